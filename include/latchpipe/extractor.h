@@ -1,0 +1,112 @@
+/* Frames in, features out.
+ *
+ * Features depend on the pixels and the feature settings alone: every device gives the same bytes.
+ * One thread at a time may use an extractor. Extractors share nothing, so each thread can have its own. */
+#ifndef LATCHPIPE_EXTRACTOR_H
+#define LATCHPIPE_EXTRACTOR_H
+
+#include "common.h"
+
+enum {
+    LATCHPIPE_MAX_SIDE = 16384,        /* of an image, in pixels */
+    LATCHPIPE_MAX_KEYPOINTS = 1000000, /* in one frame */
+    LATCHPIPE_MAX_IN_FLIGHT = 16,      /* frames that are sent and not yet received */
+};
+
+typedef enum latchpipe_device {
+    LATCHPIPE_DEVICE_AUTO, /* CUDA if it opens, otherwise the CPU */
+    LATCHPIPE_DEVICE_CPU,
+    LATCHPIPE_DEVICE_CUDA,
+} latchpipe_device;
+
+typedef enum latchpipe_memory {
+    LATCHPIPE_MEMORY_HOST,   /* ordinary memory: free to reuse once `send` returns */
+    LATCHPIPE_MEMORY_PINNED, /* page-locked by CUDA: keep it unchanged until its features are received */
+    LATCHPIPE_MEMORY_CUDA,   /* on the extractor's GPU: keep it unchanged until its features are received */
+} latchpipe_memory;
+
+/* One plane of luma. Fields left at zero mean 8-bit, full-range, upright pixels in ordinary memory. */
+typedef struct latchpipe_image {
+    const void *pixels;
+    int width, height;  /* as stored, before `orientation` is applied */
+    size_t stride;      /* bytes from one row to the next */
+    int depth;          /* 8: bytes. 9 to 16: the low bits of uint16_t samples, so P010 is 16 */
+    bool limited_range; /* black is 16 and white 235, scaled to the depth, as in most video */
+    int orientation;    /* the EXIF code, 1 to 8, that says how to turn the image upright */
+    latchpipe_memory memory;
+    void *cuda_stream; /* for CUDA memory: the cudaStream_t on which the pixels are produced */
+} latchpipe_image;
+
+/* Positions are pixels of the upright frame, with (0, 0) at the centre of the top-left one. */
+typedef struct latchpipe_keypoint {
+    float x, y;
+    float size;     /* the diameter of the described region */
+    float angle;    /* degrees in [0, 360), clockwise on screen */
+    float response; /* the detector's strength; larger is stronger */
+    int32_t octave; /* the pyramid level on which it was found, from 0 */
+} latchpipe_keypoint;
+
+/* A stretch of time, in nanoseconds of CLOCK_MONOTONIC. */
+typedef struct latchpipe_span {
+    int64_t begin, end;
+} latchpipe_span;
+
+/* One frame's result. The extractor owns the arrays; they last until the next call on it. */
+typedef struct latchpipe_features {
+    int width, height; /* of the upright frame */
+    int count;
+    const latchpipe_keypoint *keypoints;
+    const uint8_t *descriptors; /* `count` rows of `bits / 8` bytes; row i describes keypoint i */
+    struct {
+        latchpipe_span copy, detect, describe;
+    } timing; /* filled when `timing` is set; on a GPU it comes from CUDA events */
+} latchpipe_features;
+
+typedef struct latchpipe_settings {
+    /* These decide the features. */
+    int max_keypoints; /* the budget for a frame: 2000 suits tracking, 8000 reconstruction */
+    int bits;          /* 512, or 256 for half the bytes and a few percent fewer matches */
+    bool upright;      /* no orientation: faster, and more matches while the camera stays level */
+    int max_size;      /* frames with a longer side are scaled down to it first; 0 for never */
+    const latchpipe_image *mask; /* 8-bit, of the upright size; black is left out. Copied by `open` */
+    const char *arrangement;     /* the text of an arrangement file; NULL for the built-in one */
+
+    /* These decide only where and how fast. */
+    latchpipe_device device;
+    int device_index; /* which GPU */
+    int in_flight;    /* how many frames may be sent ahead: 2 overlaps copies with kernels, 4 fills a GPU */
+    bool timing;      /* measure each stage, at a small cost */
+} latchpipe_settings;
+
+typedef struct latchpipe_extractor latchpipe_extractor;
+
+LATCHPIPE_API void latchpipe_default_settings(latchpipe_settings *settings);
+
+/* Checks `settings` without opening a device. `arrangement_hash`, unless NULL, receives the value that
+ * identifies the arrangement: descriptors are comparable only where it is equal. */
+LATCHPIPE_API latchpipe_status latchpipe_check_settings(const latchpipe_settings *settings,
+                                                        uint64_t *arrangement_hash, latchpipe_error *error);
+
+LATCHPIPE_API latchpipe_status latchpipe_extractor_open(const latchpipe_settings *settings,
+                                                        latchpipe_extractor **extractor,
+                                                        latchpipe_error *error);
+
+/* Starts work on a frame. A GPU works in the background; the CPU works on the calling thread. Frames may
+ * differ in size. Sending more than `in_flight` frames without receiving one is an argument error. */
+LATCHPIPE_API latchpipe_status latchpipe_extractor_send(latchpipe_extractor *extractor,
+                                                        const latchpipe_image *image, latchpipe_error *error);
+
+/* Waits for the oldest frame in flight. Returns LATCHPIPE_END if there is none. */
+LATCHPIPE_API latchpipe_status latchpipe_extractor_receive(latchpipe_extractor *extractor,
+                                                           latchpipe_features *features,
+                                                           latchpipe_error *error);
+
+/* The device in use: LATCHPIPE_DEVICE_CPU or LATCHPIPE_DEVICE_CUDA. `name`, unless NULL, receives a
+ * description such as "CPU (AVX2)", which lasts as long as the extractor. */
+LATCHPIPE_API latchpipe_device latchpipe_extractor_device(const latchpipe_extractor *extractor,
+                                                          const char **name);
+
+/* Waits for frames in flight and frees everything. NULL is allowed. */
+LATCHPIPE_API void latchpipe_extractor_close(latchpipe_extractor *extractor);
+
+#endif

@@ -1,0 +1,8 @@
+/* latchpipe: keypoints and LATCH descriptors for video and photographs. This header is the whole API. */
+#ifndef LATCHPIPE_H
+#define LATCHPIPE_H
+
+#include "common.h"
+#include "extractor.h"
+
+#endif

@@ -1,0 +1,3 @@
+target_sources(latchpipe PRIVATE
+  version.c
+)
