@@ -4,5 +4,6 @@
 
 #include "common.h"
 #include "extractor.h"
+#include "file.h"
 
 #endif
