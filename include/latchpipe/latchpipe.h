@@ -5,5 +5,6 @@
 #include "common.h"
 #include "extractor.h"
 #include "file.h"
+#include "job.h"
 
 #endif

@@ -1,0 +1,89 @@
+/* A whole input in, the features of each frame out, in order. docs/inputs.md says what is accepted.
+ *
+ * A job decodes and extracts on threads of its own. One thread at a time may call it, and callbacks run on
+ * that thread, inside the call. Opening a job sets FFmpeg's log level, which is process-wide, to quiet. */
+#ifndef LATCHPIPE_JOB_H
+#define LATCHPIPE_JOB_H
+
+#include "file.h"
+
+enum { LATCHPIPE_MAX_THREADS = 256 };
+
+typedef enum latchpipe_decoder {
+    LATCHPIPE_DECODER_AUTO, /* NVDEC and the CPU together, wherever NVDEC gives the same pixels */
+    LATCHPIPE_DECODER_CPU,
+    LATCHPIPE_DECODER_NVDEC,
+} latchpipe_decoder;
+
+typedef struct latchpipe_progress {
+    int64_t frames;     /* returned or written by this job so far */
+    int64_t expected;   /* an estimate of what `frames` will reach; 0 if unknown */
+    int64_t faults;     /* damaged or missing stretches, each of which was passed to `on_fault` */
+    int64_t resumed_at; /* the index from which a resumed job went on; otherwise 0 */
+} latchpipe_progress;
+
+/* Strings and arrays that the settings point to must last until the job is closed. */
+typedef struct latchpipe_job_settings {
+    /* One video, "-" for a video on standard input, or images and folders of images. */
+    const char *const *inputs;
+    int input_count;
+
+    latchpipe_settings features;  /* the job chooses `in_flight` and `timing` itself */
+    const char *mask_path;        /* an image to use as `features.mask`; NULL for none */
+    const char *arrangement_path; /* a file to use as `features.arrangement`; NULL for none */
+
+    /* These choose frames. A frame's record is the same whichever others are chosen. */
+    int stream;    /* the container's number for the video stream; -1 for the main one */
+    int64_t start; /* microseconds from the beginning of the video; frames at or after it are kept */
+    int64_t end;   /* the same; frames before it are kept. 0 for no end */
+    int every;     /* keep the frames whose index is a multiple of this */
+
+    latchpipe_decoder decoder;
+    int threads;            /* CPU cores to keep busy; 0 for all that the process may use */
+    const char *trace_path; /* where to write a Chrome trace of every stage; NULL for none */
+
+    void *user; /* passed to the callbacks, each of which may be NULL */
+    void (*on_progress)(void *user, const latchpipe_progress *progress); /* after every frame */
+    void (*on_fault)(void *user, const char *message); /* input is damaged or lost; the job goes on */
+    /* Asked about ten times a second or more, also while input is awaited. True ends the current call with
+     * LATCHPIPE_ERROR_STOPPED. A signal handler should set a flag that this reads. */
+    bool (*should_stop)(void *user);
+} latchpipe_job_settings;
+
+typedef struct latchpipe_job_output {
+    latchpipe_destination destination;
+    bool resume;   /* go on from the partial file of an interrupted run, if there is one */
+    int keyframes; /* keep only this many frames, spread along the camera's path; 0 keeps all */
+} latchpipe_job_output;
+
+typedef struct latchpipe_job_summary {
+    latchpipe_progress progress;
+    latchpipe_totals totals; /* of the finished file, resumed frames included, or of the frames returned */
+    char device[320];        /* what extracted, such as "CPU (AVX2)" */
+    char decoder[128];       /* what decoded, such as "h264 on 7 NVDEC sessions and 16 CPU decoders" */
+    latchpipe_error note;    /* why an automatic choice did without the GPU or NVDEC; otherwise empty */
+} latchpipe_job_summary;
+
+typedef struct latchpipe_job latchpipe_job;
+
+LATCHPIPE_API void latchpipe_default_job_settings(latchpipe_job_settings *settings);
+
+/* Checks the settings and opens the input. Decoding begins with the first `next`, or with `write`. */
+LATCHPIPE_API latchpipe_status latchpipe_job_open(const latchpipe_job_settings *settings, latchpipe_job **job,
+                                                  latchpipe_error *error);
+
+/* Waits for the next frame, which lasts until the next call. Returns LATCHPIPE_END after the last. */
+LATCHPIPE_API latchpipe_status latchpipe_job_next(latchpipe_job *job, latchpipe_frame *frame,
+                                                  latchpipe_error *error);
+
+/* Runs the whole job into a feature file, in place of calls to `next`. */
+LATCHPIPE_API latchpipe_status latchpipe_job_write(latchpipe_job *job, const latchpipe_job_output *output,
+                                                   latchpipe_error *error);
+
+/* What has happened so far. It may be asked for after a failure too. */
+LATCHPIPE_API void latchpipe_job_get_summary(latchpipe_job *job, latchpipe_job_summary *summary);
+
+/* Stops the work and frees everything. NULL is allowed. */
+LATCHPIPE_API void latchpipe_job_close(latchpipe_job *job);
+
+#endif
