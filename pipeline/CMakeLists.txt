@@ -1,3 +1,5 @@
 target_sources(latchpipe PRIVATE
+  output.c
+  provenance.c
   version.c
 )

@@ -1,11 +1,45 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
-# latchpipe_test(NAME SOURCES...) adds a cmocka program. One that exits with 77 shows as skipped.
+add_library(test_support STATIC support.c support_gpu.c)
+target_link_libraries(test_support PUBLIC latchpipe PkgConfig::CMOCKA)
+
+# Tests find the program on PATH, and the repository's files through LATCHPIPE_SOURCE.
+set(test_environment
+  "PATH=path_list_prepend:${PROJECT_BINARY_DIR}"
+  "LATCHPIPE_SOURCE=set:${PROJECT_SOURCE_DIR}"
+  "LATCHPIPE_TEST_DATA=set:${LATCHPIPE_TEST_DATA}"
+)
+
+# latchpipe_command_test(NAME COMMAND...) adds any command as a test. One that exits with 77 shows as skipped.
+function(latchpipe_command_test name)
+  add_test(NAME ${name} COMMAND ${ARGN})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600
+    ENVIRONMENT_MODIFICATION "${test_environment}")
+endfunction()
+
+# latchpipe_test(NAME SOURCES...) adds a cmocka program, with the helpers of support.h.
 function(latchpipe_test name)
   add_executable(test_${name} ${ARGN})
-  set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-  target_link_libraries(test_${name} PRIVATE latchpipe PkgConfig::CMOCKA)
-  add_test(NAME ${name} COMMAND test_${name})
-  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77
-    ENVIRONMENT "LATCHPIPE_TEST_DATA=${LATCHPIPE_TEST_DATA}")
+  target_link_libraries(test_${name} PRIVATE test_support)
+  latchpipe_command_test(${name} test_${name})
 endfunction()
+
+# latchpipe_fuzzer(NAME SOURCES...) adds a libFuzzer target, and a short, seeded run of it as a test.
+# It starts from the files in seeds/NAME, if that folder exists.
+function(latchpipe_fuzzer name)
+  if(NOT LATCHPIPE_FUZZ)
+    add_library(fuzz_${name} OBJECT ${ARGN}) # compiled all the same, so that it is linted and cannot rot
+    target_link_libraries(fuzz_${name} PRIVATE latchpipe)
+    return()
+  endif()
+  add_executable(fuzz_${name} ${ARGN})
+  target_link_libraries(fuzz_${name} PRIVATE latchpipe)
+  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  set(corpus ${CMAKE_CURRENT_BINARY_DIR}/corpus/${name})
+  file(MAKE_DIRECTORY ${corpus})
+  file(GLOB seeds ${CMAKE_CURRENT_SOURCE_DIR}/seeds/${name})
+  latchpipe_command_test(fuzz_${name} fuzz_${name} -seed=1 -runs=200000 -max_total_time=10 ${corpus} ${seeds})
+endfunction()
+
+latchpipe_test(feature_file feature_file.c sample_frames.c)

@@ -42,6 +42,9 @@ latchpipe_fail(latchpipe_error *error, latchpipe_status status, const char *form
     }
     return status;
 }
+#ifdef __clang_analyzer__ /* it does not look into variadic functions, so show it the result */
+#define latchpipe_fail(error, status, ...) (latchpipe_fail(error, status, __VA_ARGS__), (status))
+#endif
 
 /* The library's version, as "major.minor.patch". */
 LATCHPIPE_API const char *latchpipe_version(void);

@@ -30,7 +30,7 @@ typedef struct latchpipe_property {
 /* What holds for every frame of a file. */
 typedef struct latchpipe_header {
     int bits;
-    uint64_t arrangement; /* the hash from latchpipe_check_settings */
+    uint64_t arrangement;                           /* the hash from latchpipe_check_settings */
     int time_base_numerator, time_base_denominator; /* seconds in one unit of a timestamp */
     int property_count;
     const latchpipe_property *properties; /* the source's name and the options, as text */
@@ -45,7 +45,8 @@ typedef struct latchpipe_file_info {
     int version;
     latchpipe_header header;
     latchpipe_totals totals;
-    bool complete; /* false for a file that was cut short: it then holds its whole frames */
+    bool complete;       /* if not, the file holds the frames before the first that is not whole */
+    const char *problem; /* why not: "cut short" or "damaged". NULL for a complete file */
 } latchpipe_file_info;
 
 typedef struct latchpipe_file latchpipe_file;

@@ -3,6 +3,7 @@
 #define LATCHPIPE_H
 
 #include "common.h"
+#include "export.h"
 #include "extractor.h"
 #include "file.h"
 #include "job.h"

@@ -1,0 +1,111 @@
+/* The main job: latchpipe INPUT... -o FILE. */
+#include "cli/job_options.h"
+#include "cli/progress.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char usage[] =
+    "Usage: latchpipe INPUT... -o FILE [OPTION]...\n"
+    "Finds keypoints in every frame, and describes each with a LATCH descriptor.\n"
+    "INPUT is one video, '-' for a video on standard input, or images and folders.\n"
+    "\n"
+    "Other commands, each with its own --help:\n"
+    "  latchpipe info FILE          say what a file holds\n"
+    "  latchpipe verify FILE        check every byte of a file\n"
+    "  latchpipe export FILE        write features as CSV\n"
+    "  latchpipe --version\n"
+    "\n"
+    "Exit status: 0 done; 1 failed; 2 wrong usage; 3 done, but some input was damaged.\n";
+
+static void show_progress(void *bar, const latchpipe_progress *progress) {
+    progress_update(bar, progress->frames, progress->expected);
+}
+
+static void show_fault(void *bar, const char *message) {
+    progress_clear(bar);
+    say("%s", message);
+}
+
+static void print_summary(const latchpipe_job_summary *summary, const char *path, double seconds) {
+    const latchpipe_totals *totals = &summary->totals;
+    char resumed[64] = "";
+    if (summary->progress.resumed_at)
+        (void)snprintf(resumed, sizeof resumed, ", resumed at frame %" PRId64, summary->progress.resumed_at);
+    if (*summary->note.message)
+        say("%s", summary->note.message);
+    say("%s: %" PRId64 " frame%s, %" PRId64
+        " keypoint%s in %.2f s (%.0f frames/s%s); device: %s; decoder: %s",
+        path, totals->frames, plural(totals->frames), totals->keypoints, plural(totals->keypoints), seconds,
+        (double)summary->progress.frames / seconds, resumed, summary->device, summary->decoder);
+}
+
+/* A run that ended early after it had written frames has left them in the partial file. */
+static int report_failure(const job_options *options, const latchpipe_job_summary *summary,
+                          latchpipe_status status, const latchpipe_error *error) {
+    char partial[PATH_MAX];
+    (void)snprintf(partial, sizeof partial, "%s.partial", options->output.destination.path);
+    if ((!summary->progress.frames && !summary->progress.resumed_at) || access(partial, F_OK) != 0)
+        return exit_status(status, error);
+    bool resumable = strcmp(options->settings.inputs[0], "-") != 0;
+    say("%s; %s holds the frames so far%s", error->message, partial,
+        resumable ? ", and --resume goes on from there" : "");
+    return EXIT_FAILED;
+}
+
+static int extract(job_options *options, bool quiet) {
+    progress_bar bar = progress_start("frames", quiet);
+    latchpipe_job_settings settings = options->settings;
+    settings.user = &bar;
+    settings.on_progress = show_progress;
+    settings.on_fault = show_fault;
+    settings.should_stop = should_stop;
+    catch_stop_signals();
+
+    latchpipe_error error;
+    latchpipe_job *job = NULL;
+    latchpipe_job_summary summary = {0};
+    latchpipe_status status = latchpipe_job_open(&settings, &job, &error);
+    if (!status) {
+        status = latchpipe_job_write(job, &options->output, &error);
+        latchpipe_job_get_summary(job, &summary);
+        latchpipe_job_close(job);
+    }
+    progress_clear(&bar);
+    if (status)
+        return report_failure(options, &summary, status, &error);
+    const char *path = options->output.destination.path;
+    if (!quiet)
+        print_summary(&summary, strcmp(path, "-") == 0 ? "standard output" : path, progress_seconds(&bar));
+    if (summary.totals.damaged_frames && summary.progress.resumed_at)
+        say("%s: holds %" PRId64 " damaged frame%s in all; 'latchpipe export --format frames' lists them",
+            path, summary.totals.damaged_frames, plural(summary.totals.damaged_frames));
+    return summary.progress.faults || summary.totals.damaged_frames ? EXIT_DAMAGED : EXIT_DONE;
+}
+
+int run_extract(int argc, char **argv) {
+    enum { OWN_OPTIONS = 5 };
+    job_options options;
+    bool quiet = false;
+    cli_option table[OWN_OPTIONS + JOB_OPTION_COUNT] = {
+        {.help = "Output"},
+        output_option(&options.output.destination, "FILE", "the feature file, or '-' for standard output"),
+        {"resume", NULL, "go on from where an interrupted run stopped", parse_switch,
+         .target = &options.output.resume},
+        force_option(&options.output.destination),
+        quiet_option(&quiet),
+    };
+    job_options_init(&options, table + OWN_OPTIONS);
+    command_line line = {"latchpipe", usage, table, COUNT(table), .min_operands = 1, .max_operands = INT_MAX};
+    int status = EXIT_DONE;
+    if (!parse_command_line(&line, argc, argv, &status))
+        return status;
+    const char *complaint = job_options_resolve(&options);
+    if (complaint || !options.output.destination.path)
+        return usage_error(&line, complaint ? complaint : "name the output with -o FILE");
+    options.settings.inputs = line.operands;
+    options.settings.input_count = line.operand_count;
+    return extract(&options, quiet);
+}

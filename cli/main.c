@@ -1,0 +1,42 @@
+/* The latchpipe program: chooses the command. */
+#include "cli/cli.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+
+static int run_version(int argc, char **argv) {
+    (void)argc;
+    (void)argv;
+    printf("latchpipe %s\n", latchpipe_version());
+    return EXIT_DONE;
+}
+
+static int run(int argc, char **argv) {
+    static const struct {
+        const char *name;
+        int (*run)(int argc, char **argv);
+    } commands[] = {
+        {"info", run_info},
+        {"verify", run_verify},
+        {"export", run_export},
+        {"--version", run_version},
+    };
+    for (int i = 0; argc > 1 && i < COUNT(commands); i++)
+        if (strcmp(argv[1], commands[i].name) == 0)
+            return commands[i].run(argc - 1, argv + 1);
+    return run_extract(argc, argv);
+}
+
+int main(int argc, char **argv) {
+    setlinebuf(stderr);             /* lines of parallel runs stay whole in a shared log */
+    (void)signal(SIGXFSZ, SIG_IGN); /* a limit on file sizes is then reported, as a full disk is */
+    int status = run(argc, argv);
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        say("standard output: cannot write: %s", strerror(errno));
+        status = EXIT_FAILED;
+    }
+    if (status == EXIT_FAILED)
+        obey_caught_signal();
+    return status;
+}

@@ -1,0 +1,65 @@
+/* Messages, exit statuses and signals. */
+#include "cli/cli.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdatomic.h>
+
+static atomic_int caught_signal;
+
+void print_plainly(FILE *stream, const char *text) {
+    for (; *text; text++)
+        fputc(iscntrl((unsigned char)*text) ? '?' : *text, stream);
+}
+
+void say(const char *format, ...) {
+    char line[2 * sizeof(latchpipe_error)];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    fputs("latchpipe: ", stderr);
+    print_plainly(stderr, line);
+    fputc('\n', stderr);
+}
+
+const char *plural(int64_t count) {
+    return count == 1 ? "" : "s";
+}
+
+int exit_status(latchpipe_status status, const latchpipe_error *error) {
+    if (status == LATCHPIPE_OK)
+        return EXIT_DONE;
+    say("%s", error->message);
+    return status == LATCHPIPE_ERROR_ARGUMENT ? EXIT_USAGE : EXIT_FAILED;
+}
+
+int report_incomplete(const latchpipe_file *file) {
+    const latchpipe_file_info *info = latchpipe_file_get_info(file);
+    if (info->complete)
+        return EXIT_DONE;
+    say("%s: is %s; used its %" PRId64 " whole frame%s", info->path, info->problem, info->totals.frames,
+        plural(info->totals.frames));
+    return EXIT_DAMAGED;
+}
+
+static void note_signal(int number) {
+    caught_signal = number;
+}
+
+void catch_stop_signals(void) {
+    const struct sigaction action = {.sa_handler = note_signal, .sa_flags = (int)SA_RESETHAND | SA_RESTART};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+}
+
+bool should_stop(void *user) {
+    (void)user;
+    return caught_signal != 0;
+}
+
+void obey_caught_signal(void) {
+    if (caught_signal)
+        (void)raise(caught_signal);
+}

@@ -1,0 +1,68 @@
+/* An output that appears under its name only when it is whole, and that never costs the user another file.
+ *
+ * Bytes go to NAME.partial, which is locked against a second run, and a rename ends the work. Standard
+ * output, pipes and devices are written directly. */
+#ifndef LATCHPIPE_IO_OUTFILE_H
+#define LATCHPIPE_IO_OUTFILE_H
+
+#include <latchpipe/file.h>
+#include <sys/uio.h>
+
+#define LP_PARTIAL_SUFFIX ".partial"
+
+/* How to recognize an earlier result of the same kind, which may be replaced. */
+typedef struct lp_file_kind {
+    const char *noun;      /* for messages: "feature file" */
+    const char *signature; /* at most 64 bytes that every such file has at `signature_offset` */
+    int signature_offset;
+} lp_file_kind;
+
+typedef struct lp_outfile {
+    int fd;
+    char *name;       /* for messages */
+    char *target;     /* the name with links followed; NULL when writing directly */
+    char *partial;    /* NULL when writing directly, and once the file has its name */
+    int64_t size;     /* of the partial file, which may hold an earlier run's bytes */
+    int64_t flushing; /* the bytes before this are already on their way to the disk */
+    bool broken;      /* a write failed, so later ones must too: they would leave a gap */
+} lp_outfile;
+
+/* Fails if `path`, or its partial file, is one of `inputs` under any name. */
+latchpipe_status lp_outfile_spare_inputs(const char *path, const char *const *inputs, int64_t count,
+                                         latchpipe_error *error);
+
+/* Fails if something at the destination may not be replaced. lp_outfile_open checks this itself. */
+latchpipe_status lp_outfile_check(const latchpipe_destination *destination, const lp_file_kind *kind,
+                                  latchpipe_error *error);
+
+/* Whether bytes for `path` go straight there, with no partial file. */
+bool lp_outfile_is_direct(const char *path);
+
+/* Opens the partial file and leaves its contents alone: call lp_outfile_truncate before writing.
+ * lp_outfile_close is due whether or not this succeeds. */
+latchpipe_status lp_outfile_open(lp_outfile *file, const latchpipe_destination *destination,
+                                 const lp_file_kind *kind, const char *suffix, latchpipe_error *error);
+
+/* Spares `inputs`, opens the partial file and empties it. */
+latchpipe_status lp_outfile_create(lp_outfile *file, const latchpipe_destination *destination,
+                                   const lp_file_kind *kind, const char *const *inputs, int64_t input_count,
+                                   latchpipe_error *error);
+
+latchpipe_status lp_outfile_truncate(lp_outfile *file, int64_t size, latchpipe_error *error);
+
+/* Appends every part. `parts` is used up in the process. */
+latchpipe_status lp_outfile_write_parts(lp_outfile *file, struct iovec *parts, int count,
+                                        latchpipe_error *error);
+latchpipe_status lp_outfile_write(lp_outfile *file, const void *data, size_t size, latchpipe_error *error);
+
+/* Waits until what was written is on the disk, then replaces some of the partial file's bytes. */
+latchpipe_status lp_outfile_patch(lp_outfile *file, int64_t offset, const void *data, size_t size,
+                                  latchpipe_error *error);
+
+/* Waits until what was written is on the disk, then gives the file its name. */
+latchpipe_status lp_outfile_commit(lp_outfile *file, latchpipe_error *error);
+
+/* A file that was not committed is deleted, unless `keep_partial` is set. A zeroed `file` is allowed. */
+void lp_outfile_close(lp_outfile *file, bool keep_partial);
+
+#endif

@@ -1,0 +1,77 @@
+#include "pipeline/output.h"
+
+#include "io/feature_file.h"
+#include "pipeline/provenance.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+struct lp_output {
+    latchpipe_writer *writer;
+};
+
+/* Blur weakens fine detail first, so each keypoint's response is weighted by how small it is. */
+static float sharpness_of(const latchpipe_frame *frame) {
+    double sum = 0;
+    for (const latchpipe_keypoint *k = frame->keypoints; k < frame->keypoints + frame->count; k++)
+        sum += k->response / (k->size * k->size);
+    return (float)sqrt(sum);
+}
+
+static latchpipe_status check_plan(const lp_output_plan *plan, latchpipe_error *error) {
+    const char *path = plan->destination.path;
+    if (!path)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "the output has no name");
+    if (plan->resume && lp_outfile_is_direct(path))
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "--resume needs an output that is a file");
+    latchpipe_status status = lp_outfile_spare_inputs(path, plan->inputs, plan->input_count, error);
+    if (!status)
+        status = lp_outfile_spare_inputs(path, plan->files, plan->file_count, error);
+    return status ? status : lp_outfile_spare_inputs(path, plan->other_files, plan->other_file_count, error);
+}
+
+latchpipe_status lp_output_open(const lp_output_plan *plan, lp_output **result, latchpipe_error *error) {
+    lp_output *output = *result = calloc(1, sizeof *output);
+    if (!output)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_MEMORY, "out of memory");
+    lp_provenance provenance;
+    latchpipe_status status = check_plan(plan, error);
+    if (!status)
+        status = lp_provenance_gather(plan, &provenance, error);
+    if (!status) {
+        lp_writer_options options = {LP_PARTIAL_SUFFIX, provenance.stamp, plan->resume};
+        status = lp_writer_open(&plan->destination, &provenance.header, &options, &output->writer, error);
+    }
+    if (status) {
+        lp_output_close(output);
+        *result = NULL;
+    }
+    return status;
+}
+
+int64_t lp_output_next_index(const lp_output *output) {
+    return output->writer->next_index;
+}
+
+latchpipe_status lp_output_add(lp_output *output, const latchpipe_frame *frame, latchpipe_error *error) {
+    latchpipe_frame scored = *frame;
+    scored.sharpness = frame->count ? sharpness_of(frame) : 0;
+    return latchpipe_writer_add(output->writer, &scored, error);
+}
+
+latchpipe_status lp_output_finish(lp_output *output, latchpipe_error *error) {
+    return latchpipe_writer_finish(output->writer, error);
+}
+
+latchpipe_totals lp_output_totals(const lp_output *output) {
+    const lp_block_writer *blocks = &output->writer->blocks;
+    return (latchpipe_totals){blocks->offsets.count, blocks->sums[LP_SUM_KEYPOINTS],
+                              blocks->sums[LP_SUM_DAMAGED_FRAMES]};
+}
+
+void lp_output_close(lp_output *output) {
+    if (!output)
+        return;
+    latchpipe_writer_close(output->writer);
+    free(output);
+}

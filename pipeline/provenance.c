@@ -1,0 +1,124 @@
+#include "pipeline/provenance.h"
+
+#include <assert.h>
+#include <inttypes.h>
+#include <libavutil/avutil.h>
+#include <libavutil/intreadwrite.h>
+#include <libavutil/murmur3.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum { DIGEST_SIZE = 16 };
+
+__attribute__((format(printf, 3, 4))) static void add(lp_provenance *provenance, const char *name,
+                                                      const char *format, ...) {
+    int i = provenance->header.property_count++;
+    assert(i < LP_MAX_PROPERTIES);
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(provenance->values[i], sizeof provenance->values[i], format, arguments);
+    va_end(arguments);
+    provenance->properties[i] = (latchpipe_property){name, provenance->values[i]};
+}
+
+/* Integers only, so that the caller's locale has no say. */
+static void add_time(lp_provenance *provenance, const char *name, double seconds) {
+    if (seconds > 0 && isfinite(seconds)) {
+        int64_t microseconds = llround(seconds * AV_TIME_BASE);
+        add(provenance, name, "%" PRId64 ".%06" PRId64, microseconds / AV_TIME_BASE,
+            microseconds % AV_TIME_BASE);
+    }
+}
+
+static uint64_t digest(struct AVMurMur3 *hash) {
+    uint8_t bytes[DIGEST_SIZE];
+    av_murmur3_final(hash, bytes);
+    return AV_RL64(bytes);
+}
+
+static void hash_text(struct AVMurMur3 *hash, const char *text) {
+    av_murmur3_update(hash, (const uint8_t *)text, strlen(text) + 1);
+}
+
+static void add_source_name(lp_provenance *provenance, const lp_output_plan *plan) {
+    const char *path = plan->inputs[0];
+    struct stat input;
+    /* A folder may have been named as "." or with a slash at its end. */
+    char *folder = stat(path, &input) == 0 && S_ISDIR(input.st_mode) ? realpath(path, NULL) : NULL;
+    if (plan->input_count == 1)
+        add(provenance, "source", "%s", basename(folder ? folder : path));
+    else
+        add(provenance, "source", "%" PRId64 " images", plan->file_count);
+    free(folder);
+}
+
+static latchpipe_status add_source(lp_provenance *provenance, const lp_output_plan *plan,
+                                   struct AVMurMur3 *hash, latchpipe_error *error) {
+    int64_t bytes = 0;
+    bool rereadable = strcmp(plan->inputs[0], "-") != 0;
+    av_murmur3_init(hash);
+    hash_text(hash, latchpipe_version());
+    for (int64_t i = 0; rereadable && i < plan->file_count; i++) {
+        struct stat file;
+        hash_text(hash, basename(plan->files[i]));
+        if (stat(plan->files[i], &file) != 0)
+            continue; /* the job reports it when its turn comes */
+        const int64_t state[] = {file.st_size, file.st_mtim.tv_sec, file.st_mtim.tv_nsec};
+        av_murmur3_update(hash, (const uint8_t *)state, sizeof state);
+        bytes += file.st_size;
+        rereadable = S_ISREG(file.st_mode);
+    }
+    if (plan->resume && !rereadable)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "--resume needs an input that is a file");
+    provenance->stamp = digest(hash) | 1;
+    add_source_name(provenance, plan);
+    if (rereadable)
+        add(provenance, "source_bytes", "%" PRId64, bytes);
+    if (plan->stream < 0)
+        add(provenance, "images", "%" PRId64, plan->file_count);
+    else
+        add(provenance, "stream", "%d", plan->stream);
+    return LATCHPIPE_OK;
+}
+
+static void add_options(lp_provenance *provenance, const lp_output_plan *plan, struct AVMurMur3 *hash) {
+    const latchpipe_settings *settings = plan->settings;
+    const latchpipe_image *mask = settings->mask;
+    add(provenance, "max_keypoints", "%d", settings->max_keypoints);
+    add(provenance, "upright", "%s", settings->upright ? "yes" : "no");
+    if (settings->max_size)
+        add(provenance, "max_size", "%d", settings->max_size);
+    if (mask) {
+        av_murmur3_init_seeded(hash, (uint64_t)(mask->orientation > 1 ? mask->orientation : 1));
+        for (int y = 0; y < mask->height; y++)
+            av_murmur3_update(hash, (const uint8_t *)mask->pixels + y * mask->stride, mask->width);
+        add(provenance, "mask", "%016" PRIx64, digest(hash));
+    }
+    add_time(provenance, "start", plan->start);
+    add_time(provenance, "end", plan->end);
+    if (plan->every > 1)
+        add(provenance, "every", "%d", plan->every);
+    if (plan->keyframes)
+        add(provenance, "keyframes", "%d", plan->keyframes);
+}
+
+latchpipe_status lp_provenance_gather(const lp_output_plan *plan, lp_provenance *provenance,
+                                      latchpipe_error *error) {
+    provenance->header = (latchpipe_header){.bits = plan->settings->bits,
+                                            .time_base_numerator = plan->time_base_numerator,
+                                            .time_base_denominator = plan->time_base_denominator,
+                                            .properties = provenance->properties};
+    struct AVMurMur3 *hash = av_murmur3_alloc();
+    if (!hash)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_MEMORY, "out of memory");
+    latchpipe_status status =
+        latchpipe_check_settings(plan->settings, &provenance->header.arrangement, error);
+    if (!status)
+        status = add_source(provenance, plan, hash, error);
+    if (!status)
+        add_options(provenance, plan, hash);
+    av_free(hash);
+    return status;
+}

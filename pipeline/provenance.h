@@ -1,0 +1,24 @@
+/* What a feature file says of the job that made it, and what --resume compares.
+ *
+ * The header holds all that decides the output's bytes and nothing else: no date, device or folder. */
+#ifndef LATCHPIPE_PIPELINE_PROVENANCE_H
+#define LATCHPIPE_PIPELINE_PROVENANCE_H
+
+#include "pipeline/output.h"
+
+#include <limits.h>
+
+enum { LP_MAX_PROPERTIES = 16 };
+
+/* The header points into this, so it must not be copied. */
+typedef struct lp_provenance {
+    latchpipe_header header;
+    uint64_t stamp; /* changes when an input is modified, renamed or replaced, and with the release */
+    latchpipe_property properties[LP_MAX_PROPERTIES];
+    char values[LP_MAX_PROPERTIES][NAME_MAX + 1];
+} lp_provenance;
+
+latchpipe_status lp_provenance_gather(const lp_output_plan *plan, lp_provenance *provenance,
+                                      latchpipe_error *error);
+
+#endif
