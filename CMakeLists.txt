@@ -49,7 +49,7 @@ target_link_libraries(latchpipe PUBLIC Threads::Threads m)
 add_subdirectory(io)
 add_subdirectory(pipeline)
 
-if(EXISTS ${PROJECT_SOURCE_DIR}/pipeline/job.c)
+if(EXISTS ${PROJECT_SOURCE_DIR}/pipeline/extractor.c)
   add_subdirectory(cli)
 endif()
 

@@ -11,3 +11,24 @@ target_sources(latchpipe PRIVATE
   feature_writer.c
   outfile.c
 )
+
+# Frames in. NVDEC needs only its headers: the driver is loaded at run time.
+pkg_check_modules(NVDEC REQUIRED IMPORTED_TARGET ffnvcodec>=11)
+target_link_libraries(latchpipe PRIVATE PkgConfig::NVDEC ${CMAKE_DL_LIBS})
+target_sources(latchpipe PRIVATE
+  byte_source.c
+  container.c
+  decoded.c
+  exif.c
+  image_list.c
+  jpeg.c
+  mask.c
+  nal.c
+  nvdec.c
+  nvdec_device.c
+  parameter_sets.c
+  software.c
+  splitter.c
+  still.c
+  video.c
+)

@@ -3,3 +3,19 @@ target_sources(latchpipe PRIVATE
   provenance.c
   version.c
 )
+
+# The job and its stages.
+target_sources(latchpipe PRIVATE
+  cores.c
+  decoder.c
+  decoding.c
+  demuxer.c
+  extraction.c
+  job.c
+  runs.c
+  schedule.c
+  source.c
+  stages.c
+  trace.c
+  visit.c
+)

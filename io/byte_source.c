@@ -1,0 +1,102 @@
+#include "io/byte_source.h"
+
+#include "io/decoded.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { BUFFER_BYTES = 1 << 16, POLL_MILLISECONDS = 50 };
+
+static bool await_bytes(lp_byte_source *source) {
+    struct pollfd request = {.fd = source->descriptor, .events = POLLIN};
+    while (!source->interrupted) {
+        source->interrupted =
+            source->interrupt.requested && source->interrupt.requested(source->interrupt.context);
+        if (!source->interrupted && poll(&request, 1, POLL_MILLISECONDS) > 0)
+            return true;
+    }
+    return false;
+}
+
+static int read_bytes(void *opaque, uint8_t *buffer, int size) {
+    lp_byte_source *source = opaque;
+    for (;;) {
+        if (source->size < 0 && !await_bytes(source))
+            return AVERROR_EXIT;
+        ssize_t count = read(source->descriptor, buffer, (size_t)size);
+        if (count >= 0)
+            return count > 0 ? (int)count : AVERROR_EOF;
+        if (errno != EINTR && errno != EAGAIN)
+            return AVERROR(errno);
+    }
+}
+
+static int64_t seek_bytes(void *opaque, int64_t offset, int whence) {
+    const lp_byte_source *source = opaque;
+    if (whence & AVSEEK_SIZE)
+        return source->size;
+    off_t position = lseek(source->descriptor, offset, whence & ~AVSEEK_FORCE);
+    return position < 0 ? AVERROR(errno) : position;
+}
+
+latchpipe_status lp_input_errno(const char *path, latchpipe_error *error) {
+    return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: %s", path, av_err2str(AVERROR(errno)));
+}
+
+latchpipe_status lp_byte_source_open(lp_byte_source *source, const char *path, lp_interrupt interrupt,
+                                     latchpipe_error *error) {
+    /* Without O_NONBLOCK, opening a FIFO would wait for its writer beyond the reach of the interrupt. */
+    int descriptor = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                            : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    *source = (lp_byte_source){.descriptor = descriptor, .interrupt = interrupt};
+    struct stat facts;
+    if (descriptor < 0 || fstat(descriptor, &facts) != 0)
+        return lp_input_errno(path, error);
+    source->size = S_ISREG(facts.st_mode) ? facts.st_size : -1;
+
+    uint8_t *buffer = av_malloc(BUFFER_BYTES);
+    if (buffer)
+        source->context = avio_alloc_context(buffer, BUFFER_BYTES, 0, source, read_bytes, NULL,
+                                             source->size < 0 ? NULL : seek_bytes);
+    if (source->context)
+        return LATCHPIPE_OK;
+    av_free(buffer);
+    return lp_out_of_memory(error);
+}
+
+void lp_byte_source_close(lp_byte_source *source) {
+    if (source->context)
+        av_free(source->context->buffer);
+    avio_context_free(&source->context);
+    if (source->descriptor >= 0)
+        close(source->descriptor);
+}
+
+static latchpipe_status read_whole(FILE *file, const char *path, size_t limit, uint8_t **bytes,
+                                   unsigned *capacity, size_t *size, latchpipe_error *error) {
+    struct stat facts;
+    if (fstat(fileno(file), &facts) != 0)
+        return lp_input_errno(path, error);
+    /* A pipe has no size, and is read up to the limit. */
+    size_t room = S_ISREG(facts.st_mode) ? (size_t)facts.st_size : limit;
+    if (room > limit)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: past the limit of %zu bytes", path, limit);
+    av_fast_malloc(bytes, capacity, room + 1);
+    if (!*bytes)
+        return lp_out_of_memory(error);
+    *size = fread(*bytes, 1, room, file);
+    (*bytes)[*size] = 0;
+    return ferror(file) ? lp_input_errno(path, error) : LATCHPIPE_OK;
+}
+
+latchpipe_status lp_read_file(const char *path, size_t limit, uint8_t **bytes, unsigned *capacity,
+                              size_t *size, latchpipe_error *error) {
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return lp_input_errno(path, error);
+    latchpipe_status status = read_whole(file, path, limit, bytes, capacity, size, error);
+    (void)fclose(file);
+    return status;
+}

@@ -1,0 +1,31 @@
+/* A file or a pipe as an AVIOContext, with waits that can be interrupted. */
+#ifndef LATCHPIPE_IO_BYTE_SOURCE_H
+#define LATCHPIPE_IO_BYTE_SOURCE_H
+
+#include "io/video.h"
+
+#include <libavformat/avio.h>
+
+typedef struct lp_byte_source {
+    AVIOContext *context;
+    int descriptor;
+    int64_t size; /* -1 for a pipe */
+    lp_interrupt interrupt;
+    bool interrupted;
+} lp_byte_source;
+
+/* Opens `path`, or standard input for "-". `source` must stay where it is, and be closed even on failure. */
+latchpipe_status lp_byte_source_open(lp_byte_source *source, const char *path, lp_interrupt interrupt,
+                                     latchpipe_error *error);
+
+void lp_byte_source_close(lp_byte_source *source);
+
+/* Reads a whole file of at most `limit` bytes into `*bytes`, which grows as av_fast_malloc has it, and puts
+ * a zero byte after it. */
+latchpipe_status lp_read_file(const char *path, size_t limit, uint8_t **bytes, unsigned *capacity,
+                              size_t *size, latchpipe_error *error);
+
+/* Names the file and what `errno` says, and returns LATCHPIPE_ERROR_INPUT. */
+latchpipe_status lp_input_errno(const char *path, latchpipe_error *error);
+
+#endif

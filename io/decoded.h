@@ -1,0 +1,65 @@
+/* A frame as a decoder gives it, and the way from its pixel format to one plane of luma. */
+#ifndef LATCHPIPE_IO_DECODED_H
+#define LATCHPIPE_IO_DECODED_H
+
+#include <latchpipe/extractor.h>
+#include <libavutil/frame.h>
+
+typedef struct lp_decoded {
+    AVFrame *frame;           /* the pixels as stored, and `pts`, which may be AV_NOPTS_VALUE */
+    struct lp_nvdec *session; /* if not NULL, the pixels are on the GPU and belong to this session */
+    void *cuda_stream;        /* the stream on which that session produces them */
+    int orientation;          /* the EXIF code that turns the frame upright */
+    float focal_length;       /* in pixels; 0 if unknown */
+    bool still;               /* a photograph, not a frame of video */
+    bool lossy;               /* a JPEG */
+    bool damaged;
+} lp_decoded;
+
+/* Receives frames in the order of display and takes over `decoded->frame`, even when it fails. Any status
+ * but LATCHPIPE_OK ends the decoder's call with that status. */
+typedef struct lp_frame_sink {
+    latchpipe_status (*receive)(void *context, lp_decoded *decoded);
+    void *context;
+} lp_frame_sink;
+
+/* Recycles the buffers of frames that have one plane. Start it at zero. */
+typedef struct lp_frame_pool {
+    AVBufferPool *buffers;
+    size_t size;
+} lp_frame_pool;
+
+/* NULL if memory is short. */
+AVFrame *lp_frame_pool_get(lp_frame_pool *pool, enum AVPixelFormat format, int width, int height);
+
+/* Frames that are still in use stay valid. */
+void lp_frame_pool_free(lp_frame_pool *pool);
+
+/* What one thread keeps between conversions. Start it at zero. */
+typedef struct lp_luma_converter {
+    struct SwsContext *scaler;
+    lp_frame_pool unpacked, luma;
+} lp_luma_converter;
+
+/* Describes the frame's luma in `image`. A frame with no plain luma plane is first replaced by one. */
+latchpipe_status lp_luma_of(lp_luma_converter *converter, lp_decoded *decoded, latchpipe_image *image,
+                            latchpipe_error *error);
+
+void lp_luma_converter_free(lp_luma_converter *converter);
+
+bool lp_is_limited_range(enum AVPixelFormat format, enum AVColorRange range);
+
+/* Whether an EXIF orientation exchanges width and height. */
+static inline bool lp_orientation_transposes(int orientation) {
+    return orientation >= 5;
+}
+
+/* Refuses a picture that is larger than LATCHPIPE_MAX_SIDE. */
+latchpipe_status lp_check_size(const char *path, int width, int height, latchpipe_error *error);
+
+static inline latchpipe_status lp_out_of_memory(latchpipe_error *error) {
+    (void)latchpipe_fail(error, LATCHPIPE_ERROR_MEMORY, "out of memory");
+    return LATCHPIPE_ERROR_MEMORY;
+}
+
+#endif

@@ -1,0 +1,48 @@
+/* Decodes H.264 and HEVC with NVDEC, leaving the luma on the GPU.
+ *
+ * It drives the driver's decoder itself, not through libavcodec, which would hide the hardware's reports of
+ * damage and rebuild the session after every run. The driver is loaded at run time. */
+#ifndef LATCHPIPE_IO_NVDEC_H
+#define LATCHPIPE_IO_NVDEC_H
+
+#include "io/decoded.h"
+#include "io/video.h"
+
+/* The driver and one GPU's primary context, which all sessions for one stream share. */
+typedef struct lp_nvdec_device lp_nvdec_device;
+
+/* One decoder. One thread at a time may use it, but any thread may free the frames that it gives. */
+typedef struct lp_nvdec lp_nvdec;
+
+/* Whether the stream is of a kind for which NVDEC and libavcodec give the same luma. Opens nothing. */
+latchpipe_status lp_nvdec_check_stream(const lp_video_info *info, latchpipe_error *error);
+
+/* Fails if the GPU cannot decode the stream. `info` must outlast the device. */
+latchpipe_status lp_nvdec_device_open(int index, const lp_video_info *info, lp_nvdec_device **device,
+                                      latchpipe_error *error);
+
+/* How many of the GPU's engines can decode the stream. */
+int lp_nvdec_device_engines(const lp_nvdec_device *device);
+
+/* NULL is allowed. */
+void lp_nvdec_device_close(lp_nvdec_device *device);
+
+/* The thread that opens a session is the one that uses and closes it. */
+latchpipe_status lp_nvdec_open(lp_nvdec_device *device, lp_nvdec **session, latchpipe_error *error);
+
+/* Forgets the last run. */
+latchpipe_status lp_nvdec_restart(lp_nvdec *session, latchpipe_error *error);
+
+/* Decodes a packet, or ends the run if it is NULL. Fails with LATCHPIPE_ERROR_DEVICE if the GPU does, or
+ * cannot give what libavcodec would. */
+latchpipe_status lp_nvdec_decode(lp_nvdec *session, const AVPacket *packet, lp_frame_sink sink,
+                                 latchpipe_error *error);
+
+/* Moves a session's frame, and the image that describes it, to host memory. Any thread may call it. */
+latchpipe_status lp_nvdec_download(lp_decoded *decoded, latchpipe_image *image, lp_frame_pool *pool,
+                                   latchpipe_error *error);
+
+/* Waits until the session's frames have been freed. NULL is allowed. */
+void lp_nvdec_close(lp_nvdec *session);
+
+#endif

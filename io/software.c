@@ -1,0 +1,158 @@
+#include "io/software.h"
+
+enum { MAX_THREADS = 16 }; /* libavcodec gains nothing beyond this */
+
+struct lp_software {
+    const lp_video_info *info;
+    AVCodecContext *context;
+    AVFrame *frame;
+    bool keyed;         /* a key packet has come; errors before it are those of a stream joined midway */
+    bool damaged;       /* frames are suspect until the next key frame */
+    bool unreported;    /* no frame has carried that mark yet */
+    bool lost;          /* a key frame came before any did */
+    int64_t damaged_at; /* the timestamp of the packet that failed */
+};
+
+int lp_software_threads(const lp_video_info *info, int available) {
+    /* Frame threads hold frames back. Where frames are reordered, they also drop the marks of concealed
+     * errors in MPEG-4, and in H.264 before FFmpeg 6.1. */
+    enum AVCodecID codec = info->codec->id;
+    bool drops_marks = codec == AV_CODEC_ID_MPEG4 ||
+                       (codec == AV_CODEC_ID_H264 && LIBAVCODEC_VERSION_INT < AV_VERSION_INT(60, 31, 100));
+    if (info->live || (drops_marks && info->parameters->video_delay > 0))
+        return 1;
+    return av_clip(available, 1, MAX_THREADS);
+}
+
+static int get_buffer_within_limit(AVCodecContext *context, AVFrame *frame, int flags) {
+    if (lp_check_size("", context->width, context->height, NULL) != LATCHPIPE_OK)
+        return AVERROR(ERANGE);
+    return avcodec_default_get_buffer2(context, frame, flags);
+}
+
+static int open_context(lp_software *decoder, int threads) {
+    const lp_video_info *info = decoder->info;
+    AVCodecContext *context = decoder->context = avcodec_alloc_context3(info->codec);
+    decoder->frame = av_frame_alloc();
+    if (!context || !decoder->frame || avcodec_parameters_to_context(context, info->parameters) < 0)
+        return AVERROR(ENOMEM);
+    context->pkt_timebase = info->time_base;
+    context->thread_count = threads;
+    context->flags |=
+        AV_CODEC_FLAG_UNALIGNED | AV_CODEC_FLAG_BITEXACT; /* crop exactly; one IDCT everywhere */
+    context->idct_algo = FF_IDCT_SIMPLE;
+    context->get_buffer2 = get_buffer_within_limit;
+#if LIBAVCODEC_VERSION_MAJOR < 59
+    context->thread_safe_callbacks = 1;
+#endif
+    /* Otherwise the H.264 decoder learns the depth of reordering by dropping frames. */
+    if (info->codec->id == AV_CODEC_ID_H264 && !info->live)
+        context->strict_std_compliance = FF_COMPLIANCE_STRICT;
+    return avcodec_open2(context, info->codec, NULL);
+}
+
+latchpipe_status lp_software_open(const lp_video_info *info, int threads, lp_software **decoder,
+                                  latchpipe_error *error) {
+    *decoder = calloc(1, sizeof **decoder);
+    if (!*decoder)
+        return lp_out_of_memory(error);
+    (*decoder)->info = info;
+    int result = open_context(*decoder, threads);
+    if (result >= 0)
+        return LATCHPIPE_OK;
+    lp_software_close(*decoder);
+    *decoder = NULL;
+    return latchpipe_fail(error, result == AVERROR(ENOMEM) ? LATCHPIPE_ERROR_MEMORY : LATCHPIPE_ERROR_INPUT,
+                          "%s: its %s decoder cannot start: %s", info->name, info->codec->name,
+                          av_err2str(result));
+}
+
+void lp_software_restart(lp_software *decoder, bool strict) {
+    AVCodecContext *context = decoder->context;
+    avcodec_flush_buffers(context);
+    bool silent = context->codec_id == AV_CODEC_ID_HEVC || context->codec_id == AV_CODEC_ID_MJPEG;
+    context->err_recognition = strict && silent ? AV_EF_EXPLODE : 0;
+    *decoder = (lp_software){.info = decoder->info, .context = context, .frame = decoder->frame};
+}
+
+static bool is_key(const AVFrame *frame) {
+#ifdef AV_FRAME_FLAG_KEY
+    return frame->flags & AV_FRAME_FLAG_KEY;
+#else
+    return frame->key_frame;
+#endif
+}
+
+static void note_damage(lp_software *decoder, int64_t timestamp) {
+    decoder->unreported |= !decoder->damaged;
+    decoder->damaged = true;
+    decoder->damaged_at = timestamp;
+}
+
+static bool is_damaged(lp_software *decoder, const AVFrame *frame) {
+    if (frame->decode_error_flags || (frame->flags & AV_FRAME_FLAG_CORRUPT)) {
+        note_damage(decoder, frame->pts);
+    } else if (is_key(frame) && (frame->pts == AV_NOPTS_VALUE || frame->pts > decoder->damaged_at)) {
+        decoder->lost |= decoder->unreported;
+        decoder->damaged = false;
+    }
+    decoder->unreported = false;
+    return decoder->damaged;
+}
+
+static latchpipe_status deliver(lp_software *decoder, lp_frame_sink sink, latchpipe_error *error) {
+    const lp_video_info *info = decoder->info;
+    latchpipe_status status = lp_check_size(info->name, decoder->frame->width, decoder->frame->height, error);
+    if (status != LATCHPIPE_OK)
+        return status;
+    lp_decoded decoded = {.frame = av_frame_alloc(), .orientation = info->orientation};
+    if (!decoded.frame)
+        return lp_out_of_memory(error);
+    decoded.damaged = is_damaged(decoder, decoder->frame);
+    av_frame_move_ref(decoded.frame, decoder->frame);
+    if (decoded.frame->pts == AV_NOPTS_VALUE)
+        decoded.frame->pts = decoded.frame->best_effort_timestamp;
+    return sink.receive(sink.context, &decoded);
+}
+
+static latchpipe_status handle_failure(lp_software *decoder, int result, const AVPacket *packet,
+                                       latchpipe_error *error) {
+    const AVCodecContext *context = decoder->context;
+    if (result == AVERROR(ENOMEM))
+        return lp_out_of_memory(error);
+    if (context->err_recognition)
+        return LATCHPIPE_END;
+    if (decoder->keyed)
+        note_damage(decoder, packet ? packet->pts : INT64_MAX);
+    return lp_check_size(decoder->info->name, context->width, context->height, error);
+}
+
+latchpipe_status lp_software_decode(lp_software *decoder, const AVPacket *packet, lp_frame_sink sink,
+                                    latchpipe_error *error) {
+    decoder->keyed |= packet && (packet->flags & AV_PKT_FLAG_KEY);
+    if (packet && (packet->flags & AV_PKT_FLAG_CORRUPT) && decoder->keyed)
+        note_damage(decoder, packet->pts);
+    int result = avcodec_send_packet(decoder->context, packet);
+    latchpipe_status status = result < 0 ? handle_failure(decoder, result, packet, error) : LATCHPIPE_OK;
+    /* Each thread can have a failure to report. A decoder that fails without end is given up. */
+    for (int failures = 0; status == LATCHPIPE_OK && failures <= 2 * MAX_THREADS;) {
+        result = avcodec_receive_frame(decoder->context, decoder->frame);
+        if (result == AVERROR(EAGAIN) || result == AVERROR_EOF)
+            break;
+        failures += result < 0;
+        status = result < 0 ? handle_failure(decoder, result, packet, error) : deliver(decoder, sink, error);
+    }
+    return status;
+}
+
+bool lp_software_lost_frames(const lp_software *decoder) {
+    return decoder->lost || decoder->unreported;
+}
+
+void lp_software_close(lp_software *decoder) {
+    if (!decoder)
+        return;
+    avcodec_free_context(&decoder->context);
+    av_frame_free(&decoder->frame);
+    free(decoder);
+}

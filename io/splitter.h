@@ -1,0 +1,42 @@
+/* Says, packet by packet, where a fresh decoder can take over a stream and give the same frames.
+ *
+ * The container's key flag is not enough: H.264 recovery points carry it too, and frames after them depend
+ * on frames before. So the bitstream decides, and whatever is not known to be safe is not split. */
+#ifndef LATCHPIPE_IO_SPLITTER_H
+#define LATCHPIPE_IO_SPLITTER_H
+
+#include "io/video.h"
+
+typedef enum lp_packet_role {
+    LP_PACKET_INSIDE,  /* needs the decoder of the packets before it */
+    LP_PACKET_START,   /* a fresh decoder can start here */
+    LP_PACKET_OPEN,    /* the same, but leading pictures may follow */
+    LP_PACKET_LEADING, /* follows an open start, yet needs the decoder from before that start */
+    LP_PACKET_USELESS, /* no decoder needs it */
+} lp_packet_role;
+
+typedef struct lp_packet_facts {
+    lp_packet_role role;
+    bool shown;         /* it gives exactly one frame */
+    bool uncounted;     /* how many frames it gives is not known */
+    bool software_only; /* NVDEC may give other frames for it than libavcodec */
+} lp_packet_facts;
+
+typedef struct lp_splitter lp_splitter;
+
+/* NULL if memory is short. `info` must outlast the splitter. */
+lp_splitter *lp_splitter_open(const lp_video_info *info);
+
+/* Call it for every packet, in order. It may add to the packet. False if memory is short. */
+bool lp_splitter_inspect(lp_splitter *splitter, AVPacket *packet, lp_packet_facts *facts);
+
+/* Adds to the packet just inspected what a fresh decoder has missed. False if memory is short. */
+bool lp_splitter_prepare_start(const lp_splitter *splitter, AVPacket *packet);
+
+/* Whether every packet of the codec is a picture that stands alone. */
+bool lp_codec_is_intra(enum AVCodecID codec);
+
+/* NULL is allowed. */
+void lp_splitter_close(lp_splitter *splitter);
+
+#endif

@@ -1,0 +1,82 @@
+#include "io/still.h"
+
+#include "io/byte_source.h"
+#include "io/exif.h"
+#include "io/jpeg.h"
+#include "io/software.h"
+
+static const size_t MAX_FILE_BYTES = 2000000000;
+
+static latchpipe_status keep_first(void *context, lp_decoded *decoded) {
+    lp_decoded *kept = context;
+    if (kept->frame)
+        av_frame_free(&decoded->frame);
+    else
+        *kept = *decoded;
+    return LATCHPIPE_OK;
+}
+
+static latchpipe_status decode_first(lp_video *video, lp_software *decoder, lp_decoded *decoded,
+                                     latchpipe_error *error) {
+    lp_frame_sink sink = {keep_first, decoded};
+    AVPacket *packet = av_packet_alloc();
+    latchpipe_status status = packet ? lp_video_read(video, packet, error) : lp_out_of_memory(error);
+    if (status == LATCHPIPE_OK)
+        status = lp_software_decode(decoder, packet, sink, error);
+    if (status == LATCHPIPE_OK && !decoded->frame)
+        status = lp_software_decode(decoder, NULL, sink, error);
+    av_packet_free(&packet);
+    if (decoded->frame)
+        return LATCHPIPE_OK;
+    if (status != LATCHPIPE_OK && status != LATCHPIPE_END)
+        return status;
+    const lp_video_info *info = lp_video_get_info(video);
+    return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
+                          "%s: its %s data is damaged, unsupported or too large", info->name,
+                          info->codec->name);
+}
+
+static latchpipe_status read_with_ffmpeg(const char *path, lp_decoded *decoded, latchpipe_error *error) {
+    lp_video *video = NULL;
+    lp_software *decoder = NULL;
+    latchpipe_status status =
+        lp_video_open(&(lp_video_request){.path = path, .stream = -1, .still = true}, &video, error);
+    if (status == LATCHPIPE_OK)
+        status = lp_software_open(lp_video_get_info(video), 1, &decoder, error);
+    if (status == LATCHPIPE_OK)
+        status = decode_first(video, decoder, decoded, error);
+    lp_software_close(decoder);
+    lp_video_close(video);
+    return status;
+}
+
+latchpipe_status lp_still_read(lp_still_reader *reader, const char *path, lp_decoded *decoded,
+                               latchpipe_error *error) {
+    *decoded = (lp_decoded){.orientation = 1};
+    size_t size = 0;
+    latchpipe_status status =
+        lp_read_file(path, MAX_FILE_BYTES, &reader->bytes, &reader->capacity, &size, error);
+    if (status != LATCHPIPE_OK)
+        return status;
+    bool jpeg = lp_is_jpeg(reader->bytes, size);
+    lp_jpeg_request request = {path, reader->bytes, size, reader->colour, &reader->pool};
+    status = jpeg ? lp_jpeg_decode(&request, decoded, error) : LATCHPIPE_END;
+    if (status == LATCHPIPE_END)
+        status = read_with_ffmpeg(path, decoded, error);
+    if (status != LATCHPIPE_OK)
+        return status;
+
+    lp_exif exif = lp_exif_read(reader->bytes, size);
+    if (exif.orientation != 1)
+        decoded->orientation = exif.orientation;
+    decoded->focal_length = lp_exif_focal_length(&exif, decoded->frame->width, decoded->frame->height);
+    decoded->frame->sample_aspect_ratio = (AVRational){1, 1};
+    decoded->still = true;
+    decoded->lossy = jpeg;
+    return LATCHPIPE_OK;
+}
+
+void lp_still_reader_free(lp_still_reader *reader) {
+    av_free(reader->bytes);
+    lp_frame_pool_free(&reader->pool);
+}

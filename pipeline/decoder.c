@@ -1,0 +1,254 @@
+/* A run gets up to three passes: on NVDEC, in software that stops at the first error, and in software that
+ * conceals errors. Each takes up where the last left off, so damage is always judged by libavcodec. */
+#include "pipeline/decoder.h"
+
+#include "io/software.h"
+#include "io/still.h"
+
+/* One NVDEC engine against one core, a little under what an H100 and its host give at 1080p. */
+enum { H264_SESSION_SPEED = 8, HEVC_SESSION_SPEED = 18 };
+
+typedef enum pass { PASS_NVDEC, PASS_STRICT, PASS_LENIENT } pass;
+
+typedef struct worker {
+    lp_decoder *decoder;
+    lp_flow *flow;
+    lp_claim claim;
+    lp_track track;
+    latchpipe_error error;
+
+    lp_nvdec *session;
+    lp_software *software;
+    int software_threads;
+    lp_still_reader stills;
+    lp_luma_converter converter;
+    AVPacket *packet;
+
+    pass pass;
+    bool damaged; /* a strict pass failed, so the rest of the run is suspect */
+    int64_t last_timestamp;
+} worker;
+
+static int64_t timestamp_of(worker *self, int64_t index, int64_t pts) {
+    const lp_video_info *info = self->flow->source->info;
+    if (!info || !info->timed)
+        return index * (info ? info->frame_duration : 1);
+    if (pts == AV_NOPTS_VALUE)
+        pts = self->claim.position ? av_sat_add64(self->last_timestamp, info->frame_duration)
+                                   : info->first_timestamp;
+    return self->last_timestamp = pts;
+}
+
+static float upright_aspect(const lp_video_info *info, const lp_decoded *decoded) {
+    AVRational aspect =
+        info && info->container_aspect.num > 0 ? info->container_aspect : decoded->frame->sample_aspect_ratio;
+    if (aspect.num <= 0 || aspect.den <= 0)
+        return 1;
+    return (float)av_q2d(lp_orientation_transposes(decoded->orientation) ? av_inv_q(aspect) : aspect);
+}
+
+static latchpipe_frame describe(worker *self, const lp_decoded *decoded) {
+    const lp_source *source = self->flow->source;
+    const AVFrame *frame = decoded->frame;
+    int64_t index = self->claim.first_index + self->claim.position;
+    int64_t timestamp = timestamp_of(self, index, frame ? frame->pts : AV_NOPTS_VALUE);
+    latchpipe_frame record = {.index = index,
+                              .timestamp = timestamp,
+                              .time = (double)timestamp * source->time_base.num / source->time_base.den,
+                              .name = source->video ? NULL : source->images.names[index],
+                              .damaged = !frame || decoded->damaged || self->damaged,
+                              .pixel_aspect = 1};
+    if (frame) {
+        bool transposed = lp_orientation_transposes(decoded->orientation);
+        record.width = transposed ? frame->height : frame->width;
+        record.height = transposed ? frame->width : frame->height;
+        record.pixel_aspect = upright_aspect(source->info, decoded);
+        record.focal_length = decoded->focal_length;
+    }
+    return record;
+}
+
+/* Gives the frame its place and hands it to the next stage. Either may wait, so the core is given up. */
+static latchpipe_status pass_on(worker *self, lp_picture *picture, const latchpipe_frame *record,
+                                bool wanted) {
+    lp_flow *flow = self->flow;
+    lp_track_lap(&self->track, self->pass == PASS_NVDEC ? "NVDEC" : "decode", record->index);
+    if (self->pass != PASS_NVDEC)
+        lp_give_core(flow);
+    latchpipe_status status = lp_runs_place(flow->runs, &self->claim, wanted, &picture->result);
+    lp_track_lap(&self->track, "wait for the writer", record->index);
+    if (picture->result) {
+        atomic_store(self->pass == PASS_NVDEC ? &self->decoder->used_nvdec : &self->decoder->used_cpu, true);
+        picture->result->frame = *record;
+        if (picture->decoded.frame)
+            flow->accept(flow->context, picture);
+        else
+            lp_runs_complete(flow->runs, picture->result);
+    } else {
+        av_frame_free(&picture->decoded.frame);
+    }
+    if (self->pass != PASS_NVDEC)
+        lp_take_core(flow);
+    lp_track_lap(&self->track, "wait for extractors", record->index);
+    return status;
+}
+
+/* Returns LATCHPIPE_ERROR_STOPPED when the rest of the run need not be decoded. */
+static latchpipe_status receive(void *context, lp_decoded *decoded) {
+    worker *self = context;
+    const lp_flow *flow = self->flow;
+    const lp_selection *selection = &flow->source->selection;
+    lp_picture picture = {.decoded = *decoded};
+    latchpipe_frame record = describe(self, decoded);
+    bool wanted = lp_next_wanted(selection, record.index) == record.index &&
+                  lp_time_is_wanted(selection, record.timestamp);
+
+    latchpipe_status status = LATCHPIPE_OK;
+    if (self->pass == PASS_NVDEC)
+        lp_runs_set_session(flow->runs, &self->claim, true);
+    if (self->pass == PASS_NVDEC && record.damaged && flow->decoder == LATCHPIPE_DECODER_AUTO)
+        status = LATCHPIPE_END;
+    else if (wanted && decoded->frame && !flow->colour)
+        status = lp_luma_of(&self->converter, &picture.decoded, &picture.image, &self->error);
+    if (status != LATCHPIPE_OK) {
+        av_frame_free(&picture.decoded.frame);
+        return status;
+    }
+    status = pass_on(self, &picture, &record, wanted);
+    int64_t next = record.index + 1, end = self->claim.end_index;
+    return status == LATCHPIPE_OK && next < end && lp_next_wanted(selection, next) >= end
+               ? LATCHPIPE_ERROR_STOPPED
+               : status;
+}
+
+static latchpipe_status decode_packet(worker *self, const AVPacket *packet) {
+    lp_frame_sink sink = {receive, self};
+    if (self->pass == PASS_NVDEC)
+        return lp_nvdec_decode(self->session, packet, sink, &self->error);
+    lp_take_core(self->flow);
+    latchpipe_status status = lp_software_decode(self->software, packet, sink, &self->error);
+    lp_give_core(self->flow);
+    return status;
+}
+
+static latchpipe_status start_nvdec(worker *self) {
+    latchpipe_status status =
+        self->session ? LATCHPIPE_OK : lp_nvdec_open(self->decoder->device, &self->session, &self->error);
+    return status == LATCHPIPE_OK ? lp_nvdec_restart(self->session, &self->error) : status;
+}
+
+static latchpipe_status start_software(worker *self) {
+    const lp_video_info *info = self->flow->source->info;
+    int threads = lp_software_threads(info, self->claim.threads);
+    if (!self->software || threads != self->software_threads) {
+        lp_software_close(self->software);
+        self->software_threads = threads;
+        latchpipe_status status = lp_software_open(info, threads, &self->software, &self->error);
+        if (status != LATCHPIPE_OK)
+            return status;
+    }
+    lp_software_restart(self->software, self->pass == PASS_STRICT);
+    return LATCHPIPE_OK;
+}
+
+/* Returns LATCHPIPE_END if it met damage that it leaves to the next pass. */
+static latchpipe_status make_pass(worker *self, pass kind) {
+    self->pass = kind;
+    lp_runs_rewind(&self->claim);
+    latchpipe_status status = kind == PASS_NVDEC ? start_nvdec(self) : start_software(self);
+    while (status == LATCHPIPE_OK) {
+        status = lp_runs_next_packet(self->flow->runs, &self->claim, self->packet);
+        if (status == LATCHPIPE_END)
+            return decode_packet(self, NULL);
+        if (status == LATCHPIPE_OK)
+            status = decode_packet(self, self->packet);
+        av_packet_unref(self->packet);
+    }
+    return status;
+}
+
+/* Returns LATCHPIPE_END if software should decode the run. */
+static latchpipe_status try_nvdec(worker *self) {
+    lp_decoder *decoder = self->decoder;
+    if (self->flow->decoder == LATCHPIPE_DECODER_NVDEC)
+        return make_pass(self, PASS_NVDEC);
+    latchpipe_status status = LATCHPIPE_END;
+    if (self->claim.repeatable && !self->claim.software_only)
+        status = make_pass(self, PASS_NVDEC);
+    if (status == LATCHPIPE_OK && self->claim.first_index + self->claim.position != self->claim.end_index)
+        status = LATCHPIPE_END;
+    if (status == LATCHPIPE_ERROR_DEVICE && !atomic_load(&decoder->has_note)) {
+        decoder->note = self->error;
+        atomic_store(&decoder->has_note, true);
+    }
+    if (status != LATCHPIPE_END && status != LATCHPIPE_ERROR_DEVICE)
+        return status;
+    lp_runs_set_session(self->flow->runs, &self->claim, false);
+    return LATCHPIPE_END;
+}
+
+static latchpipe_status decode_video(worker *self) {
+    self->damaged = false;
+    latchpipe_status status = self->decoder->device ? try_nvdec(self) : LATCHPIPE_END;
+    if (status == LATCHPIPE_END && self->claim.repeatable) {
+        status = make_pass(self, PASS_STRICT);
+        self->damaged = status == LATCHPIPE_END;
+    }
+    return status == LATCHPIPE_END ? make_pass(self, PASS_LENIENT) : status;
+}
+
+/* Among several images, one that cannot be read is reported and keeps its place, as a frame of no size. */
+static latchpipe_status decode_image(worker *self) {
+    lp_flow *flow = self->flow;
+    const lp_image_list *images = &flow->source->images;
+    lp_decoded decoded;
+    self->pass = PASS_LENIENT;
+    lp_take_core(flow);
+    latchpipe_status status =
+        lp_still_read(&self->stills, images->paths[self->claim.first_index], &decoded, &self->error);
+    if (status == LATCHPIPE_ERROR_INPUT && images->count > 1) {
+        lp_runs_report(flow->runs, &self->claim, self->error.message);
+        status = LATCHPIPE_OK;
+    }
+    if (status == LATCHPIPE_OK)
+        status = receive(self, &decoded);
+    lp_give_core(flow);
+    return status;
+}
+
+static void decode_run(worker *self) {
+    lp_runs *runs = self->flow->runs;
+    lp_track_lap(&self->track, "wait for a run", -1);
+    latchpipe_status status = !self->packet               ? lp_out_of_memory(&self->error)
+                              : self->flow->source->video ? decode_video(self)
+                                                          : decode_image(self);
+    if (status != LATCHPIPE_OK && status != LATCHPIPE_ERROR_STOPPED)
+        lp_runs_fail(runs, status, &self->error);
+    bool had_errors = self->software && self->pass != PASS_NVDEC && lp_software_lost_frames(self->software);
+    lp_runs_release(runs, &self->claim, status == LATCHPIPE_OK, had_errors);
+}
+
+void *lp_decode(void *argument) {
+    lp_decoder *decoder = argument;
+    lp_flow *flow = decoder->flow;
+    bool nvdec = decoder->device != NULL, hevc = nvdec && flow->source->info->codec->id == AV_CODEC_ID_HEVC;
+    worker self = {
+        .decoder = decoder,
+        .flow = flow,
+        .claim = {.nvdec = nvdec,
+                  .rank = decoder->rank,
+                  .speed = hevc ? HEVC_SESSION_SPEED : H264_SESSION_SPEED},
+        .track = lp_trace_add_track(flow->trace, nvdec ? "NVDEC session" : "CPU decoder", decoder->rank),
+        .stills.colour = flow->colour,
+        .packet = av_packet_alloc()};
+    while (lp_runs_claim(flow->runs, &self.claim))
+        decode_run(&self);
+    lp_track_lap(&self.track, "wait for a run", -1);
+    lp_nvdec_close(self.session);
+    lp_software_close(self.software);
+    lp_still_reader_free(&self.stills);
+    lp_luma_converter_free(&self.converter);
+    av_packet_free(&self.packet);
+    lp_track_lap(&self.track, "close", -1);
+    return NULL;
+}

@@ -1,0 +1,150 @@
+/* Reads the video once, front to back, and begins a new run wherever the splitter allows.
+ *
+ * In an open GOP the pictures that lead a key picture need both it and the GOP before. So the old run also
+ * gets that key picture, hidden, and the leading pictures; the new run gets the key picture and the rest. */
+#include "pipeline/demuxer.h"
+
+enum {
+    MIN_RUN_PACKETS = 8, /* shorter runs cost more to start than they gain */
+    MAX_REORDER = 16,    /* the most frames that can be decoded before a frame and shown after it */
+};
+
+typedef struct demuxer {
+    lp_flow *flow;
+    lp_splitter *splitter;
+    lp_track track;
+    int run_packets, min_run_packets;
+    int packets_past_end;
+
+    AVPacket *open_start; /* held back until its leading pictures have passed; empty otherwise */
+    lp_packet_facts open_facts;
+    bool open_start_shared;
+} demuxer;
+
+static latchpipe_status add(demuxer *self, const AVPacket *packet, lp_packet_facts facts) {
+    const lp_source *source = self->flow->source;
+    bool wanted = packet->pts == AV_NOPTS_VALUE || lp_time_is_wanted(&source->selection, packet->pts);
+    self->run_packets = FFMIN(self->run_packets + 1, MIN_RUN_PACKETS);
+    return lp_runs_add(self->flow->runs, packet, facts, facts.shown && wanted);
+}
+
+static latchpipe_status begin_run(demuxer *self, const AVPacket *packet, lp_packet_facts facts) {
+    lp_track_lap(&self->track, "demux", -1);
+    latchpipe_status status = lp_runs_begin(self->flow->runs);
+    lp_track_lap(&self->track, "wait for decoders", -1);
+    self->run_packets = 0;
+    return status == LATCHPIPE_OK ? add(self, packet, facts) : status;
+}
+
+static latchpipe_status share_open_start(demuxer *self) {
+    if (self->open_start_shared)
+        return LATCHPIPE_OK;
+    self->open_start_shared = true;
+    lp_packet_facts hidden = self->open_facts;
+    hidden.shown = false;
+    int flags = self->open_start->flags;
+    self->open_start->flags |= AV_PKT_FLAG_DISCARD;
+    latchpipe_status status = add(self, self->open_start, hidden);
+    self->open_start->flags = flags;
+    return status;
+}
+
+static latchpipe_status begin_open_run(demuxer *self) {
+    latchpipe_status status =
+        self->open_start->size ? begin_run(self, self->open_start, self->open_facts) : LATCHPIPE_OK;
+    av_packet_unref(self->open_start);
+    return status;
+}
+
+static latchpipe_status route(demuxer *self, AVPacket *packet, lp_packet_facts facts,
+                              latchpipe_error *error) {
+    if (facts.role == LP_PACKET_USELESS)
+        return LATCHPIPE_OK;
+    bool leads = facts.role == LP_PACKET_LEADING && self->open_start->size;
+    latchpipe_status status = leads ? share_open_start(self) : begin_open_run(self);
+    if (status != LATCHPIPE_OK)
+        return status;
+    /* Holding a packet back would delay a live stream. */
+    bool may_start =
+        facts.role == LP_PACKET_START || (facts.role == LP_PACKET_OPEN && !self->flow->source->info->live);
+    if (!may_start || self->run_packets < self->min_run_packets)
+        return add(self, packet, facts);
+    if (!lp_splitter_prepare_start(self->splitter, packet))
+        return lp_out_of_memory(error);
+    if (facts.role == LP_PACKET_START)
+        return begin_run(self, packet, facts);
+    av_packet_move_ref(self->open_start, packet);
+    self->open_facts = facts;
+    self->open_start_shared = false;
+    return LATCHPIPE_OK;
+}
+
+static bool is_past_end(demuxer *self, const AVPacket *packet) {
+    int64_t timestamp = packet->pts == AV_NOPTS_VALUE ? packet->dts : packet->pts;
+    self->packets_past_end = timestamp >= self->flow->source->selection.end ? self->packets_past_end + 1 : 0;
+    return self->packets_past_end > 2 * MAX_REORDER; /* a packet may be one field */
+}
+
+static latchpipe_status take_packet(demuxer *self, AVPacket *packet, latchpipe_error *error) {
+    const lp_flow *flow = self->flow;
+    latchpipe_status status = lp_video_read(flow->source->video, packet, error);
+    if (status == LATCHPIPE_ERROR_INPUT) {
+        lp_runs_add_fault(flow->runs, error->message);
+        return LATCHPIPE_OK;
+    }
+    if (status != LATCHPIPE_OK || is_past_end(self, packet)) {
+        latchpipe_status last = begin_open_run(self);
+        return last != LATCHPIPE_OK ? last : status == LATCHPIPE_OK ? LATCHPIPE_END : status;
+    }
+    lp_packet_facts facts;
+    if (!lp_splitter_inspect(self->splitter, packet, &facts))
+        return lp_out_of_memory(error);
+    if (facts.software_only && flow->decoder == LATCHPIPE_DECODER_NVDEC)
+        return latchpipe_fail(
+            error, LATCHPIPE_ERROR_DEVICE,
+            "%s: a damaged or irregular stretch needs the CPU's decoder, but NVDEC was demanded",
+            flow->source->name);
+    return route(self, packet, facts, error);
+}
+
+static latchpipe_status cut_video(lp_flow *flow, latchpipe_error *error) {
+    const lp_video_info *info = flow->source->info;
+    demuxer self = {.flow = flow,
+                    .splitter = lp_splitter_open(info),
+                    .track = lp_trace_add_track(flow->trace, "demuxer", 0),
+                    .min_run_packets = lp_codec_is_intra(info->codec->id) ? 1 : MIN_RUN_PACKETS,
+                    .open_start = av_packet_alloc()};
+    AVPacket *packet = av_packet_alloc();
+    latchpipe_status status =
+        self.splitter && self.open_start && packet ? lp_runs_begin(flow->runs) : lp_out_of_memory(error);
+    while (status == LATCHPIPE_OK) {
+        status = take_packet(&self, packet, error);
+        av_packet_unref(packet);
+    }
+    lp_track_lap(&self.track, "demux", -1);
+    av_packet_free(&packet);
+    av_packet_free(&self.open_start);
+    lp_splitter_close(self.splitter);
+    return status;
+}
+
+static latchpipe_status list_images(const lp_flow *flow) {
+    latchpipe_status status = LATCHPIPE_OK;
+    for (int i = 0; i < flow->source->images.count && status == LATCHPIPE_OK; i++) {
+        status = lp_runs_begin(flow->runs);
+        if (status == LATCHPIPE_OK)
+            status =
+                lp_runs_add(flow->runs, NULL, (lp_packet_facts){.shown = true, .software_only = true}, true);
+    }
+    return status;
+}
+
+void *lp_demux(void *argument) {
+    lp_flow *flow = argument;
+    latchpipe_error error = {"stopped"};
+    latchpipe_status status = flow->source->video ? cut_video(flow, &error) : list_images(flow);
+    if (status != LATCHPIPE_OK && status != LATCHPIPE_END)
+        lp_runs_fail(flow->runs, status, &error);
+    lp_runs_end_input(flow->runs);
+    return NULL;
+}

@@ -1,0 +1,289 @@
+#include "pipeline/extraction.h"
+
+#include "io/nvdec.h"
+#include "pipeline/cores.h"
+
+enum { GPU_IN_FLIGHT = 4, GPU_PICTURES = LP_MAX_GPU_EXTRACTORS * GPU_IN_FLIGHT, MAX_WAITING = 16 };
+enum { CPU, GPU };
+
+/* A first-in, first-out list of pictures. It has room for those that a failed GPU gives back. */
+typedef struct ring {
+    lp_picture pictures[MAX_WAITING + GPU_PICTURES];
+    int first, count;
+} ring;
+
+typedef struct worker {
+    lp_extraction *pool;
+    pthread_t thread;
+    int kind, rank;
+    latchpipe_extractor *extractor;
+    lp_track tracks[GPU_IN_FLIGHT]; /* one for each frame in flight */
+    unsigned received;
+    ring in_flight;
+    lp_frame_pool downloads;
+    latchpipe_error error;
+} worker;
+
+struct lp_extraction {
+    lp_flow *flow;
+    latchpipe_settings settings;
+    pthread_mutex_t lock;
+    pthread_cond_t has_picture[2], has_room;
+    ring waiting;
+    int active; /* CPU or GPU: the kind of worker that takes pictures */
+    bool stopping;
+    latchpipe_error gpu_failure;
+    char names[2][128]; /* of the devices that have worked */
+    int counts[2], count;
+    worker workers[];
+};
+
+static void push(ring *list, const lp_picture *picture) {
+    list->pictures[(list->first + list->count++) % FF_ARRAY_ELEMS(list->pictures)] = *picture;
+}
+
+static lp_picture pop(ring *list) {
+    lp_picture picture = list->pictures[list->first];
+    list->first = (int)((list->first + 1) % FF_ARRAY_ELEMS(list->pictures));
+    list->count--;
+    return picture;
+}
+
+static void free_pictures(ring *list) {
+    while (list->count > 0) {
+        lp_picture picture = pop(list);
+        av_frame_free(&picture.decoded.frame);
+    }
+}
+
+static void accept_picture(void *context, lp_picture *picture) {
+    lp_extraction *pool = context;
+    pthread_mutex_lock(&pool->lock);
+    while (!pool->stopping &&
+           pool->waiting.count >= (pool->active == GPU ? MAX_WAITING : FFMIN(pool->flow->cores, MAX_WAITING)))
+        pthread_cond_wait(&pool->has_room, &pool->lock);
+    push(&pool->waiting, picture);
+    if (pool->stopping)
+        free_pictures(&pool->waiting);
+    pthread_cond_signal(&pool->has_picture[pool->active]);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+/* Takes the next picture. A worker with frames in flight does not wait for one. */
+static bool take_picture(worker *self, lp_picture *picture) {
+    lp_extraction *pool = self->pool;
+    pthread_mutex_lock(&pool->lock);
+    while (!pool->stopping && self->in_flight.count == 0 &&
+           (pool->waiting.count == 0 || pool->active != self->kind))
+        pthread_cond_wait(&pool->has_picture[self->kind], &pool->lock);
+    bool found = !pool->stopping && pool->waiting.count > 0 && pool->active == self->kind;
+    if (found) {
+        *picture = pop(&pool->waiting);
+        pthread_cond_signal(&pool->has_room);
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return found;
+}
+
+static latchpipe_status open_extractor(worker *self, latchpipe_error *error) {
+    lp_extraction *pool = self->pool;
+    latchpipe_settings settings = pool->settings;
+    settings.device = self->kind == GPU ? LATCHPIPE_DEVICE_CUDA : LATCHPIPE_DEVICE_CPU;
+    settings.in_flight = self->kind == GPU ? GPU_IN_FLIGHT : 1;
+    settings.timing = pool->flow->trace != NULL;
+    for (int i = 0; i < settings.in_flight; i++)
+        self->tracks[i] =
+            lp_trace_add_track(pool->flow->trace, self->kind == GPU ? "GPU slot" : "CPU extractor",
+                               self->rank * settings.in_flight + i);
+    latchpipe_status status = latchpipe_extractor_open(&settings, &self->extractor, error);
+    lp_track_lap(&self->tracks[0], "open", -1);
+    return status;
+}
+
+static void note_device(worker *self) {
+    lp_extraction *pool = self->pool;
+    const char *name = "";
+    latchpipe_extractor_device(self->extractor, &name);
+    pthread_mutex_lock(&pool->lock);
+    (void)snprintf(pool->names[self->kind], sizeof pool->names[0], "%s", name);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+static latchpipe_status send_picture(worker *self, lp_picture *picture) {
+    latchpipe_status status = self->extractor ? LATCHPIPE_OK : open_extractor(self, &self->error);
+    if (status == LATCHPIPE_OK && self->kind == CPU && picture->decoded.session)
+        status = lp_nvdec_download(&picture->decoded, &picture->image, &self->downloads, &self->error);
+    push(&self->in_flight, picture);
+    if (status != LATCHPIPE_OK)
+        return status;
+    if (self->kind == CPU)
+        lp_take_core(self->pool->flow);
+    latchpipe_error cause;
+    status = latchpipe_extractor_send(self->extractor, &picture->image, &cause);
+    if (self->kind == CPU)
+        lp_give_core(self->pool->flow);
+    const char *name = picture->result->frame.name;
+    if (status != LATCHPIPE_OK)
+        latchpipe_fail(&self->error, status, "%s: %s", name ? name : self->pool->flow->source->name,
+                       cause.message);
+    return status;
+}
+
+static bool keep_features(lp_result *result, const latchpipe_features *features, int bits) {
+    size_t keypoint_bytes = (size_t)features->count * sizeof(latchpipe_keypoint);
+    size_t descriptor_bytes = (size_t)features->count * (size_t)(bits / 8);
+    if (features->count == 0)
+        return true;
+    av_fast_malloc((void *)&result->storage, &result->capacity, keypoint_bytes + descriptor_bytes);
+    if (!result->storage)
+        return false;
+    result->frame.count = features->count;
+    result->frame.descriptors = memcpy(result->storage, features->descriptors, descriptor_bytes);
+    result->frame.keypoints =
+        memcpy((uint8_t *)result->storage + descriptor_bytes, features->keypoints, keypoint_bytes);
+    return true;
+}
+
+static latchpipe_status receive_features(worker *self) {
+    const lp_extraction *pool = self->pool;
+    latchpipe_features features;
+    latchpipe_status status = latchpipe_extractor_receive(self->extractor, &features, &self->error);
+    if (status != LATCHPIPE_OK)
+        return status;
+    lp_picture picture = pop(&self->in_flight);
+    av_frame_free(&picture.decoded.frame);
+    if (!keep_features(picture.result, &features, pool->settings.bits))
+        return lp_out_of_memory(&self->error);
+    if (self->received == 0)
+        note_device(self);
+    const lp_track *track = &self->tracks[self->kind == GPU ? self->received % GPU_IN_FLIGHT : 0];
+    self->received++;
+    if (track->trace) {
+        lp_track_span(track, "copy", features.timing.copy, picture.result->frame.index);
+        lp_track_span(track, "detect", features.timing.detect, picture.result->frame.index);
+        lp_track_span(track, "describe", features.timing.describe, picture.result->frame.index);
+    }
+    lp_runs_complete(pool->flow->runs, picture.result);
+    return LATCHPIPE_OK;
+}
+
+static void activate(lp_extraction *pool, int kind) {
+    pool->active = kind;
+    pthread_cond_broadcast(&pool->has_picture[kind]);
+    pthread_cond_broadcast(&pool->has_room);
+}
+
+static void hand_back_to_cpu(worker *self) {
+    lp_extraction *pool = self->pool;
+    pthread_mutex_lock(&pool->lock);
+    pool->gpu_failure = self->error;
+    while (self->in_flight.count > 0) {
+        lp_picture picture = pop(&self->in_flight);
+        push(&pool->waiting, &picture);
+    }
+    activate(pool, CPU);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+static void *extract(void *argument) {
+    worker *self = argument;
+    const lp_extraction *pool = self->pool;
+    int depth = self->kind == GPU ? GPU_IN_FLIGHT : 1;
+    latchpipe_status status = LATCHPIPE_OK;
+    while (status == LATCHPIPE_OK) {
+        lp_picture picture;
+        if (self->in_flight.count < depth && take_picture(self, &picture))
+            status = send_picture(self, &picture);
+        else
+            status = self->in_flight.count > 0 ? receive_features(self) : LATCHPIPE_END;
+    }
+    latchpipe_extractor_close(self->extractor);
+    if (status == LATCHPIPE_ERROR_DEVICE && self->kind == GPU &&
+        pool->settings.device == LATCHPIPE_DEVICE_AUTO)
+        hand_back_to_cpu(self);
+    else if (status != LATCHPIPE_END)
+        lp_runs_fail(pool->flow->runs, status, &self->error);
+    free_pictures(&self->in_flight);
+    lp_frame_pool_free(&self->downloads);
+    return NULL;
+}
+
+static latchpipe_status add_worker(lp_extraction *pool, int kind, latchpipe_error *error) {
+    worker *added = &pool->workers[pool->count];
+    *added = (worker){.pool = pool, .kind = kind, .rank = pool->counts[kind]};
+    latchpipe_status status = kind == GPU ? open_extractor(added, error) : LATCHPIPE_OK;
+    if (status == LATCHPIPE_OK)
+        status = lp_start_thread(&added->thread, extract, added, error);
+    if (status != LATCHPIPE_OK) {
+        latchpipe_extractor_close(added->extractor);
+        return status;
+    }
+    pool->counts[kind]++;
+    pool->count++;
+    return LATCHPIPE_OK;
+}
+
+latchpipe_status lp_extraction_open(lp_flow *flow, const latchpipe_settings *settings,
+                                    lp_extraction **extraction, latchpipe_error *error) {
+    int cpu_workers = settings->device == LATCHPIPE_DEVICE_CUDA ? 0 : flow->cores;
+    lp_extraction *pool = *extraction =
+        calloc(1, sizeof *pool + (size_t)(cpu_workers + LP_MAX_GPU_EXTRACTORS) * sizeof(worker));
+    if (!pool)
+        return lp_out_of_memory(error);
+    pool->flow = flow;
+    pool->settings = *settings;
+    pthread_mutex_init(&pool->lock, NULL);
+    pthread_cond_init(&pool->has_picture[CPU], NULL);
+    pthread_cond_init(&pool->has_picture[GPU], NULL);
+    pthread_cond_init(&pool->has_room, NULL);
+    flow->accept = accept_picture;
+    flow->context = pool;
+    latchpipe_status status = LATCHPIPE_OK;
+    while (status == LATCHPIPE_OK && pool->count < cpu_workers)
+        status = add_worker(pool, CPU, error);
+    return status;
+}
+
+latchpipe_status lp_extraction_add_gpu(lp_extraction *extraction, latchpipe_error *error) {
+    latchpipe_status status = add_worker(extraction, GPU, error);
+    pthread_mutex_lock(&extraction->lock);
+    if (status == LATCHPIPE_OK && !extraction->gpu_failure.message[0])
+        activate(extraction, GPU);
+    pthread_mutex_unlock(&extraction->lock);
+    return status;
+}
+
+void lp_extraction_summarize(lp_extraction *extraction, latchpipe_job_summary *summary) {
+    pthread_mutex_lock(&extraction->lock);
+    const char *cpu = extraction->names[CPU], *gpu = extraction->names[GPU];
+    (void)snprintf(summary->device, sizeof summary->device, "%s%s%s", gpu, *gpu && *cpu ? " and " : "",
+                   *gpu || *cpu ? cpu : "no device");
+    if (extraction->gpu_failure.message[0])
+        summary->note = extraction->gpu_failure;
+    pthread_mutex_unlock(&extraction->lock);
+}
+
+void lp_extraction_stop(lp_extraction *extraction) {
+    if (!extraction)
+        return;
+    pthread_mutex_lock(&extraction->lock);
+    extraction->stopping = true;
+    activate(extraction, CPU);
+    activate(extraction, GPU);
+    pthread_mutex_unlock(&extraction->lock);
+    for (int i = 0; i < extraction->count; i++)
+        pthread_join(extraction->workers[i].thread, NULL);
+    pthread_mutex_lock(&extraction->lock);
+    free_pictures(&extraction->waiting);
+    pthread_mutex_unlock(&extraction->lock);
+}
+
+void lp_extraction_close(lp_extraction *extraction) {
+    if (!extraction)
+        return;
+    pthread_cond_destroy(&extraction->has_room);
+    pthread_cond_destroy(&extraction->has_picture[CPU]);
+    pthread_cond_destroy(&extraction->has_picture[GPU]);
+    pthread_mutex_destroy(&extraction->lock);
+    free(extraction);
+}

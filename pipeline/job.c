@@ -1,0 +1,253 @@
+/* The job API: opens the inputs, reads the stages' results in order, and tells the caller what happens. */
+#include "io/byte_source.h"
+#include "io/mask.h"
+#include "pipeline/decoding.h"
+#include "pipeline/output.h"
+#include "pipeline/stages.h"
+
+enum { MAX_ARRANGEMENT_BYTES = 1 << 20 };
+
+struct latchpipe_job {
+    latchpipe_job_settings settings;
+    latchpipe_image mask;
+    uint8_t *arrangement;
+    lp_source source;
+    lp_trace *trace;
+    lp_track track;
+    lp_stages *stages;
+
+    latchpipe_status outcome; /* once it is not LATCHPIPE_OK, every call returns it */
+    latchpipe_error error;
+    latchpipe_progress progress;
+    latchpipe_totals totals;
+    int64_t first_damaged, last_damaged; /* the stretch not yet reported; -1 if there is none */
+};
+
+void latchpipe_default_job_settings(latchpipe_job_settings *settings) {
+    *settings = (latchpipe_job_settings){.stream = -1, .every = 1};
+    latchpipe_default_settings(&settings->features);
+}
+
+static latchpipe_status load_arrangement(latchpipe_job *job, const char *path, latchpipe_error *error) {
+    unsigned capacity = 0;
+    size_t size = 0;
+    latchpipe_status status =
+        lp_read_file(path, MAX_ARRANGEMENT_BYTES, &job->arrangement, &capacity, &size, error);
+    if (status != LATCHPIPE_OK)
+        return status;
+    if (memchr(job->arrangement, 0, size))
+        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: not ASCII or UTF-8 text", path);
+    job->settings.features.arrangement = (const char *)job->arrangement;
+    latchpipe_error cause;
+    if (latchpipe_check_settings(&job->settings.features, NULL, &cause) != LATCHPIPE_OK)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: %s", path, cause.message);
+    return LATCHPIPE_OK;
+}
+
+static latchpipe_status prepare(latchpipe_job *job, latchpipe_error *error) {
+    latchpipe_job_settings *settings = &job->settings;
+    if (settings->threads < 0 || settings->threads > LATCHPIPE_MAX_THREADS)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "there can be at most %d threads",
+                              LATCHPIPE_MAX_THREADS);
+    latchpipe_status status = latchpipe_check_settings(&settings->features, NULL, error);
+    if (status == LATCHPIPE_OK && settings->arrangement_path)
+        status = load_arrangement(job, settings->arrangement_path, error);
+    if (status == LATCHPIPE_OK)
+        status = lp_source_open(settings, &job->source, error);
+    if (status == LATCHPIPE_OK && settings->decoder == LATCHPIPE_DECODER_NVDEC)
+        status = lp_decoding_check_nvdec(&job->source, error);
+    if (status == LATCHPIPE_OK && settings->mask_path) {
+        status = lp_mask_read(settings->mask_path, &job->mask, error);
+        settings->features.mask = &job->mask;
+    }
+    if (status == LATCHPIPE_OK && settings->trace_path)
+        status = lp_trace_open(settings->trace_path, &job->trace, error);
+    job->track = lp_trace_add_track(job->trace, "writer", 0);
+    return status;
+}
+
+latchpipe_status latchpipe_job_open(const latchpipe_job_settings *settings, latchpipe_job **job,
+                                    latchpipe_error *error) {
+    *job = calloc(1, sizeof **job);
+    if (!*job)
+        return lp_out_of_memory(error);
+    (*job)->settings = *settings;
+    (*job)->first_damaged = -1;
+    latchpipe_status status = prepare(*job, error);
+    if (status != LATCHPIPE_OK) {
+        latchpipe_job_close(*job);
+        *job = NULL;
+    }
+    return status;
+}
+
+static void report(latchpipe_job *job, const char *message) {
+    job->progress.faults++;
+    if (job->settings.on_fault)
+        job->settings.on_fault(job->settings.user, message);
+}
+
+static void report_damaged_stretch(latchpipe_job *job) {
+    int64_t first = job->first_damaged, last = job->last_damaged;
+    char message[sizeof job->error.message];
+    if (first < 0)
+        return;
+    if (!job->source.video)
+        (void)snprintf(message, sizeof message, "%s: the image is damaged", job->source.images.paths[first]);
+    else if (first == last)
+        (void)snprintf(message, sizeof message, "%s: frame %" PRId64 " is damaged", job->source.name, first);
+    else
+        (void)snprintf(message, sizeof message, "%s: frames %" PRId64 " to %" PRId64 " are damaged",
+                       job->source.name, first, last);
+    job->first_damaged = -1;
+    report(job, message);
+}
+
+static void count_frame(latchpipe_job *job, const latchpipe_frame *frame) {
+    /* An image that has no size was reported with the reason. */
+    if (frame->damaged && frame->width > 0) {
+        job->first_damaged = job->first_damaged < 0 ? frame->index : job->first_damaged;
+        job->last_damaged = frame->index;
+    }
+    if (!frame->damaged || !job->source.video)
+        report_damaged_stretch(job);
+    job->totals.frames++;
+    job->totals.keypoints += frame->count;
+    job->totals.damaged_frames += frame->damaged;
+    job->progress.frames++;
+    if (job->progress.expected > 0)
+        job->progress.expected = FFMAX(job->progress.expected, job->progress.frames);
+    if (job->settings.on_progress)
+        job->settings.on_progress(job->settings.user, &job->progress);
+}
+
+static latchpipe_status conclude(latchpipe_job *job) {
+    const latchpipe_job_settings *settings = &job->settings;
+    report_damaged_stretch(job);
+    latchpipe_status status = lp_stages_await_gpu(job->stages, &job->error);
+    if (status == LATCHPIPE_OK && job->progress.frames == 0 && job->progress.resumed_at == 0)
+        status = latchpipe_fail(&job->error, LATCHPIPE_ERROR_INPUT, "%s: %s", job->source.name,
+                                settings->start > 0 || settings->end > 0 ? "no frame lies in the chosen time"
+                                                                         : "no frame could be decoded");
+    if (status == LATCHPIPE_OK)
+        status = lp_trace_flush(job->trace, &job->error);
+    return status == LATCHPIPE_OK ? LATCHPIPE_END : status;
+}
+
+static latchpipe_status await_frame(latchpipe_job *job, latchpipe_frame *frame) {
+    const latchpipe_job_settings *settings = &job->settings;
+    lp_runs *runs = lp_stages_runs(job->stages);
+    for (;;) {
+        if (settings->should_stop && settings->should_stop(settings->user))
+            lp_runs_fail(runs, LATCHPIPE_ERROR_STOPPED, NULL);
+        const lp_result *result = NULL;
+        latchpipe_status status = lp_runs_next(runs, &result, &job->error);
+        if (status != LATCHPIPE_OK)
+            return status == LATCHPIPE_END ? conclude(job) : status;
+        if (result && result->fault) {
+            report(job, result->fault);
+        } else if (result) {
+            *frame = result->frame;
+            lp_track_lap(&job->track, "wait for a frame", frame->index);
+            count_frame(job, frame);
+            return LATCHPIPE_OK;
+        }
+    }
+}
+
+static latchpipe_status start(latchpipe_job *job) {
+    job->progress.expected = lp_source_expected_frames(&job->source);
+    latchpipe_status status =
+        lp_stages_start(&job->settings, &job->source, job->trace, &job->stages, &job->error);
+    if (status != LATCHPIPE_OK) {
+        lp_stages_close(job->stages);
+        job->stages = NULL;
+    }
+    return status;
+}
+
+latchpipe_status latchpipe_job_next(latchpipe_job *job, latchpipe_frame *frame, latchpipe_error *error) {
+    if (job->outcome == LATCHPIPE_OK && !job->stages)
+        job->outcome = start(job);
+    if (job->outcome == LATCHPIPE_OK)
+        job->outcome = await_frame(job, frame);
+    if (error && job->outcome != LATCHPIPE_OK && job->outcome != LATCHPIPE_END)
+        *error = job->error;
+    return job->outcome;
+}
+
+static latchpipe_status open_output(const latchpipe_job *job, const latchpipe_job_output *request,
+                                    lp_output **output, latchpipe_error *error) {
+    const latchpipe_job_settings *settings = &job->settings;
+    const lp_source *source = &job->source;
+    const char *other_files[2];
+    int other_file_count = 0;
+    if (settings->mask_path)
+        other_files[other_file_count++] = settings->mask_path;
+    if (settings->arrangement_path)
+        other_files[other_file_count++] = settings->arrangement_path;
+    lp_output_plan plan = {.destination = request->destination,
+                           .resume = request->resume,
+                           .keyframes = request->keyframes,
+                           .settings = &settings->features,
+                           .inputs = settings->inputs,
+                           .input_count = settings->input_count,
+                           .files =
+                               source->video ? settings->inputs : (const char *const *)source->images.paths,
+                           .file_count = source->video ? 1 : source->images.count,
+                           .other_files = other_files,
+                           .other_file_count = other_file_count,
+                           .time_base_numerator = source->time_base.num,
+                           .time_base_denominator = source->time_base.den,
+                           .stream = source->video ? source->info->stream : -1,
+                           .start = (double)settings->start / AV_TIME_BASE,
+                           .end = (double)settings->end / AV_TIME_BASE,
+                           .every = settings->every};
+    return lp_output_open(&plan, output, error);
+}
+
+latchpipe_status latchpipe_job_write(latchpipe_job *job, const latchpipe_job_output *output,
+                                     latchpipe_error *error) {
+    if (job->stages || job->outcome != LATCHPIPE_OK)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "the job has already begun");
+    lp_output *file = NULL;
+    latchpipe_status status = open_output(job, output, &file, error);
+    if (status != LATCHPIPE_OK)
+        return status;
+    lp_selection *selection = &job->source.selection;
+    job->progress.resumed_at = lp_output_next_index(file);
+    selection->first_index = FFMAX(selection->first_index, job->progress.resumed_at);
+
+    while (status == LATCHPIPE_OK) {
+        latchpipe_frame frame;
+        status = latchpipe_job_next(job, &frame, error);
+        if (status == LATCHPIPE_OK) {
+            status = lp_output_add(file, &frame, error);
+            lp_track_lap(&job->track, "write", frame.index);
+        }
+    }
+    if (status == LATCHPIPE_END)
+        status = lp_output_finish(file, error);
+    lp_track_lap(&job->track, "finish", -1);
+    job->totals = lp_output_totals(file);
+    lp_output_close(file);
+    return status;
+}
+
+void latchpipe_job_get_summary(latchpipe_job *job, latchpipe_job_summary *summary) {
+    *summary = (latchpipe_job_summary){.progress = job->progress, .totals = job->totals};
+    if (job->stages)
+        lp_stages_summarize(job->stages, summary);
+}
+
+void latchpipe_job_close(latchpipe_job *job) {
+    if (!job)
+        return;
+    lp_stages_close(job->stages);
+    lp_track_lap(&job->track, "close", -1);
+    lp_trace_close(job->trace);
+    lp_source_close(&job->source);
+    free((void *)job->mask.pixels);
+    av_free(job->arrangement);
+    free(job);
+}

@@ -1,0 +1,43 @@
+/* Which frames of the source are wanted. */
+#ifndef LATCHPIPE_PIPELINE_SELECTION_H
+#define LATCHPIPE_PIPELINE_SELECTION_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* A frame is wanted if it meets every condition. Ranges leave out their end. */
+typedef struct lp_selection {
+    int64_t first_index, end_index;
+    int every;
+    const int64_t *indices; /* rising; if not NULL, it stands in for the three fields above */
+    int64_t index_count;
+    int64_t start, end; /* timestamps */
+} lp_selection;
+
+static inline lp_selection lp_select_all(void) {
+    return (lp_selection){.end_index = INT64_MAX, .every = 1, .start = INT64_MIN, .end = INT64_MAX};
+}
+
+/* The least wanted index from `index` on, or INT64_MAX. */
+static inline int64_t lp_next_wanted(const lp_selection *selection, int64_t index) {
+    if (selection->indices) {
+        int64_t low = 0, high = selection->index_count;
+        while (low < high) {
+            int64_t middle = low + (high - low) / 2;
+            if (selection->indices[middle] < index)
+                low = middle + 1;
+            else
+                high = middle;
+        }
+        return low < selection->index_count ? selection->indices[low] : INT64_MAX;
+    }
+    int64_t from = index > selection->first_index ? index : selection->first_index;
+    int64_t skip = (selection->every - from % selection->every) % selection->every;
+    return from < selection->end_index - skip ? from + skip : INT64_MAX;
+}
+
+static inline bool lp_time_is_wanted(const lp_selection *selection, int64_t timestamp) {
+    return timestamp >= selection->start && timestamp < selection->end;
+}
+
+#endif

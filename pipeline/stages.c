@@ -1,0 +1,140 @@
+/* Opening CUDA and closing it again takes as long as a short job. So a job begins on the CPU, and the GPU
+ * joins from another thread, if there is enough work to repay it. */
+#include "pipeline/stages.h"
+
+#include "pipeline/cores.h"
+#include "pipeline/decoding.h"
+#include "pipeline/extraction.h"
+
+#include <stdatomic.h>
+
+/* What a core decodes and extracts in about half a second, and a guess at a photograph's size. */
+static const double GPU_PIXELS_PER_CORE = 60e6, IMAGE_PIXELS = 6e6;
+
+struct lp_stages {
+    const latchpipe_job_settings *settings;
+    lp_flow flow;
+    lp_decoding *decoding;
+    lp_extraction *extraction;
+    bool wants_cuda, wants_nvdec;
+
+    pthread_t opener;
+    bool opening;
+    atomic_int gpu_status; /* why the GPU is not in full use; once it is set, `gpu_error` is fixed */
+    latchpipe_error gpu_error;
+    bool gpu_was_demanded;
+};
+
+static bool repays_gpu(const lp_flow *flow) {
+    const lp_source *source = flow->source;
+    const AVCodecParameters *stream = source->video ? source->info->parameters : NULL;
+    double frames = (double)lp_source_expected_frames(source);
+    double pixels = stream ? (double)stream->width * stream->height * source->selection.every : IMAGE_PIXELS;
+    return frames == 0 || frames * pixels > GPU_PIXELS_PER_CORE * flow->cores;
+}
+
+static void choose_devices(lp_stages *stages) {
+    const lp_source *source = stages->flow.source;
+    latchpipe_device device = stages->settings->features.device;
+    latchpipe_decoder decoder = stages->settings->decoder;
+    bool repays = decoder == LATCHPIPE_DECODER_NVDEC || repays_gpu(&stages->flow);
+    stages->wants_cuda = device == LATCHPIPE_DEVICE_CUDA || (device == LATCHPIPE_DEVICE_AUTO && repays);
+    stages->wants_nvdec = decoder == LATCHPIPE_DECODER_NVDEC ||
+                          (decoder == LATCHPIPE_DECODER_AUTO && stages->wants_cuda && repays &&
+                           lp_decoding_check_nvdec(source, NULL) == LATCHPIPE_OK && !source->info->live);
+}
+
+/* Records the first thing that the job has to do without. If that was demanded, the job fails. */
+static void do_without(lp_stages *stages, latchpipe_status status, bool demanded,
+                       const latchpipe_error *error) {
+    if (status == LATCHPIPE_OK)
+        return;
+    stages->gpu_was_demanded |= demanded;
+    if (demanded)
+        lp_runs_fail(stages->flow.runs, status, error);
+    if (stages->gpu_status == LATCHPIPE_OK) {
+        stages->gpu_error = *error;
+        stages->gpu_status = status;
+    }
+}
+
+static void *open_gpu(void *argument) {
+    lp_stages *stages = argument;
+    const latchpipe_settings *features = &stages->settings->features;
+    bool nvdec_demanded = stages->settings->decoder == LATCHPIPE_DECODER_NVDEC;
+    latchpipe_error error;
+    latchpipe_status cuda =
+        stages->wants_cuda ? lp_extraction_add_gpu(stages->extraction, &error) : LATCHPIPE_OK;
+    do_without(stages, cuda, features->device == LATCHPIPE_DEVICE_CUDA, &error);
+    if (stages->wants_nvdec && (cuda == LATCHPIPE_OK || nvdec_demanded))
+        do_without(stages, lp_decoding_add_nvdec(stages->decoding, features->device_index, &error),
+                   nvdec_demanded, &error);
+
+    /* One extractor keeps up with CPU decoders. More are added for NVDEC, while memory lasts. */
+    int extractors =
+        stages->wants_cuda && stages->wants_nvdec ? FFMIN(LP_MAX_GPU_EXTRACTORS, stages->flow.cores) : 0;
+    for (int i = 1;
+         i < extractors && stages->gpu_status == LATCHPIPE_OK && !lp_runs_failed(stages->flow.runs); i++)
+        if (lp_extraction_add_gpu(stages->extraction, NULL) != LATCHPIPE_OK)
+            break;
+    return NULL;
+}
+
+latchpipe_status lp_stages_start(const latchpipe_job_settings *settings, lp_source *source, lp_trace *trace,
+                                 lp_stages **stages, latchpipe_error *error) {
+    lp_stages *self = *stages = calloc(1, sizeof *self);
+    if (!self)
+        return lp_out_of_memory(error);
+    self->settings = settings;
+    self->flow = (lp_flow){.source = source,
+                           .trace = trace,
+                           .cores = lp_count_cores(settings->threads),
+                           .decoder = settings->decoder};
+    choose_devices(self);
+    const latchpipe_settings *features = &settings->features;
+    size_t result_bytes =
+        (size_t)features->max_keypoints * (sizeof(latchpipe_keypoint) + (size_t)features->bits / 8);
+
+    latchpipe_status status = lp_decoding_open(&self->flow, result_bytes, &self->decoding, error);
+    if (status == LATCHPIPE_OK)
+        status = lp_extraction_open(&self->flow, features, &self->extraction, error);
+    if (status == LATCHPIPE_OK)
+        status = lp_decoding_start(self->decoding, error);
+    if (status == LATCHPIPE_OK && (self->wants_cuda || self->wants_nvdec)) {
+        status = lp_start_thread(&self->opener, open_gpu, self, error);
+        self->opening = status == LATCHPIPE_OK;
+    }
+    return status;
+}
+
+lp_runs *lp_stages_runs(const lp_stages *stages) {
+    return stages->flow.runs;
+}
+
+latchpipe_status lp_stages_await_gpu(lp_stages *stages, latchpipe_error *error) {
+    if (stages->opening)
+        pthread_join(stages->opener, NULL);
+    stages->opening = false;
+    return stages->gpu_was_demanded
+               ? latchpipe_fail(error, stages->gpu_status, "%s", stages->gpu_error.message)
+               : LATCHPIPE_OK;
+}
+
+void lp_stages_summarize(lp_stages *stages, latchpipe_job_summary *summary) {
+    lp_decoding_summarize(stages->decoding, summary);
+    if (stages->gpu_status != LATCHPIPE_OK)
+        summary->note = stages->gpu_error;
+    lp_extraction_summarize(stages->extraction, summary);
+}
+
+void lp_stages_close(lp_stages *stages) {
+    if (!stages)
+        return;
+    if (stages->flow.runs)
+        lp_runs_fail(stages->flow.runs, LATCHPIPE_ERROR_STOPPED, NULL);
+    lp_stages_await_gpu(stages, NULL);
+    lp_extraction_stop(stages->extraction);
+    lp_decoding_close(stages->decoding);
+    lp_extraction_close(stages->extraction);
+    free(stages);
+}
