@@ -43,3 +43,6 @@ function(latchpipe_fuzzer name)
 endfunction()
 
 latchpipe_test(feature_file feature_file.c sample_frames.c)
+
+add_executable(render_sample ${PROJECT_SOURCE_DIR}/data/render_sample.c)
+target_link_libraries(render_sample PRIVATE m)

@@ -1,0 +1,39 @@
+# shellcheck shell=bash
+# What the scripts share: installing what is missing, and building. Source it from the repository's root.
+
+BUILD_PACKAGES=(build-essential cmake ninja-build pkg-config libavcodec-dev libavformat-dev libswscale-dev
+    libffmpeg-nvenc-dev libjpeg-dev libsqlite3-dev)
+# shellcheck disable=SC2034 # for the scripts that source this
+TEST_PACKAGES=("${BUILD_PACKAGES[@]}" libcmocka-dev ffmpeg python3-numpy)
+
+# CUDA's installer does not put nvcc on the PATH.
+if [[ -d /usr/local/cuda/bin ]]; then PATH=$PATH:/usr/local/cuda/bin; fi
+
+# install_packages NAME... installs those that are missing, and says so first.
+install_packages() {
+    if ! command -v apt-get >/dev/null; then
+        echo "This is not Debian or Ubuntu, so nothing is installed. The equals of these are needed: $*" >&2
+        return
+    fi
+    local package missing=() as_root=()
+    for package in "$@"; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) =~ (^|$'\n')installed ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    ((EUID == 0)) || as_root=(sudo)
+    echo "Installing missing packages with ${as_root[*]:+sudo }apt-get: ${missing[*]}" >&2
+    "${as_root[@]}" apt-get -qq update
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "${missing[@]}"
+}
+
+# build FOLDER [CMAKE_OPTION...] configures and builds. A folder that exists keeps its generator.
+build() {
+    CMAKE_GENERATOR=Ninja cmake -S . -B "$@" --log-level=WARNING
+    cmake --build "$1" --parallel "$(nproc)"
+}
+
+# run_tests FOLDER [CTEST_OPTION...]
+run_tests() {
+    ctest --test-dir "$@" --parallel "$(nproc)" --output-on-failure --no-tests=error
+}
