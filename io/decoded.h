@@ -2,6 +2,8 @@
 #ifndef LATCHPIPE_IO_DECODED_H
 #define LATCHPIPE_IO_DECODED_H
 
+#include "io/errors.h"
+
 #include <latchpipe/extractor.h>
 #include <libavutil/frame.h>
 
@@ -56,10 +58,5 @@ static inline bool lp_orientation_transposes(int orientation) {
 
 /* Refuses a picture that is larger than LATCHPIPE_MAX_SIDE. */
 latchpipe_status lp_check_size(const char *path, int width, int height, latchpipe_error *error);
-
-static inline latchpipe_status lp_out_of_memory(latchpipe_error *error) {
-    (void)latchpipe_fail(error, LATCHPIPE_ERROR_MEMORY, "out of memory");
-    return LATCHPIPE_ERROR_MEMORY;
-}
 
 #endif
