@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { START_CODE_BYTES = 3, AVCC_LENGTH_FIELD = 4, HVCC_LENGTH_FIELD = 21 };
+enum { START_CODE_BYTES = 3, AVCC_LENGTH_FIELD = 4, HVCC_LENGTH_FIELD = 21, HOLE_SEARCH_STEP = 128 };
 
 lp_nal_syntax lp_nal_syntax_of(bool hevc, const uint8_t *extradata, size_t size) {
     /* Extradata is an avcC or hvcC record, which gives the size of lengths, or it begins with a start code.
@@ -95,12 +95,18 @@ static void split_at_length(lp_nal_reader *reader, lp_nal *nal) {
     reader->next = nal->data + size;
 }
 
+static size_t unpadded_size(const lp_nal *nal) {
+    size_t size = nal->size;
+    while (size > 0 && nal->data[size - 1] == 0)
+        size--;
+    return size;
+}
+
 static void split_at_start_code(lp_nal_reader *reader, lp_nal *nal) {
     nal->data = reader->next + START_CODE_BYTES;
     reader->next = find_start_code(nal->data, reader->end);
     nal->size = (size_t)(reader->next - nal->data);
-    while (nal->size > 0 && nal->data[nal->size - 1] == 0)
-        nal->size--;
+    nal->size = unpadded_size(nal);
 }
 
 bool lp_nal_next(lp_nal_reader *reader, lp_nal *nal) {
@@ -115,6 +121,15 @@ bool lp_nal_next(lp_nal_reader *reader, lp_nal *nal) {
             return true;
         }
     }
+    return false;
+}
+
+bool lp_nal_has_hole(const lp_nal *nal) {
+    static const uint8_t zeros[8];
+    size_t size = unpadded_size(nal);
+    for (size_t at = 0; at + sizeof zeros <= size; at += HOLE_SEARCH_STEP)
+        if (memcmp(nal->data + at, zeros, sizeof zeros) == 0)
+            return true;
     return false;
 }
 

@@ -45,6 +45,10 @@ lp_nal_reader lp_nal_begin(lp_nal_syntax syntax, const uint8_t *packet, size_t s
 /* False after the last unit. */
 bool lp_nal_next(lp_nal_reader *reader, lp_nal *nal);
 
+/* Whether the unit holds a stretch of zeros, as a bad sector or an unfinished download leaves. No sound unit
+ * has more than two in a row. */
+bool lp_nal_has_hole(const lp_nal *nal);
+
 enum { LP_NAL_MAX_PREFIX = 4 };
 
 /* Writes a unit with its length or start code, and returns how many bytes that took. */

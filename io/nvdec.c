@@ -123,7 +123,8 @@ static bool create_decoder(lp_nvdec *session, const CUVIDEOFORMAT *format, unsig
 }
 
 /* libavcodec merges the container's word with the bitstream's. Where they agree there is nothing to merge. */
-static bool agrees_with_container(const lp_video_info *info, const CUVIDEOFORMAT *format) {
+static bool agrees_with_container(lp_nvdec *session, const CUVIDEOFORMAT *format) {
+    const lp_video_info *info = session->device->info;
     const AVCodecParameters *stream = info->parameters;
     int width = format->display_area.right - format->display_area.left;
     int height = format->display_area.bottom - format->display_area.top;
@@ -132,17 +133,18 @@ static bool agrees_with_container(const lp_video_info *info, const CUVIDEOFORMAT
         (double)format->display_aspect_ratio.x * height / ((double)format->display_aspect_ratio.y * width);
     double declared = stream->sample_aspect_ratio.num ? av_q2d(stream->sample_aspect_ratio) : 1;
     bool limited = !format->video_signal_description.video_full_range_flag;
-    return (size_change == 0 || size_change >= CROP_DOUBT) &&
-           (info->container_aspect.num || fabs(aspect / declared - 1) < 0.01) &&
-           limited == lp_is_limited_range(stream->format, stream->color_range);
+    return holds(session, size_change == 0 || size_change >= CROP_DOUBT, "the container crops the picture") &&
+           holds(session, info->container_aspect.num || fabs(aspect / declared - 1) < 0.01,
+                 "the aspect ratio changes") &&
+           holds(session, limited == lp_is_limited_range(stream->format, stream->color_range),
+                 "the stream's range is not the container's");
 }
 
 static int CUDAAPI on_sequence(void *opaque, CUVIDEOFORMAT *format) {
     lp_nvdec *session = opaque;
     const CUVIDEOFORMAT *old = &session->format;
     if (!holds(session, format->chroma_format == cudaVideoChromaFormat_420, "the chroma is not 4:2:0") ||
-        !holds(session, agrees_with_container(session->device->info, format),
-               "the stream and its container differ on size, range or aspect ratio"))
+        !agrees_with_container(session, format))
         return 0;
     unsigned surfaces = FFMIN(format->min_num_decode_surfaces + DISPLAY_DELAY + 1, MAX_SURFACES);
     bool fits = session->decoder && surfaces <= session->surfaces &&

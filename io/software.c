@@ -1,6 +1,16 @@
+/* Several of libavcodec's decoders stop in the middle of a damaged picture and give it out with no sign of
+ * that. So each buffer is stamped down its right edge before decoding, and a stamp that survives shows a part
+ * that was never decoded. */
 #include "io/software.h"
 
-enum { MAX_THREADS = 16 }; /* libavcodec gains nothing beyond this */
+#include <libavutil/imgutils.h>
+
+enum {
+    MAX_THREADS = 16, /* libavcodec gains nothing beyond this */
+    STAMP_ROWS = 16,  /* one stamp in each row of the smallest blocks that a slice can be made of */
+};
+
+static const uint8_t STAMP[] = {0x03, 0xFB, 0x5A, 0xE1, 0x17, 0xC4, 0x89, 0x2E};
 
 struct lp_software {
     const lp_video_info *info;
@@ -14,20 +24,37 @@ struct lp_software {
 };
 
 int lp_software_threads(const lp_video_info *info, int available) {
-    /* Frame threads hold frames back. Where frames are reordered, they also drop the marks of concealed
-     * errors in MPEG-4, and in H.264 before FFmpeg 6.1. */
-    enum AVCodecID codec = info->codec->id;
-    bool drops_marks = codec == AV_CODEC_ID_MPEG4 ||
-                       (codec == AV_CODEC_ID_H264 && LIBAVCODEC_VERSION_INT < AV_VERSION_INT(60, 31, 100));
-    if (info->live || (drops_marks && info->parameters->video_delay > 0))
+    /* Frame threads hold frames back. With MPEG-4's B-frames they also lose the marks of concealed errors. */
+    if (info->live || (info->codec->id == AV_CODEC_ID_MPEG4 && info->parameters->video_delay > 0))
         return 1;
     return av_clip(available, 1, MAX_THREADS);
 }
 
-static int get_buffer_within_limit(AVCodecContext *context, AVFrame *frame, int flags) {
+/* The top row's place for a stamp in an uncropped frame, or NULL if the frame is not stamped. */
+static uint8_t *find_stamps(const AVCodecContext *context, const AVFrame *frame) {
+    enum AVCodecID codec = context->codec_id;
+    if (codec != AV_CODEC_ID_H264 && codec != AV_CODEC_ID_HEVC && codec != AV_CODEC_ID_MJPEG)
+        return NULL;
+    int row_bytes = av_image_get_linesize(frame->format, frame->width, 0);
+    return row_bytes >= (int)sizeof STAMP ? frame->data[0] + row_bytes - sizeof STAMP : NULL;
+}
+
+static bool has_stamp(const AVCodecContext *context, const AVFrame *frame) {
+    const uint8_t *stamps = find_stamps(context, frame);
+    for (ptrdiff_t y = 0; stamps && y < frame->height; y += STAMP_ROWS)
+        if (memcmp(stamps + y * frame->linesize[0], STAMP, sizeof STAMP) == 0)
+            return true;
+    return false;
+}
+
+static int get_stamped_buffer(AVCodecContext *context, AVFrame *frame, int flags) {
     if (lp_check_size("", context->width, context->height, NULL) != LATCHPIPE_OK)
         return AVERROR(ERANGE);
-    return avcodec_default_get_buffer2(context, frame, flags);
+    int result = avcodec_default_get_buffer2(context, frame, flags);
+    uint8_t *stamps = result < 0 ? NULL : find_stamps(context, frame);
+    for (ptrdiff_t y = 0; stamps && y < frame->height; y += STAMP_ROWS)
+        memcpy(stamps + y * frame->linesize[0], STAMP, sizeof STAMP);
+    return result;
 }
 
 static int open_context(lp_software *decoder, int threads) {
@@ -38,10 +65,14 @@ static int open_context(lp_software *decoder, int threads) {
         return AVERROR(ENOMEM);
     context->pkt_timebase = info->time_base;
     context->thread_count = threads;
-    context->flags |=
-        AV_CODEC_FLAG_UNALIGNED | AV_CODEC_FLAG_BITEXACT; /* crop exactly; one IDCT everywhere */
-    context->idct_algo = FF_IDCT_SIMPLE;
-    context->get_buffer2 = get_buffer_within_limit;
+    context->flags |= AV_CODEC_FLAG_BITEXACT;
+    context->idct_algo = FF_IDCT_SIMPLE; /* the same on every processor */
+    context->apply_cropping = 0;
+    context->get_buffer2 = get_stamped_buffer;
+    /* Before FFmpeg 6.1, frame threads lose H.264's marks of concealed errors. The stamps then tell. */
+    if (info->codec->id == AV_CODEC_ID_H264 && threads > 1 &&
+        LIBAVCODEC_VERSION_INT < AV_VERSION_INT(60, 31, 100))
+        context->error_concealment = 0;
 #if LIBAVCODEC_VERSION_MAJOR < 59
     context->thread_safe_callbacks = 1;
 #endif
@@ -67,12 +98,15 @@ latchpipe_status lp_software_open(const lp_video_info *info, int threads, lp_sof
                           av_err2str(result));
 }
 
-void lp_software_restart(lp_software *decoder, bool strict) {
-    AVCodecContext *context = decoder->context;
-    avcodec_flush_buffers(context);
-    bool silent = context->codec_id == AV_CODEC_ID_HEVC || context->codec_id == AV_CODEC_ID_MJPEG;
-    context->err_recognition = strict && silent ? AV_EF_EXPLODE : 0;
-    *decoder = (lp_software){.info = decoder->info, .context = context, .frame = decoder->frame};
+bool lp_software_is_reusable(const lp_software *decoder) {
+    /* H.264's decoder keeps the last range that it saw for a sequence that names none. */
+    return (decoder->context->color_range == AVCOL_RANGE_JPEG) ==
+           (decoder->info->parameters->color_range == AVCOL_RANGE_JPEG);
+}
+
+void lp_software_restart(lp_software *decoder) {
+    avcodec_flush_buffers(decoder->context);
+    *decoder = (lp_software){.info = decoder->info, .context = decoder->context, .frame = decoder->frame};
 }
 
 static bool is_key(const AVFrame *frame) {
@@ -90,7 +124,8 @@ static void note_damage(lp_software *decoder, int64_t timestamp) {
 }
 
 static bool is_damaged(lp_software *decoder, const AVFrame *frame) {
-    if (frame->decode_error_flags || (frame->flags & AV_FRAME_FLAG_CORRUPT)) {
+    if (frame->decode_error_flags || (frame->flags & AV_FRAME_FLAG_CORRUPT) ||
+        has_stamp(decoder->context, frame)) {
         note_damage(decoder, frame->pts);
     } else if (is_key(frame) && (frame->pts == AV_NOPTS_VALUE || frame->pts > decoder->damaged_at)) {
         decoder->lost |= decoder->unreported;
@@ -102,13 +137,15 @@ static bool is_damaged(lp_software *decoder, const AVFrame *frame) {
 
 static latchpipe_status deliver(lp_software *decoder, lp_frame_sink sink, latchpipe_error *error) {
     const lp_video_info *info = decoder->info;
+    bool damaged = is_damaged(decoder, decoder->frame);
+    (void)av_frame_apply_cropping(decoder->frame,
+                                  AV_FRAME_CROP_UNALIGNED); /* one that cannot be is ignored */
     latchpipe_status status = lp_check_size(info->name, decoder->frame->width, decoder->frame->height, error);
     if (status != LATCHPIPE_OK)
         return status;
-    lp_decoded decoded = {.frame = av_frame_alloc(), .orientation = info->orientation};
+    lp_decoded decoded = {.frame = av_frame_alloc(), .orientation = info->orientation, .damaged = damaged};
     if (!decoded.frame)
         return lp_out_of_memory(error);
-    decoded.damaged = is_damaged(decoder, decoder->frame);
     av_frame_move_ref(decoded.frame, decoder->frame);
     if (decoded.frame->pts == AV_NOPTS_VALUE)
         decoded.frame->pts = decoded.frame->best_effort_timestamp;
@@ -120,8 +157,6 @@ static latchpipe_status handle_failure(lp_software *decoder, int result, const A
     const AVCodecContext *context = decoder->context;
     if (result == AVERROR(ENOMEM))
         return lp_out_of_memory(error);
-    if (context->err_recognition)
-        return LATCHPIPE_END;
     if (decoder->keyed)
         note_damage(decoder, packet ? packet->pts : INT64_MAX);
     return lp_check_size(decoder->info->name, context->width, context->height, error);

@@ -14,12 +14,13 @@ int lp_software_threads(const lp_video_info *info, int available);
 latchpipe_status lp_software_open(const lp_video_info *info, int threads, lp_software **decoder,
                                   latchpipe_error *error);
 
-/* Forgets the last run. Some decoders tell of damage only by giving up, which can lose good frames. With
- * `strict` they do so, and the caller decodes the run again without it. */
-void lp_software_restart(lp_software *decoder, bool strict);
+/* Whether earlier runs have left nothing that would change a later one. */
+bool lp_software_is_reusable(const lp_software *decoder);
 
-/* Decodes a packet, or ends the run if it is NULL. Damage is marked on frames; when strict, it may give
- * LATCHPIPE_END instead. */
+/* Forgets the last run. */
+void lp_software_restart(lp_software *decoder);
+
+/* Decodes a packet, or ends the run if it is NULL. Damage is no failure: it is marked on frames. */
 latchpipe_status lp_software_decode(lp_software *decoder, const AVPacket *packet, lp_frame_sink sink,
                                     latchpipe_error *error);
 

@@ -22,7 +22,7 @@ struct lp_splitter {
 /* What the NAL units of one packet are. */
 typedef struct contents {
     lp_nal picture; /* its first slice; of kind LP_NAL_OTHER if there is none */
-    bool has_sps, has_sets, ends_sequence, malformed;
+    bool has_sps, has_sets, ends_sequence, malformed, has_hole;
 } contents;
 
 bool lp_codec_is_intra(enum AVCodecID codec) {
@@ -94,6 +94,7 @@ static bool read_units(lp_splitter *splitter, const AVPacket *packet, contents *
         if (nal.kind <= LP_NAL_PPS && !lp_parameter_sets_add(&splitter->sets, &nal))
             return false;
         found->has_sets |= nal.kind <= LP_NAL_PPS;
+        found->has_hole |= nal.kind >= LP_NAL_SLICE && lp_nal_has_hole(&nal);
         found->has_sps |= nal.kind == LP_NAL_SPS;
         found->ends_sequence |= nal.kind == LP_NAL_END_OF_SEQUENCE;
     }
@@ -144,6 +145,8 @@ static bool inspect_units(lp_splitter *splitter, AVPacket *packet, lp_packet_fac
     contents found;
     if (!read_units(splitter, packet, &found))
         return false;
+    if (found.has_hole)
+        packet->flags |= AV_PKT_FLAG_CORRUPT;
     facts->shown = found.picture.kind != LP_NAL_OTHER || found.malformed;
     facts->software_only =
         found.malformed || splitter->new_extradata || (packet->flags & AV_PKT_FLAG_CORRUPT);

@@ -17,6 +17,8 @@ enum {
 /* Formats that only name other files or addresses, and those that draw text as pictures. */
 static const char PLAYLIST_FORMATS[] = "hls,dash,concat,imf,sdp,vobsub,avisynth,vapoursynth";
 static const char TEXT_FORMATS[] = "tty,bin,xbin,adf,idf";
+/* Bitstreams with no container. Only some versions of FFmpeg mark them as having no timestamps. */
+static const char BARE_FORMATS[] = "h264,hevc,vvc,av1,obu,mpegvideo,m4v,h263,vc1,mjpeg";
 
 struct lp_video {
     lp_video_info info;
@@ -144,7 +146,7 @@ static void describe_times(lp_video *video) {
     const AVStream *stream = video->stream;
     AVRational rate = av_guess_frame_rate(video->format, video->stream, NULL);
     info->time_base = stream->time_base;
-    info->timed = !(video->format->iformat->flags & AVFMT_NOTIMESTAMPS);
+    info->timed = !av_match_name(video->format->iformat->name, BARE_FORMATS);
     info->first_timestamp = info->timed && stream->start_time != AV_NOPTS_VALUE ? stream->start_time : 0;
     info->frame_duration = rate.num > 0 ? FFMAX(av_rescale_q(1, av_inv_q(rate), stream->time_base), 1) : 1;
     info->expected_frames = FFMAX(stream->nb_frames, 0);

@@ -1,5 +1,5 @@
-/* A run gets up to three passes: on NVDEC, in software that stops at the first error, and in software that
- * conceals errors. Each takes up where the last left off, so damage is always judged by libavcodec. */
+/* If NVDEC fails in a run, or gives too few frames, software makes a second pass and takes up where it left
+ * off. */
 #include "pipeline/decoder.h"
 
 #include "io/software.h"
@@ -7,8 +7,6 @@
 
 /* One NVDEC engine against one core, a little under what an H100 and its host give at 1080p. */
 enum { H264_SESSION_SPEED = 8, HEVC_SESSION_SPEED = 18 };
-
-typedef enum pass { PASS_NVDEC, PASS_STRICT, PASS_LENIENT } pass;
 
 typedef struct worker {
     lp_decoder *decoder;
@@ -20,12 +18,12 @@ typedef struct worker {
     lp_nvdec *session;
     lp_software *software;
     int software_threads;
+    int64_t software_index; /* the first of its last run */
     lp_still_reader stills;
     lp_luma_converter converter;
     AVPacket *packet;
 
-    pass pass;
-    bool damaged; /* a strict pass failed, so the rest of the run is suspect */
+    bool on_nvdec;
     int64_t last_timestamp;
 } worker;
 
@@ -56,7 +54,7 @@ static latchpipe_frame describe(worker *self, const lp_decoded *decoded) {
                               .timestamp = timestamp,
                               .time = (double)timestamp * source->time_base.num / source->time_base.den,
                               .name = source->video ? NULL : source->images.names[index],
-                              .damaged = !frame || decoded->damaged || self->damaged,
+                              .damaged = !frame || decoded->damaged,
                               .pixel_aspect = 1};
     if (frame) {
         bool transposed = lp_orientation_transposes(decoded->orientation);
@@ -72,13 +70,13 @@ static latchpipe_frame describe(worker *self, const lp_decoded *decoded) {
 static latchpipe_status pass_on(worker *self, lp_picture *picture, const latchpipe_frame *record,
                                 bool wanted) {
     lp_flow *flow = self->flow;
-    lp_track_lap(&self->track, self->pass == PASS_NVDEC ? "NVDEC" : "decode", record->index);
-    if (self->pass != PASS_NVDEC)
+    lp_track_lap(&self->track, self->on_nvdec ? "NVDEC" : "decode", record->index);
+    if (!self->on_nvdec)
         lp_give_core(flow);
     latchpipe_status status = lp_runs_place(flow->runs, &self->claim, wanted, &picture->result);
     lp_track_lap(&self->track, "wait for the writer", record->index);
     if (picture->result) {
-        atomic_store(self->pass == PASS_NVDEC ? &self->decoder->used_nvdec : &self->decoder->used_cpu, true);
+        atomic_store(self->on_nvdec ? &self->decoder->used_nvdec : &self->decoder->used_cpu, true);
         picture->result->frame = *record;
         if (picture->decoded.frame)
             flow->accept(flow->context, picture);
@@ -87,7 +85,7 @@ static latchpipe_status pass_on(worker *self, lp_picture *picture, const latchpi
     } else {
         av_frame_free(&picture->decoded.frame);
     }
-    if (self->pass != PASS_NVDEC)
+    if (!self->on_nvdec)
         lp_take_core(flow);
     lp_track_lap(&self->track, "wait for extractors", record->index);
     return status;
@@ -104,11 +102,9 @@ static latchpipe_status receive(void *context, lp_decoded *decoded) {
                   lp_time_is_wanted(selection, record.timestamp);
 
     latchpipe_status status = LATCHPIPE_OK;
-    if (self->pass == PASS_NVDEC)
+    if (self->on_nvdec)
         lp_runs_set_session(flow->runs, &self->claim, true);
-    if (self->pass == PASS_NVDEC && record.damaged && flow->decoder == LATCHPIPE_DECODER_AUTO)
-        status = LATCHPIPE_END;
-    else if (wanted && decoded->frame && !flow->colour)
+    if (wanted && decoded->frame && !flow->colour)
         status = lp_luma_of(&self->converter, &picture.decoded, &picture.image, &self->error);
     if (status != LATCHPIPE_OK) {
         av_frame_free(&picture.decoded.frame);
@@ -123,7 +119,7 @@ static latchpipe_status receive(void *context, lp_decoded *decoded) {
 
 static latchpipe_status decode_packet(worker *self, const AVPacket *packet) {
     lp_frame_sink sink = {receive, self};
-    if (self->pass == PASS_NVDEC)
+    if (self->on_nvdec)
         return lp_nvdec_decode(self->session, packet, sink, &self->error);
     lp_take_core(self->flow);
     latchpipe_status status = lp_software_decode(self->software, packet, sink, &self->error);
@@ -140,22 +136,25 @@ static latchpipe_status start_nvdec(worker *self) {
 static latchpipe_status start_software(worker *self) {
     const lp_video_info *info = self->flow->source->info;
     int threads = lp_software_threads(info, self->claim.threads);
-    if (!self->software || threads != self->software_threads) {
+    /* Parameter sets from later in the stream could replace the header's. */
+    bool goes_back = self->claim.first_index < self->software_index;
+    self->software_index = self->claim.first_index;
+    if (!self->software || threads != self->software_threads || goes_back ||
+        !lp_software_is_reusable(self->software)) {
         lp_software_close(self->software);
         self->software_threads = threads;
         latchpipe_status status = lp_software_open(info, threads, &self->software, &self->error);
         if (status != LATCHPIPE_OK)
             return status;
     }
-    lp_software_restart(self->software, self->pass == PASS_STRICT);
+    lp_software_restart(self->software);
     return LATCHPIPE_OK;
 }
 
-/* Returns LATCHPIPE_END if it met damage that it leaves to the next pass. */
-static latchpipe_status make_pass(worker *self, pass kind) {
-    self->pass = kind;
+static latchpipe_status make_pass(worker *self, bool on_nvdec) {
+    self->on_nvdec = on_nvdec;
     lp_runs_rewind(&self->claim);
-    latchpipe_status status = kind == PASS_NVDEC ? start_nvdec(self) : start_software(self);
+    latchpipe_status status = on_nvdec ? start_nvdec(self) : start_software(self);
     while (status == LATCHPIPE_OK) {
         status = lp_runs_next_packet(self->flow->runs, &self->claim, self->packet);
         if (status == LATCHPIPE_END)
@@ -171,10 +170,10 @@ static latchpipe_status make_pass(worker *self, pass kind) {
 static latchpipe_status try_nvdec(worker *self) {
     lp_decoder *decoder = self->decoder;
     if (self->flow->decoder == LATCHPIPE_DECODER_NVDEC)
-        return make_pass(self, PASS_NVDEC);
+        return make_pass(self, true);
     latchpipe_status status = LATCHPIPE_END;
     if (self->claim.repeatable && !self->claim.software_only)
-        status = make_pass(self, PASS_NVDEC);
+        status = make_pass(self, true);
     if (status == LATCHPIPE_OK && self->claim.first_index + self->claim.position != self->claim.end_index)
         status = LATCHPIPE_END;
     if (status == LATCHPIPE_ERROR_DEVICE && !atomic_load(&decoder->has_note)) {
@@ -188,13 +187,8 @@ static latchpipe_status try_nvdec(worker *self) {
 }
 
 static latchpipe_status decode_video(worker *self) {
-    self->damaged = false;
     latchpipe_status status = self->decoder->device ? try_nvdec(self) : LATCHPIPE_END;
-    if (status == LATCHPIPE_END && self->claim.repeatable) {
-        status = make_pass(self, PASS_STRICT);
-        self->damaged = status == LATCHPIPE_END;
-    }
-    return status == LATCHPIPE_END ? make_pass(self, PASS_LENIENT) : status;
+    return status == LATCHPIPE_END ? make_pass(self, false) : status;
 }
 
 /* Among several images, one that cannot be read is reported and keeps its place, as a frame of no size. */
@@ -202,7 +196,6 @@ static latchpipe_status decode_image(worker *self) {
     lp_flow *flow = self->flow;
     const lp_image_list *images = &flow->source->images;
     lp_decoded decoded;
-    self->pass = PASS_LENIENT;
     lp_take_core(flow);
     latchpipe_status status =
         lp_still_read(&self->stills, images->paths[self->claim.first_index], &decoded, &self->error);
@@ -224,7 +217,7 @@ static void decode_run(worker *self) {
                                                           : decode_image(self);
     if (status != LATCHPIPE_OK && status != LATCHPIPE_ERROR_STOPPED)
         lp_runs_fail(runs, status, &self->error);
-    bool had_errors = self->software && self->pass != PASS_NVDEC && lp_software_lost_frames(self->software);
+    bool had_errors = self->software && !self->on_nvdec && lp_software_lost_frames(self->software);
     lp_runs_release(runs, &self->claim, status == LATCHPIPE_OK, had_errors);
 }
 

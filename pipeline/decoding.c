@@ -6,7 +6,8 @@
 
 #include <libavutil/avstring.h>
 
-enum { MAX_SESSIONS = 16 };
+/* The driver does not spread sessions evenly, so with one for each engine some engines stand idle. */
+enum { SESSIONS_PER_ENGINE = 2, MAX_SESSIONS = 16 };
 
 struct lp_decoding {
     lp_flow *flow;
@@ -74,7 +75,9 @@ latchpipe_status lp_decoding_add_nvdec(lp_decoding *decoding, int device_index, 
         lp_nvdec_device_open(device_index, decoding->flow->source->info, &decoding->device, error);
     if (status != LATCHPIPE_OK)
         return status;
-    return add_decoders(decoding, FFMIN(lp_nvdec_device_engines(decoding->device), MAX_SESSIONS), error);
+    return add_decoders(decoding,
+                        FFMIN(SESSIONS_PER_ENGINE * lp_nvdec_device_engines(decoding->device), MAX_SESSIONS),
+                        error);
 }
 
 void lp_decoding_summarize(lp_decoding *decoding, latchpipe_job_summary *summary) {

@@ -16,7 +16,7 @@ latchpipe_status lp_decoding_start(lp_decoding *decoding, latchpipe_error *error
 /* Whether NVDEC could decode the source. Opens nothing. */
 latchpipe_status lp_decoding_check_nvdec(const lp_source *source, latchpipe_error *error);
 
-/* Adds a decoder for each of the GPU's engines. One other thread may call it, once, while the job runs. */
+/* Adds decoders for the GPU's engines. One other thread may call it, once, while the job runs. */
 latchpipe_status lp_decoding_add_nvdec(lp_decoding *decoding, int device_index, latchpipe_error *error);
 
 /* Fills the summary's decoder, and its note if NVDEC failed. */
