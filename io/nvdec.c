@@ -10,8 +10,6 @@ enum {
     OUTPUT_SURFACES = 4, /* frames that can be lent out at once */
     DISPLAY_DELAY = 3,   /* pictures decoded ahead of the one being mapped, which keeps the engine busy */
     MAX_SURFACES = 32,
-    MAX_UNDECODED = 4, /* packets that the parser may hold */
-    CROP_DOUBT = 64,   /* a size this near the container's may be one that libavcodec crops further */
 };
 
 /* What a packet passes on to its picture. The parser's own timestamps are sorted, not carried. */
@@ -41,9 +39,9 @@ struct lp_nvdec {
     lp_nal_syntax syntax;
     uint8_t *bitstream;
     unsigned bitstream_capacity;
-    label undecoded[MAX_UNDECODED], labels[MAX_SURFACES];
-    unsigned fed, decoded;
-    bool damaged; /* frames are suspect until the next key frame */
+    label labels[MAX_SURFACES];
+    const label *undecoded; /* that of the packet being parsed, until its picture is decoded */
+    bool damaged;           /* frames are suspect until the next key frame */
 
     /* The call in progress. */
     lp_frame_sink sink;
@@ -122,18 +120,20 @@ static bool create_decoder(lp_nvdec *session, const CUVIDEOFORMAT *format, unsig
                     "create a session");
 }
 
-/* libavcodec merges the container's word with the bitstream's. Where they agree there is nothing to merge. */
+/* libavcodec merges the container's word with the bitstream's, and the parser overlooks a crop of the top or
+ * the left. Neither matters where the parser agrees with what the stream was opened as. */
 static bool agrees_with_container(lp_nvdec *session, const CUVIDEOFORMAT *format) {
     const lp_video_info *info = session->device->info;
     const AVCodecParameters *stream = info->parameters;
     int width = format->display_area.right - format->display_area.left;
     int height = format->display_area.bottom - format->display_area.top;
-    int size_change = FFMAX(abs(width - stream->width), abs(height - stream->height));
+
     double aspect =
         (double)format->display_aspect_ratio.x * height / ((double)format->display_aspect_ratio.y * width);
     double declared = stream->sample_aspect_ratio.num ? av_q2d(stream->sample_aspect_ratio) : 1;
     bool limited = !format->video_signal_description.video_full_range_flag;
-    return holds(session, size_change == 0 || size_change >= CROP_DOUBT, "the container crops the picture") &&
+    return holds(session, width == stream->width && height == stream->height,
+                 "the size changes, or the top or left is cropped") &&
            holds(session, info->container_aspect.num || fabs(aspect / declared - 1) < 0.01,
                  "the aspect ratio changes") &&
            holds(session, limited == lp_is_limited_range(stream->format, stream->color_range),
@@ -158,10 +158,10 @@ static int CUDAAPI on_sequence(void *opaque, CUVIDEOFORMAT *format) {
 
 static int CUDAAPI on_decode(void *opaque, CUVIDPICPARAMS *picture) {
     lp_nvdec *session = opaque;
-    if (!holds(session, session->decoder && session->decoded < session->fed, "a packet is not one picture"))
+    if (!holds(session, session->decoder && session->undecoded, "a packet is not one picture"))
         return 0;
-    session->labels[picture->CurrPicIdx % MAX_SURFACES] =
-        session->undecoded[session->decoded++ % MAX_UNDECODED];
+    session->labels[picture->CurrPicIdx % MAX_SURFACES] = *session->undecoded;
+    session->undecoded = NULL;
     return succeeds(session, session->device->cuvid->cuvidDecodePicture(session->decoder, picture), "decode");
 }
 
@@ -262,7 +262,7 @@ static void destroy_parser(lp_nvdec *session) {
 latchpipe_status lp_nvdec_restart(lp_nvdec *session, latchpipe_error *error) {
     const lp_nvdec_device *device = session->device;
     destroy_parser(session);
-    session->fed = session->decoded = 0;
+
     session->damaged = false;
     session->status = LATCHPIPE_OK;
     session->error = error;
@@ -301,13 +301,13 @@ latchpipe_status lp_nvdec_decode(lp_nvdec *session, const AVPacket *packet, lp_f
         size += lp_nal_write((lp_nal_syntax){0}, &nal, grown + size);
         has_picture |= nal.kind >= LP_NAL_SLICE;
     }
-    if (!holds(session, session->fed - session->decoded < MAX_UNDECODED, "its parser drops pictures"))
-        return session->status;
-    if (has_picture)
-        session->undecoded[session->fed++ % MAX_UNDECODED] =
-            (label){packet->pts, packet->flags & AV_PKT_FLAG_DISCARD, packet->flags & AV_PKT_FLAG_KEY};
-    return size ? parse(session, session->bitstream, size, has_picture ? CUVID_PKT_ENDOFPICTURE : 0)
-                : LATCHPIPE_OK;
+    label own = {packet->pts, packet->flags & AV_PKT_FLAG_DISCARD, packet->flags & AV_PKT_FLAG_KEY};
+    session->undecoded = has_picture ? &own : NULL;
+    if (size > 0)
+        parse(session, session->bitstream, size, has_picture ? CUVID_PKT_ENDOFPICTURE : 0);
+    holds(session, !session->undecoded, "its parser drops a picture");
+    session->undecoded = NULL;
+    return session->status;
 }
 
 latchpipe_status lp_nvdec_download(lp_decoded *decoded, latchpipe_image *image, lp_frame_pool *pool,

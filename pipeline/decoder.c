@@ -230,6 +230,7 @@ void *lp_decode(void *argument) {
         .flow = flow,
         .claim = {.nvdec = nvdec,
                   .rank = decoder->rank,
+                  .engines = nvdec ? lp_nvdec_device_engines(decoder->device) : 0,
                   .speed = hevc ? HEVC_SESSION_SPEED : H264_SESSION_SPEED},
         .track = lp_trace_add_track(flow->trace, nvdec ? "NVDEC session" : "CPU decoder", decoder->rank),
         .stills.colour = flow->colour,

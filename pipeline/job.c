@@ -219,7 +219,7 @@ latchpipe_status latchpipe_job_write(latchpipe_job *job, const latchpipe_job_out
     selection->first_index = FFMAX(selection->first_index, job->progress.resumed_at);
 
     while (status == LATCHPIPE_OK) {
-        latchpipe_frame frame;
+        latchpipe_frame frame = {0};
         status = latchpipe_job_next(job, &frame, error);
         if (status == LATCHPIPE_OK) {
             status = lp_output_add(file, &frame, error);

@@ -61,11 +61,12 @@ void lp_runs_end_input(lp_runs *runs);
 
 /* For decoders. */
 
-/* One decoder's standing with the queue. The decoder sets the first three fields and zeroes the rest. */
+/* One decoder's standing with the queue. The decoder sets the first four fields and zeroes the rest. */
 typedef struct lp_claim {
     bool nvdec;
-    int rank;  /* among decoders of its kind, from 0 */
-    int speed; /* of one NVDEC session, in CPU cores */
+    int rank;    /* among decoders of its kind, from 0 */
+    int engines; /* that the GPU has for NVDEC */
+    int speed;   /* of one engine, in CPU cores */
 
     /* These describe the claimed run. Only the decoder's own calls change them. */
     int64_t first_index;

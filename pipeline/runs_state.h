@@ -48,7 +48,7 @@ struct lp_runs {
 
     int sessions;        /* NVDEC sessions that are working */
     int sessions_proven; /* those that ever have */
-    int session_speed;
+    int nvdec_speed;     /* of all working sessions, in CPU cores */
 
     latchpipe_status failure;
     latchpipe_error error;

@@ -61,7 +61,7 @@ static lp_run *find_ahead_of_sessions(const lp_runs *runs, const lp_claim *claim
             continue;
         if (run->software_only)
             return run;
-        if (!run->streaming && frames_before >= run->frames * runs->sessions * runs->session_speed)
+        if (!run->streaming && frames_before >= run->frames * runs->nvdec_speed)
             newest = run;
         frames_before += run->frames;
     }
@@ -75,14 +75,21 @@ static void admit_session(const lp_runs *runs, lp_claim *claim) {
         claim->session = LP_SESSION_UNTRIED;
 }
 
+/* The driver also closes them one at a time, so those beyond one for each engine leave before the end. */
+static bool is_surplus(const lp_runs *runs, const lp_claim *claim) {
+    int64_t surplus = claim->rank + 1 - claim->engines;
+    return runs->input_ended && measure(runs).waiting_frames < surplus * FRAMES_PER_SESSION;
+}
+
 static lp_run *find_run(const lp_runs *runs, lp_claim *claim) {
     if (!runs->primed)
         return NULL;
     if (!claim->nvdec)
         return runs->sessions > 0 ? find_ahead_of_sessions(runs, claim) : find_oldest(runs, false);
     admit_session(runs, claim);
-    return claim->session == LP_SESSION_WAITING ? NULL
-                                                : find_oldest(runs, claim->session != LP_SESSION_FAILED);
+    if (claim->session == LP_SESSION_WAITING || is_surplus(runs, claim))
+        return NULL;
+    return find_oldest(runs, claim->session != LP_SESSION_FAILED);
 }
 
 static void assign(lp_runs *runs, lp_claim *claim, lp_run *run) {
@@ -124,7 +131,7 @@ void lp_runs_set_session(lp_runs *runs, lp_claim *claim, bool working) {
     runs->sessions += working - (claim->session == LP_SESSION_WORKING);
     if (working)
         runs->sessions_proven = FFMAX(runs->sessions_proven, claim->rank + 1);
-    runs->session_speed = claim->speed;
+    runs->nvdec_speed = FFMIN(runs->sessions, claim->engines) * claim->speed;
     claim->session = working ? LP_SESSION_WORKING : LP_SESSION_FAILED;
     pthread_cond_broadcast(&runs->for_work);
     pthread_cond_signal(&runs->for_demuxer);

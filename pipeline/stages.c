@@ -11,6 +11,8 @@
 /* What a core decodes and extracts in about half a second, and a guess at a photograph's size. */
 static const double GPU_PIXELS_PER_CORE = 60e6, IMAGE_PIXELS = 6e6;
 
+enum { CORES_PER_EXTRACTOR = 8 };
+
 struct lp_stages {
     const latchpipe_job_settings *settings;
     lp_flow flow;
@@ -70,9 +72,10 @@ static void *open_gpu(void *argument) {
         do_without(stages, lp_decoding_add_nvdec(stages->decoding, features->device_index, &error),
                    nvdec_demanded, &error);
 
-    /* One extractor keeps up with CPU decoders. More are added for NVDEC, while memory lasts. */
-    int extractors =
-        stages->wants_cuda && stages->wants_nvdec ? FFMIN(LP_MAX_GPU_EXTRACTORS, stages->flow.cores) : 0;
+    /* More extractors are added while memory lasts. Frames from the CPU cost each a copy, so they need some
+     * too. */
+    int useful = stages->wants_nvdec ? stages->flow.cores : stages->flow.cores / CORES_PER_EXTRACTOR;
+    int extractors = stages->wants_cuda ? FFMIN(useful, LP_MAX_GPU_EXTRACTORS) : 0;
     for (int i = 1;
          i < extractors && stages->gpu_status == LATCHPIPE_OK && !lp_runs_failed(stages->flow.runs); i++)
         if (lp_extraction_add_gpu(stages->extraction, NULL) != LATCHPIPE_OK)
