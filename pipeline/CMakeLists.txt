@@ -19,3 +19,7 @@ target_sources(latchpipe PRIVATE
   trace.c
   visit.c
 )
+
+# The extractor and its CPU back end.
+target_sources(latchpipe PRIVATE cpu_backend.c cpu_frame.c cpu_stages.c extractor.c)
+latchpipe_vector_sources(cpu_table.c)

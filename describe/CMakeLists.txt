@@ -1,0 +1,8 @@
+set(arrangement_file ${PROJECT_SOURCE_DIR}/data/arrangement.txt)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${arrangement_file})
+file(READ ${arrangement_file} arrangement HEX)
+string(REGEX REPLACE "(..)" "\\\\x\\1" arrangement ${arrangement})
+configure_file(builtin.c.in builtin.c @ONLY)
+
+target_sources(latchpipe PRIVATE arrangement.c recipe.c ${CMAKE_CURRENT_BINARY_DIR}/builtin.c)
+latchpipe_vector_sources(compare.c)

@@ -1,0 +1,32 @@
+/* What an extractor needs of a device. Arguments have been checked, and slots are used in turn. */
+#ifndef LATCHPIPE_DESCRIBE_BACKEND_H
+#define LATCHPIPE_DESCRIBE_BACKEND_H
+
+#include "describe/recipe.h"
+
+#include <time.h>
+
+/* A back end's own structure starts with this one. */
+typedef struct lp_backend lp_backend;
+struct lp_backend {
+    latchpipe_device device;
+    const char *name;
+    latchpipe_status (*send)(lp_backend *backend, int slot, const latchpipe_image *image,
+                             const lp_layout *layout, latchpipe_error *error);
+    latchpipe_status (*receive)(lp_backend *backend, int slot, latchpipe_features *features,
+                                latchpipe_error *error);
+    void (*close)(lp_backend *backend);
+};
+
+/* `recipe` outlasts the back end. Of `settings`, only those that decide where and how fast are read. */
+typedef latchpipe_status lp_backend_opener(const lp_recipe *recipe, const latchpipe_settings *settings,
+                                           lp_backend **backend, latchpipe_error *error);
+
+/* The clock of latchpipe_span. */
+static inline int64_t lp_nanoseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+#endif

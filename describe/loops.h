@@ -1,0 +1,10 @@
+/* The descriptor's loop for the instruction set that is being compiled. */
+#ifndef LATCHPIPE_DESCRIBE_LOOPS_H
+#define LATCHPIPE_DESCRIBE_LOOPS_H
+
+#include "describe/window.h"
+#include "detect/simd.h"
+
+lp_compare_stage LP_ISA(lp_compare);
+
+#endif

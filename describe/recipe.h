@@ -1,0 +1,28 @@
+/* The feature settings, in the form that both back ends work from. */
+#ifndef LATCHPIPE_DESCRIBE_RECIPE_H
+#define LATCHPIPE_DESCRIBE_RECIPE_H
+
+#include "describe/arrangement.h"
+
+/* The tables that keypoints are posed and described by. It holds no pointers, so a GPU takes a plain copy. */
+typedef struct lp_model {
+    lp_pose_model pose;
+    lp_pair window[LP_WINDOW_SAMPLES];
+    lp_triplet triplets[LP_MAX_BITS];
+} lp_model;
+
+typedef struct lp_recipe {
+    lp_model model;
+    int max_keypoints, bits, max_size;
+    bool upright;
+    uint8_t *blocked; /* from detect/mask.h; NULL without a mask */
+} lp_recipe;
+
+void lp_model_init(lp_model *model, const lp_arrangement *arrangement);
+
+/* The most keypoints that a frame can have. */
+LP_SHARED int lp_keypoint_capacity(const lp_recipe *recipe, const lp_layout *layout) {
+    return lp_min(recipe->max_keypoints, layout->cell_capacity * LP_CELLS);
+}
+
+#endif

@@ -1,0 +1,98 @@
+/* The CPU's loops for detect/ingest.h. */
+#include "detect/ingest.h"
+
+#include "detect/loops.h"
+
+enum { BLOCK = 16, STRIP = 256 };
+
+static void convert_row(const latchpipe_image *image, int y, int x, int count, uint8_t *restrict out) {
+    lp_tone tone = lp_tone_of(image);
+    lp_turn turn = lp_turn_of(image);
+    const uint8_t *row =
+        (const uint8_t *)image->pixels + (turn.mirror_y ? image->height - 1 - y : y) * image->stride;
+    const uint16_t *wide_row = (const uint16_t *)row;
+    ptrdiff_t last = image->width - 1 - x;
+    bool wide = lp_sample_bytes(image) == 2;
+    if (turn.mirror_x)
+        for (ptrdiff_t i = 0; i < count; i++)
+            out[i] = lp_luma(tone, wide ? wide_row[last - i] : row[last - i]);
+    else
+        for (ptrdiff_t i = 0; i < count; i++)
+            out[i] = lp_luma(tone, wide ? wide_row[x + i] : row[x + i]);
+}
+
+static void interleave_halves(const uint8_t *restrict in, uint8_t *restrict out) {
+    for (int i = 0; i < BLOCK * BLOCK / 2; i++) {
+        out[2 * i] = in[i];
+        out[2 * i + 1] = in[i + BLOCK * BLOCK / 2];
+    }
+}
+
+/* Each interleaving rotates the 8 bits of a byte's index by one, so four of them swap row and column. */
+static void transpose_block(uint8_t *block) {
+    uint8_t other[BLOCK * BLOCK];
+    for (int i = 0; i < 2; i++) {
+        interleave_halves(block, other);
+        interleave_halves(other, block);
+    }
+}
+
+/* Stored rows from y become the upright frame's columns. The pitch leaves room for whole blocks. */
+static void transpose_strip(const latchpipe_image *image, int x, int y, lp_plane upright) {
+    uint8_t strip[BLOCK][STRIP] = {{0}}, block[BLOCK * BLOCK];
+    int count = lp_min(STRIP, image->width - x);
+    for (int i = 0; i < lp_min(BLOCK, image->height - y); i++)
+        convert_row(image, y + i, x, count, strip[i]);
+    for (int start = 0; start < count; start += BLOCK) {
+        for (int i = 0; i < BLOCK; i++)
+            memcpy(block + i * BLOCK, strip[i] + start, BLOCK);
+        transpose_block(block);
+        for (int i = 0; i < lp_min(BLOCK, count - start); i++)
+            memcpy(upright.pixels + (x + start + i) * upright.pitch + y, block + i * BLOCK, BLOCK);
+    }
+}
+
+void LP_ISA(lp_ingest)(const latchpipe_image *image, lp_plane upright) {
+    if (!lp_turn_of(image).transpose) {
+        for (int y = 0; y < image->height; y++)
+            convert_row(image, y, 0, image->width, upright.pixels + y * upright.pitch);
+        return;
+    }
+    for (int x = 0; x < image->width; x += STRIP)
+        for (int y = 0; y < image->height; y += BLOCK)
+            transpose_strip(image, x, y, upright);
+}
+
+/* The sums of the old columns over new row y. */
+static void sum_columns(lp_plane from, int y, int to_height, uint32_t *restrict sums) {
+    memset(sums, 0, from.width * sizeof *sums);
+    for (int old = lp_area_first(y, from.height, to_height); old < lp_area_end(y, from.height, to_height);
+         old++) {
+        uint32_t overlap = lp_area_overlap(y, old, from.height, to_height);
+        const uint8_t *row = from.pixels + old * from.pitch;
+        for (int x = 0; x < from.width; x++)
+            sums[x] += overlap * row[x];
+    }
+}
+
+/* The edge between two new pixels lies `part / to.width` of the way into an old one. */
+void LP_ISA(lp_shrink)(lp_plane from, lp_plane to) {
+    uint32_t sums[LATCHPIPE_MAX_SIDE + 1];
+    int whole_step = from.width / to.width, part_step = from.width % to.width;
+    sums[from.width] = 0;
+    for (int y = 0; y < to.height; y++) {
+        sum_columns(from, y, to.height, sums);
+        int64_t left_part = 0;
+        for (int x = 0, old = 0, part = 0; x < to.width; x++) {
+            part += part_step;
+            int carry = part >= to.width, end = old + whole_step + carry;
+            part -= carry * to.width;
+            int64_t whole = 0, right_part = (int64_t)sums[end] * part;
+            for (; old < end; old++)
+                whole += sums[old];
+            to.pixels[y * to.pitch + x] =
+                lp_area_mean(whole * to.width + right_part - left_part, from.width, from.height);
+            left_part = right_part;
+        }
+    }
+}

@@ -1,0 +1,81 @@
+/* The CPU's loops for detect/select.h. Each cell is a heap, and a heap of the cells' best peaks merges them,
+ * so only the selected peaks are ever sorted. */
+#include "detect/select.h"
+
+#include "detect/loops.h"
+
+static void sift_down(uint64_t *heap, int count, int at) {
+    uint64_t key = heap[at];
+    for (int child = 2 * at + 1; child < count; at = child, child = 2 * at + 1) {
+        child += child + 1 < count && heap[child + 1] > heap[child];
+        if (heap[child] <= key)
+            break;
+        heap[at] = heap[child];
+    }
+    heap[at] = key;
+}
+
+static void make_heap(uint64_t *heap, int count) {
+    for (int at = count / 2 - 1; at >= 0; at--)
+        sift_down(heap, count, at);
+}
+
+/* Moves the largest key to the place that the heap gives up. */
+static void pop(uint64_t *heap, int count) {
+    uint64_t largest = heap[0];
+    heap[0] = heap[count - 1];
+    sift_down(heap, count - 1, 0);
+    heap[count - 1] = largest;
+}
+
+static int noise_floor(const lp_maps *maps, int cell) {
+    int sum = 0;
+    for (int run = 0; run < LP_NOISE_RUNS; run++)
+        for (int step = 0; step < LP_NOISE_RUN; step++)
+            sum += lp_noise_sample(maps, cell, run, step);
+    return lp_noise_floor(sum);
+}
+
+/* Turns a cell's places into a heap of keys, and returns how many are kept. */
+static int rank_cell(const lp_maps *maps, int cell, uint64_t *keys, int count) {
+    int floor = count > 0 ? noise_floor(maps, cell) : 0, kept = 0;
+    for (int i = 0; i < count; i++) {
+        keys[kept] = lp_key_of(maps, (uint32_t)keys[i], floor);
+        kept += keys[kept] != 0;
+    }
+    make_heap(keys, kept);
+    return kept;
+}
+
+/* What a cell offers next: the grade, then the cell counted backward. */
+static uint64_t offer(uint64_t key, int rank, int cell) {
+    return (uint64_t)lp_grade_of(key, rank) * LP_CELLS + (LP_CELLS - 1 - cell);
+}
+
+int LP_ISA(lp_select)(const lp_maps *maps, lp_cells cells, int budget, lp_peak *peaks) {
+    uint64_t offers[LP_CELLS];
+    int taken[LP_CELLS] = {0}, offer_count = 0, count = 0;
+    for (int cell = 0; cell < LP_CELLS; cell++) {
+        uint64_t *keys = lp_cell_keys(cells, &maps->layout, cell);
+        cells.counts[cell] = rank_cell(maps, cell, keys, cells.counts[cell]);
+        if (cells.counts[cell] > 0)
+            offers[offer_count++] = offer(keys[0], 0, cell);
+    }
+    make_heap(offers, offer_count);
+
+    for (; budget > 0 && offer_count > 0; budget--) {
+        int cell = LP_CELLS - 1 - (int)(offers[0] % LP_CELLS);
+        uint64_t *keys = lp_cell_keys(cells, &maps->layout, cell);
+        pop(keys, cells.counts[cell] - taken[cell]++);
+        bool more = taken[cell] < cells.counts[cell];
+        offers[0] = more ? offer(keys[0], taken[cell], cell) : offers[--offer_count];
+        sift_down(offers, offer_count, 0);
+    }
+
+    for (int cell = 0; cell < LP_CELLS; cell++) {
+        const uint64_t *keys = lp_cell_keys(cells, &maps->layout, cell);
+        for (int rank = 0; rank < taken[cell]; rank++)
+            peaks[count++] = lp_refine(maps, keys[cells.counts[cell] - 1 - rank]);
+    }
+    return count;
+}

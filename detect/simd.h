@@ -1,0 +1,72 @@
+/* Vectors for the CPU's loops. A file that includes this is compiled once for each instruction set, and
+ * LP_ISA gives its functions a name for each: see latchpipe_vector_sources in CMake, and
+ * pipeline/cpu_stages.h.
+ *
+ * Loops are plain C or vector extensions. The two operations here are those that compilers do not find. */
+#ifndef LATCHPIPE_DETECT_SIMD_H
+#define LATCHPIPE_DETECT_SIMD_H
+
+#include "detect/arithmetic.h"
+
+#if defined(__AVX512BW__)
+#include <immintrin.h>
+#define LP_ISA(name) name##_avx512
+#define LP_ISA_NAME "AVX-512"
+#define LP_LANES 16
+#elif defined(__AVX2__)
+#include <immintrin.h>
+#define LP_ISA(name) name##_avx2
+#define LP_ISA_NAME "AVX2"
+#define LP_LANES 8
+#elif defined(__SSE2__)
+#include <emmintrin.h>
+#define LP_ISA(name) name##_baseline
+#define LP_ISA_NAME "SSE2"
+#define LP_LANES 4
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#define LP_ISA(name) name##_baseline
+#define LP_ISA_NAME "NEON"
+#define LP_LANES 4
+#else
+#error "latchpipe builds for x86-64 and AArch64"
+#endif
+
+/* One register, as LP_LANES words or as a pair of 16-bit halves in each. */
+typedef int32_t lp_words __attribute__((vector_size(4 * LP_LANES), may_alias));
+typedef int16_t lp_halves __attribute__((vector_size(4 * LP_LANES), may_alias));
+typedef uint16_t lp_unsigned_halves __attribute__((vector_size(4 * LP_LANES), may_alias));
+
+LP_SHARED lp_words lp_splat(int32_t word) {
+    return (lp_words){0} + word;
+}
+
+/* In each word: the product of the low halves plus the product of the high halves. */
+LP_SHARED lp_words lp_dot_halves(lp_words a, lp_words b) {
+#if defined(__AVX512BW__)
+    return (lp_words)_mm512_madd_epi16((__m512i)a, (__m512i)b);
+#elif defined(__AVX2__)
+    return (lp_words)_mm256_madd_epi16((__m256i)a, (__m256i)b);
+#elif defined(__SSE2__)
+    return (lp_words)_mm_madd_epi16((__m128i)a, (__m128i)b);
+#else
+    return (lp_words)vpaddq_s32(vmull_s16(vget_low_s16((int16x8_t)a), vget_low_s16((int16x8_t)b)),
+                                vmull_high_s16((int16x8_t)a, (int16x8_t)b));
+#endif
+}
+
+/* In each word: base[index] and base[index + 1]. */
+LP_SHARED lp_words lp_gather_halves(const uint16_t *base, lp_words index) {
+#if defined(__AVX512BW__)
+    return (lp_words)_mm512_i32gather_epi32((__m512i)index, base, sizeof *base);
+#elif defined(__AVX2__)
+    return (lp_words)_mm256_i32gather_epi32((const int *)base, (__m256i)index, sizeof *base);
+#else
+    int32_t words[LP_LANES];
+    for (int lane = 0; lane < LP_LANES; lane++)
+        memcpy(&words[lane], base + index[lane], sizeof *words);
+    return (lp_words){words[0], words[1], words[2], words[3]};
+#endif
+}
+
+#endif

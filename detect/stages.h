@@ -1,0 +1,39 @@
+/* The detector's stages on the CPU, as function types.
+ *
+ * Those that work on keypoints take one for each lane of a vector. Their samples and channels have the lanes
+ * side by side, and are aligned to LP_MAX_LANES words. */
+#ifndef LATCHPIPE_DETECT_STAGES_H
+#define LATCHPIPE_DETECT_STAGES_H
+
+#include "detect/pose.h"
+
+enum { LP_MAX_LANES = 16, LP_VECTOR_ALIGNMENT = LP_MAX_LANES * sizeof(int32_t) };
+
+/* The planes that stages write have the pitch of a layout's level. */
+typedef void lp_ingest_stage(const latchpipe_image *image, lp_plane upright);
+typedef void lp_resize_stage(lp_plane from, lp_plane to);
+
+/* Pairs each pixel with the one below it, so that one 32-bit load fetches all four pixels of a sample.
+ * A stacked map starts at level 1. */
+typedef void lp_stack_stage(lp_plane level, uint16_t *stacked);
+
+typedef void lp_respond_stage(lp_plane level, uint16_t *response, int pitch);
+
+/* Adds the places of an octave's peaks to their cells. */
+typedef void lp_peaks_stage(const lp_maps *maps, int octave, lp_cells cells);
+
+/* Returns how many peaks it selected. */
+typedef int lp_select_stage(const lp_maps *maps, lp_cells cells, int budget, lp_peak *peaks);
+
+/* `points` is a lattice that is symmetric about 0, with its top-left corner first. */
+typedef void lp_sample_stage(const lp_layout *layout, const uint16_t *stacked, const lp_grid *grids,
+                             const lp_pair *points, int count, int32_t *samples);
+
+/* Takes a probe at each pose's scale. `channels` receives [LP_CHANNEL_PAIRS][LP_SITES][lanes] pairs. */
+typedef void lp_probe_stage(const lp_layout *layout, const uint16_t *stacked, const lp_pose_model *model,
+                            const lp_peak *peaks, const lp_pose *poses, int32_t *channels);
+
+typedef void lp_poses_stage(const lp_layout *layout, const uint16_t *stacked, const lp_pose_model *model,
+                            const lp_peak *peaks, bool upright, lp_pose *poses);
+
+#endif

@@ -1,0 +1,35 @@
+/* One frame on its way through the CPU's stages. The extractor and the trainer both work through this. */
+#ifndef LATCHPIPE_PIPELINE_CPU_FRAME_H
+#define LATCHPIPE_PIPELINE_CPU_FRAME_H
+
+#include "describe/recipe.h"
+#include "pipeline/cpu_stages.h"
+
+/* Start from zeros, with `stages` and `recipe` set. */
+typedef struct lp_cpu_frame {
+    const lp_cpu_stages *stages;
+    const lp_recipe *recipe;
+    lp_maps maps;
+    uint8_t *full_size; /* the upright frame, where level 0 is smaller */
+    uint8_t *pyramid;
+    uint16_t *stacked;
+    uint64_t *keys;
+    int count;
+    lp_peak *peaks; /* the last one repeats, to fill a vector */
+    lp_pose *poses;
+} lp_cpu_frame;
+
+/* Makes level 0, which may be the image's own pixels. Memory is allocated only when the layout changes. */
+latchpipe_status lp_cpu_frame_load(lp_cpu_frame *frame, const latchpipe_image *image, const lp_layout *layout,
+                                   latchpipe_error *error);
+
+/* Builds the pyramid and selects the peaks. */
+void lp_cpu_frame_detect(lp_cpu_frame *frame);
+
+/* These two take one vector of peaks, from `first` on. */
+void lp_cpu_frame_pose(lp_cpu_frame *frame, int first);
+void lp_cpu_frame_sample(const lp_cpu_frame *frame, int first, int32_t *windows);
+
+void lp_cpu_frame_free(lp_cpu_frame *frame);
+
+#endif

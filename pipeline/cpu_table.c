@@ -1,0 +1,20 @@
+/* The table of pipeline/cpu_stages.h, for the instruction set that is being compiled. */
+#include "describe/loops.h"
+#include "detect/loops.h"
+#include "pipeline/cpu_stages.h"
+
+const lp_cpu_stages LP_ISA(lp_cpu_table) = {
+    .name = "CPU (" LP_ISA_NAME ")",
+    .lanes = LP_LANES,
+    .ingest = LP_ISA(lp_ingest),
+    .shrink = LP_ISA(lp_shrink),
+    .halve = LP_ISA(lp_halve),
+    .stack_rows = LP_ISA(lp_stack_rows),
+    .respond = LP_ISA(lp_respond),
+    .find_peaks = LP_ISA(lp_find_peaks),
+    .select = LP_ISA(lp_select),
+    .sample = LP_ISA(lp_sample),
+    .probe = LP_ISA(lp_probe),
+    .find_poses = LP_ISA(lp_find_poses),
+    .compare = LP_ISA(lp_compare),
+};

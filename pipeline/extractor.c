@@ -1,0 +1,171 @@
+/* The public extractor: checks what callers hand in, chooses a back end, and keeps its slots in order. */
+#include "detect/ingest.h"
+#include "detect/mask.h"
+#include "io/errors.h"
+#include "kernels/backend.h"
+#include "pipeline/cpu_backend.h"
+
+#include <stdlib.h>
+
+struct latchpipe_extractor {
+    lp_recipe recipe;
+    lp_backend *backend;
+    int mask_width, mask_height;
+    int slots, oldest, in_flight;
+};
+
+void latchpipe_default_settings(latchpipe_settings *settings) {
+    *settings = (latchpipe_settings){.max_keypoints = 2000, .bits = LP_MAX_BITS, .in_flight = 4};
+}
+
+static bool within(const char *name, int value, int min, int max, latchpipe_error *error) {
+    if (value < min || value > max)
+        latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "%s must be from %d to %d, not %d", name, min, max,
+                       value);
+    return value >= min && value <= max;
+}
+
+static latchpipe_status check_image(const latchpipe_image *image, latchpipe_error *error) {
+    if (image->width > LATCHPIPE_MAX_SIDE || image->height > LATCHPIPE_MAX_SIDE)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%dx%d is past the limit of %d px a side",
+                              image->width, image->height, LATCHPIPE_MAX_SIDE);
+    if (!within("an image's width", image->width, 1, LATCHPIPE_MAX_SIDE, error) ||
+        !within("an image's height", image->height, 1, LATCHPIPE_MAX_SIDE, error) ||
+        !within("an image's depth", image->depth ? image->depth : 8, 8, 16, error) ||
+        !within("an image's orientation", image->orientation ? image->orientation : 1, 1, 8, error) ||
+        !within("an image's kind of memory", image->memory, LATCHPIPE_MEMORY_HOST, LATCHPIPE_MEMORY_CUDA,
+                error))
+        return LATCHPIPE_ERROR_ARGUMENT;
+    size_t bytes = lp_sample_bytes(image);
+    if (!image->pixels || image->stride < image->width * bytes)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
+                              "an image needs pixels, and a stride of a row or more");
+    if (((uintptr_t)image->pixels | image->stride) % bytes != 0)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "16-bit samples must lie at even addresses");
+    return LATCHPIPE_OK;
+}
+
+static latchpipe_status check(const latchpipe_settings *settings, lp_arrangement *arrangement,
+                              latchpipe_error *error) {
+    if (!within("max_keypoints", settings->max_keypoints, 1, LATCHPIPE_MAX_KEYPOINTS, error) ||
+        !within("max_size", settings->max_size, 0, LATCHPIPE_MAX_SIDE, error) ||
+        !within("device", settings->device, LATCHPIPE_DEVICE_AUTO, LATCHPIPE_DEVICE_CUDA, error) ||
+        !within("in_flight", settings->in_flight, 1, LATCHPIPE_MAX_IN_FLIGHT, error))
+        return LATCHPIPE_ERROR_ARGUMENT;
+    if (settings->bits != LP_MAX_BITS && settings->bits != LP_MAX_BITS / 2)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "bits must be 256 or 512, not %d",
+                              settings->bits);
+    const latchpipe_image *mask = settings->mask;
+    if (mask && (!lp_image_is_plain(mask) || mask->memory == LATCHPIPE_MEMORY_CUDA))
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
+                              "a mask must be 8-bit, full-range, upright and in host memory");
+    latchpipe_status status = mask ? check_image(mask, error) : LATCHPIPE_OK;
+    if (status != LATCHPIPE_OK)
+        return status;
+    return lp_arrangement_parse(settings->arrangement ? settings->arrangement : lp_builtin_arrangement,
+                                arrangement, error);
+}
+
+latchpipe_status latchpipe_check_settings(const latchpipe_settings *settings, uint64_t *arrangement_hash,
+                                          latchpipe_error *error) {
+    lp_arrangement arrangement;
+    latchpipe_status status = check(settings, &arrangement, error);
+    if (status == LATCHPIPE_OK && arrangement_hash)
+        *arrangement_hash = lp_arrangement_hash(&arrangement);
+    return status;
+}
+
+static latchpipe_status take_mask(latchpipe_extractor *self, const latchpipe_image *mask,
+                                  latchpipe_error *error) {
+    lp_layout layout;
+    lp_layout_init(&layout, mask->width, mask->height, self->recipe.max_size);
+    self->mask_width = mask->width;
+    self->mask_height = mask->height;
+    self->recipe.blocked = lp_blocked_map(&layout, mask->pixels, mask->stride);
+    return self->recipe.blocked ? LATCHPIPE_OK : lp_out_of_memory(error);
+}
+
+static latchpipe_status open_backend(latchpipe_extractor *self, const latchpipe_settings *settings,
+                                     latchpipe_error *error) {
+    if (settings->device != LATCHPIPE_DEVICE_CPU) {
+        latchpipe_status status = lp_cuda_backend_open(&self->recipe, settings, &self->backend, error);
+        if (status == LATCHPIPE_OK || settings->device == LATCHPIPE_DEVICE_CUDA)
+            return status;
+    }
+    return lp_cpu_backend_open(&self->recipe, settings, &self->backend, error);
+}
+
+latchpipe_status latchpipe_extractor_open(const latchpipe_settings *settings, latchpipe_extractor **extractor,
+                                          latchpipe_error *error) {
+    *extractor = NULL;
+    lp_arrangement arrangement;
+    latchpipe_status status = check(settings, &arrangement, error);
+    if (status != LATCHPIPE_OK)
+        return status;
+    latchpipe_extractor *self = calloc(1, sizeof *self);
+    if (!self)
+        return lp_out_of_memory(error);
+    lp_model_init(&self->recipe.model, &arrangement);
+    self->recipe.max_keypoints = settings->max_keypoints;
+    self->recipe.bits = settings->bits;
+    self->recipe.max_size = settings->max_size;
+    self->recipe.upright = settings->upright;
+    self->slots = settings->in_flight;
+    if (settings->mask)
+        status = take_mask(self, settings->mask, error);
+    if (status == LATCHPIPE_OK)
+        status = open_backend(self, settings, error);
+    if (status == LATCHPIPE_OK)
+        *extractor = self;
+    else
+        latchpipe_extractor_close(self);
+    return status;
+}
+
+latchpipe_status latchpipe_extractor_send(latchpipe_extractor *extractor, const latchpipe_image *image,
+                                          latchpipe_error *error) {
+    if (extractor->in_flight == extractor->slots)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "%d frames are in flight: receive one first",
+                              extractor->in_flight);
+    latchpipe_status status = check_image(image, error);
+    if (status != LATCHPIPE_OK)
+        return status;
+    bool transpose = lp_turn_of(image).transpose;
+    int width = transpose ? image->height : image->width, height = transpose ? image->width : image->height;
+    if (extractor->recipe.blocked && (width != extractor->mask_width || height != extractor->mask_height))
+        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
+                              "the mask is %dx%d, but the upright frame is %dx%d", extractor->mask_width,
+                              extractor->mask_height, width, height);
+    lp_layout layout;
+    lp_layout_init(&layout, width, height, extractor->recipe.max_size);
+    int slot = (extractor->oldest + extractor->in_flight) % extractor->slots;
+    status = extractor->backend->send(extractor->backend, slot, image, &layout, error);
+    extractor->in_flight += status == LATCHPIPE_OK;
+    return status;
+}
+
+latchpipe_status latchpipe_extractor_receive(latchpipe_extractor *extractor, latchpipe_features *features,
+                                             latchpipe_error *error) {
+    if (extractor->in_flight == 0)
+        return LATCHPIPE_END;
+    int slot = extractor->oldest;
+    extractor->in_flight--;
+    /* A caller that takes one frame at a time stays in the first slot, and the others are never allocated. */
+    extractor->oldest = extractor->in_flight > 0 ? (slot + 1) % extractor->slots : 0;
+    return extractor->backend->receive(extractor->backend, slot, features, error);
+}
+
+latchpipe_device latchpipe_extractor_device(const latchpipe_extractor *extractor, const char **name) {
+    if (name)
+        *name = extractor->backend->name;
+    return extractor->backend->device;
+}
+
+void latchpipe_extractor_close(latchpipe_extractor *extractor) {
+    if (!extractor)
+        return;
+    if (extractor->backend)
+        extractor->backend->close(extractor->backend);
+    free(extractor->recipe.blocked);
+    free(extractor);
+}
