@@ -73,6 +73,7 @@ add_subdirectory(io)
 add_subdirectory(kernels)
 add_subdirectory(pipeline)
 add_subdirectory(cli)
+add_subdirectory(bench)
 
 if(BUILD_TESTING)
   add_subdirectory(tests)

@@ -6,6 +6,7 @@
 #include "pipeline/decoding.h"
 #include "pipeline/extraction.h"
 
+#include <dlfcn.h>
 #include <stdatomic.h>
 
 /* What a core decodes and extracts in about half a second, and a guess at a photograph's size. */
@@ -123,11 +124,20 @@ latchpipe_status lp_stages_await_gpu(lp_stages *stages, latchpipe_error *error) 
                : LATCHPIPE_OK;
 }
 
+/* Whether the attempt to open CUDA got as far as a driver. A machine that has none needs no explanation. */
+static bool found_driver(void) {
+    void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    return driver && dlclose(driver) == 0;
+}
+
 void lp_stages_summarize(lp_stages *stages, latchpipe_job_summary *summary) {
     lp_decoding_summarize(stages->decoding, summary);
-    if (stages->gpu_status != LATCHPIPE_OK)
+    if (stages->gpu_status != LATCHPIPE_OK && found_driver())
         summary->note = stages->gpu_error;
     lp_extraction_summarize(stages->extraction, summary);
+    latchpipe_error cause = summary->note;
+    if (*cause.message)
+        latchpipe_fail(&summary->note, LATCHPIPE_OK, "the CPU stood in: %.1000s", cause.message);
 }
 
 void lp_stages_close(lp_stages *stages) {

@@ -8,6 +8,7 @@ target_link_libraries(test_support PUBLIC latchpipe PkgConfig::CMOCKA)
 set(test_environment
   "PATH=path_list_prepend:${PROJECT_BINARY_DIR}"
   "LATCHPIPE_SOURCE=set:${PROJECT_SOURCE_DIR}"
+  "TSAN_OPTIONS=set:suppressions=${CMAKE_CURRENT_SOURCE_DIR}/tsan.supp"
   "LATCHPIPE_TEST_DATA=set:${LATCHPIPE_TEST_DATA}"
 )
 
@@ -46,3 +47,14 @@ latchpipe_test(feature_file feature_file.c sample_frames.c)
 
 add_executable(render_sample ${PROJECT_SOURCE_DIR}/data/render_sample.c)
 target_link_libraries(render_sample PRIVATE m)
+
+# Frames in, and the job.
+add_library(test_footage STATIC footage.c)
+target_link_libraries(test_footage PUBLIC test_support)
+foreach(name decoding golden images input_faults nvdec real_inputs schedule streaming video)
+  latchpipe_test(${name} ${name}.c)
+  target_link_libraries(test_${name} PRIVATE test_footage)
+endforeach()
+latchpipe_command_test(golden_cuda test_golden cuda)
+latchpipe_fuzzer(headers fuzz_headers.c)
+latchpipe_fuzzer(splitter fuzz_splitter.c)
