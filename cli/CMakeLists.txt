@@ -1,10 +1,12 @@
 add_executable(latchpipe_cli
+  draw.c
   export.c
   extract.c
   fields.c
   inspect.c
   job_options.c
   main.c
+  match.c
   options.c
   progress.c
   report.c

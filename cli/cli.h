@@ -13,6 +13,8 @@ int run_extract(int argc, char **argv);
 int run_info(int argc, char **argv);
 int run_verify(int argc, char **argv);
 int run_export(int argc, char **argv);
+int run_match(int argc, char **argv);
+int run_draw(int argc, char **argv);
 
 /* Prints one line on standard error. */
 __attribute__((format(printf, 1, 2))) void say(const char *format, ...);
@@ -26,8 +28,9 @@ const char *plural(int64_t count);
 /* Says what went wrong, if anything, and gives the exit status for it. */
 int exit_status(latchpipe_status status, const latchpipe_error *error);
 
-/* Says so and gives EXIT_DAMAGED if only part of `file` could be used. Otherwise EXIT_DONE. */
-int report_incomplete(const latchpipe_file *file);
+/* Says so and gives EXIT_DAMAGED if only part of one of these could be used. The last two may be NULL. */
+int report_incomplete(const latchpipe_file *file, const latchpipe_file *other,
+                      const latchpipe_matches *matches);
 
 /* From now on SIGINT and SIGTERM make `should_stop` true. The same signal again ends the process at once. */
 void catch_stop_signals(void);

@@ -1,36 +1,115 @@
 /* latchpipe export. */
 #include "cli/options.h"
+#include "cli/progress.h"
 
-static const char usage[] =
-    "Usage: latchpipe export FILE --format FORMAT -o OUTPUT [OPTION]...\n"
-    "Writes a feature file in a form that other tools take:\n"
-    "  csv      a row for each keypoint\n"
-    "  frames   CSV with a row for each frame: time, size, sharpness, damage, name\n\n";
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
 
-enum { FORMAT_CSV, FORMAT_FRAMES };
+static const char usage[] = "Usage: latchpipe export FILE --format FORMAT -o OUTPUT [OPTION]...\n"
+                            "Writes a feature file in a form that other tools take:\n"
+                            "  csv      a row for each keypoint\n"
+                            "  frames   CSV with a row for each frame: time, size, sharpness, damage, name\n"
+                            "  colmap   a folder with database.db and images/, ready for COLMAP's mapper\n";
+
+enum { FORMAT_CSV, FORMAT_FRAMES, FORMAT_COLMAP };
+
+/* Prints an option whose value is a path in the folder, quoted for the shell if it needs that. */
+static void print_path(const char *option, const char *folder, const char *name) {
+    bool plain = true;
+    for (const char *at = folder; *at; at++)
+        plain &= isalnum((unsigned char)*at) || strchr("/._-+,", *at);
+    printf(" %s %s%s", option, plain ? "" : "'", *folder == '-' ? "./" : "");
+    for (const char *at = folder; *at; at++)
+        *at == '\'' ? fputs("'\\''", stdout) : putchar(*at);
+    printf("%s%s%s", folder[strlen(folder) - 1] == '/' ? "" : "/", name, plain ? "" : "'");
+}
+
+static void print_colmap_commands(const char *folder, bool pairs_listed) {
+    puts("# Verify the matches. From COLMAP 3.13 on, use 'colmap geometric_verifier --database_path ...' "
+         "instead.");
+    printf("colmap %s", pairs_listed ? "matches_importer" : "exhaustive_matcher");
+    print_path("--database_path", folder, "database.db");
+    if (pairs_listed)
+        print_path("--match_type pairs --match_list_path", folder, "pairs.txt");
+    printf(" --SiftMatching.use_gpu 0\n# Reconstruct.\ncolmap mapper");
+    print_path("--database_path", folder, "database.db");
+    print_path("--image_path", folder, "images");
+    print_path("--output_path", folder, "sparse");
+    putchar('\n');
+}
+
+static int export_colmap(latchpipe_colmap_export request, const char *matches_path, bool quiet) {
+    progress_bar bar = progress_start("images", quiet);
+    request.user = &bar;
+    request.on_progress = progress_update;
+    latchpipe_error error;
+    latchpipe_matches *matches = NULL;
+    latchpipe_colmap_summary summary;
+    latchpipe_status status = latchpipe_matches_open(matches_path, &matches, &error);
+    request.matches = matches;
+    if (!status)
+        status = latchpipe_export_colmap(&request, &summary, &error);
+    progress_clear(&bar);
+    if (!status && !quiet) {
+        say("%s: %" PRId64 " image%s, %" PRId64 " camera%s, %" PRId64 " pair%s in %.2f s",
+            request.folder.path, summary.images, plural(summary.images), summary.cameras,
+            plural(summary.cameras), summary.pairs, plural(summary.pairs), progress_seconds(&bar));
+        print_colmap_commands(request.folder.path, summary.pairs_listed);
+    }
+    int result = status ? exit_status(status, &error) : report_incomplete(request.file, NULL, matches);
+    latchpipe_matches_close(matches);
+    return result;
+}
+
+static int export_table(const latchpipe_file *file, int format, const latchpipe_destination *destination) {
+    latchpipe_error error;
+    latchpipe_status status =
+        (format == FORMAT_CSV ? latchpipe_export_csv : latchpipe_export_frames)(file, destination, &error);
+    return status ? exit_status(status, &error) : report_incomplete(file, NULL, NULL);
+}
 
 int run_export(int argc, char **argv) {
-    latchpipe_destination destination = {0};
+    latchpipe_colmap_export colmap = {0};
+    latchpipe_destination *destination = &colmap.folder;
+    const char *matches_path = NULL;
     int format = FORMAT_CSV;
+    bool quiet = false;
     const cli_option table[] = {
-        {"format", "csv|frames", "(csv)", parse_choice, .target = &format},
-        output_option(&destination, "OUTPUT", "a file, or '-' for standard output"),
-        force_option(&destination),
+        {.help = "Output"},
+        {"format", "csv|frames|colmap", "(csv)", parse_choice, .target = &format},
+        output_option(destination, "OUTPUT", "a file or '-'; for COLMAP, a folder"),
+        force_option(destination),
+        quiet_option(&quiet),
+        {.help = "For COLMAP"},
+        {"matches", "FILE", "what 'latchpipe match' made of FILE", parse_text, .target = &matches_path},
+        source_option(&colmap.source),
+        {"focal-length", "PX", "in pixels (from EXIF, or else a guess)", parse_positive,
+         .target = &colmap.focal_length},
+        {"camera-model", "NAME", "such as OPENCV_FISHEYE (SIMPLE_RADIAL)", parse_text,
+         .target = &colmap.camera_model},
+        {"camera-params", "A,B,...", "all of that model's parameters", parse_text,
+         .target = &colmap.camera_parameters},
+        threads_option(&colmap.threads),
     };
     command_line line = {"latchpipe export", usage, table, COUNT(table), .min_operands = 1,
                          .max_operands = 1};
     int result = EXIT_DONE;
     if (!parse_command_line(&line, argc, argv, &result))
         return result;
-    if (!destination.path)
+    if (!destination->path)
         return usage_error(&line, "name the output with -o");
-    latchpipe_error error;
-    latchpipe_file *file = NULL;
-    latchpipe_status status = latchpipe_file_open(line.operands[0], &file, &error);
-    if (!status)
-        status = (format == FORMAT_CSV ? latchpipe_export_csv : latchpipe_export_frames)(file, &destination,
-                                                                                         &error);
-    result = status ? exit_status(status, &error) : report_incomplete(file);
-    latchpipe_file_close(file);
+    if (format == FORMAT_COLMAP && !matches_path)
+        return usage_error(&line, "COLMAP cannot match these descriptors, so give --matches FILE");
+    if (format != FORMAT_COLMAP && (matches_path || colmap.source || colmap.focal_length > 0 ||
+                                    colmap.camera_model || colmap.camera_parameters))
+        return usage_error(&line, "matches, a source and a camera are only for --format colmap");
+    latchpipe_file *files[2];
+    result = open_feature_files(&line, files);
+    colmap.file = files[0];
+    if (result == EXIT_DONE)
+        result = format == FORMAT_COLMAP ? export_colmap(colmap, matches_path, quiet)
+                                         : export_table(files[0], format, destination);
+    close_feature_files(files);
     return result;
 }

@@ -15,7 +15,9 @@ static const char usage[] =
     "Other commands, each with its own --help:\n"
     "  latchpipe info FILE          say what a file holds\n"
     "  latchpipe verify FILE        check every byte of a file\n"
-    "  latchpipe export FILE        write features as CSV\n"
+    "  latchpipe match FILE         match frames with each other\n"
+    "  latchpipe export FILE        write CSV, or a COLMAP project\n"
+    "  latchpipe draw FILE          make a picture of keypoints or matches\n"
     "  latchpipe --version\n"
     "\n"
     "Exit status: 0 done; 1 failed; 2 wrong usage; 3 done, but some input was damaged.\n";

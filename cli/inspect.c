@@ -22,6 +22,26 @@ static void print_property(fields *to, const latchpipe_property *property) {
         print_integer_field(to, property->name, strtoll(value, &end, 10));
 }
 
+static void print_state(fields *to, const char *kind, int version, const char *problem) {
+    print_text_field(to, "kind", kind);
+    print_integer_field(to, "version", version);
+    print_flag_field(to, "complete", !problem);
+    if (problem)
+        print_text_field(to, "problem", problem);
+}
+
+static void describe_matches(const latchpipe_matches *matches, fields *to) {
+    const latchpipe_matches_info *info = latchpipe_matches_get_info(matches);
+    print_state(to, "matches", info->version, info->problem);
+    print_integer_field(to, "pairs", info->pairs);
+    print_integer_field(to, "matches", info->matches);
+    print_flag_field(to, "two_files", info->two_files);
+    print_real_field(to, "ratio", info->ratio);
+    print_flag_field(to, "mutual", info->mutual);
+    print_integer_field(to, "max_distance", info->max_distance);
+    end_fields(to);
+}
+
 static latchpipe_status describe_features(const latchpipe_file *file, fields *to, latchpipe_error *error) {
     const latchpipe_file_info *info = latchpipe_file_get_info(file);
     const latchpipe_header *header = &info->header;
@@ -30,11 +50,7 @@ static latchpipe_status describe_features(const latchpipe_file *file, fields *to
     if (info->totals.frames > 0 && (latchpipe_file_read(file, 0, &first, error) ||
                                     latchpipe_file_read(file, info->totals.frames - 1, &last, error)))
         return LATCHPIPE_ERROR_INPUT;
-    print_text_field(to, "kind", "features");
-    print_integer_field(to, "version", info->version);
-    print_flag_field(to, "complete", info->complete);
-    if (!info->complete)
-        print_text_field(to, "problem", info->problem);
+    print_state(to, "features", info->version, info->problem);
     print_integer_field(to, "frames", info->totals.frames);
     print_integer_field(to, "keypoints", info->totals.keypoints);
     print_integer_field(to, "damaged_frames", info->totals.damaged_frames);
@@ -56,6 +72,24 @@ static latchpipe_status describe_features(const latchpipe_file *file, fields *to
     return LATCHPIPE_OK;
 }
 
+/* Describes the file in `to` or, if that is NULL, verifies it. */
+static int inspect(const char *path, fields *to) {
+    latchpipe_error error;
+    latchpipe_file *file = NULL;
+    latchpipe_matches *matches = NULL;
+    latchpipe_status status = latchpipe_is_match_file(path) ? latchpipe_matches_open(path, &matches, &error)
+                                                            : latchpipe_file_open(path, &file, &error);
+    if (file)
+        status = to ? describe_features(file, to, &error) : latchpipe_file_verify(file, &error);
+    else if (matches && to)
+        describe_matches(matches, to);
+    else if (matches)
+        status = latchpipe_matches_verify(matches, &error);
+    latchpipe_file_close(file);
+    latchpipe_matches_close(matches);
+    return exit_status(status, &error);
+}
+
 int run_info(int argc, char **argv) {
     static const char usage[] =
         "Usage: latchpipe info FILE [--json]\n"
@@ -64,24 +98,7 @@ int run_info(int argc, char **argv) {
     const cli_option table[] = {{"json", NULL, "print one JSON object", parse_switch, .target = &to.json}};
     command_line line = {"latchpipe info", usage, table, COUNT(table), .min_operands = 1, .max_operands = 1};
     int result = EXIT_DONE;
-    if (!parse_command_line(&line, argc, argv, &result))
-        return result;
-    latchpipe_error error;
-    latchpipe_file *file = NULL;
-    latchpipe_status status = latchpipe_file_open(line.operands[0], &file, &error);
-    if (!status)
-        status = describe_features(file, &to, &error);
-    latchpipe_file_close(file);
-    return exit_status(status, &error);
-}
-
-static latchpipe_status verify(const char *path, latchpipe_error *error) {
-    latchpipe_file *file = NULL;
-    latchpipe_status status = latchpipe_file_open(path, &file, error);
-    if (!status)
-        status = latchpipe_file_verify(file, error);
-    latchpipe_file_close(file);
-    return status;
+    return parse_command_line(&line, argc, argv, &result) ? inspect(line.operands[0], &to) : result;
 }
 
 int run_verify(int argc, char **argv) {
@@ -96,8 +113,7 @@ int run_verify(int argc, char **argv) {
         return result;
     result = EXIT_DONE;
     for (int i = 0; i < line.operand_count; i++) {
-        latchpipe_error error;
-        if (exit_status(verify(line.operands[i], &error), &error) != EXIT_DONE)
+        if (inspect(line.operands[i], NULL) != EXIT_DONE)
             result = EXIT_FAILED;
         else if (!quiet)
             say("%s: is complete and undamaged", line.operands[i]);

@@ -23,7 +23,7 @@ void job_options_init(job_options *options, cli_option table[JOB_OPTION_COUNT]) 
         {"mask", "IMAGE", "find no keypoints where this image is black", parse_text,
          .target = &job->mask_path},
         {"max-size", "PX", "scale larger frames down first, for speed", parse_integer,
-         &job->features.max_size, .min = 1, .max = INT_MAX},
+         &job->features.max_size, .min = 1, .max = LATCHPIPE_MAX_SIDE},
         {"arrangement", "FILE", "use triplets that you trained yourself", parse_text,
          .target = &job->arrangement_path},
         {.help = "Frames"},

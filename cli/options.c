@@ -48,10 +48,11 @@ bool parse_integer(const cli_option *self, const char *text) {
     return read_integer(text, self->min, self->max, self->target) || expect(self, what, text);
 }
 
-bool parse_real(const cli_option *self, const char *text) {
+bool parse_positive(const cli_option *self, const char *text) {
     char *end = NULL;
     double value = *(double *)self->target = strtod(text, &end);
-    return (end != text && !*end && isfinite(value)) || expect(self, "a number such as 0.8", text);
+    return (end != text && !*end && isfinite(value) && value > 0) ||
+           expect(self, "a number above 0, such as 0.8", text);
 }
 
 bool parse_time(const cli_option *self, const char *text) {
@@ -112,6 +113,11 @@ cli_option quiet_option(bool *quiet) {
                         parse_switch, quiet, .letter = 'q'};
 }
 
+cli_option source_option(const char **source) {
+    return (cli_option){"source", "PATH", "the video or folder of images, if it has moved", parse_text,
+                        .target = source};
+}
+
 static void print_help(const command_line *line) {
     fputs(line->usage, stdout);
     for (const cli_option *o = line->options; o < line->options + line->option_count; o++) {
@@ -145,7 +151,7 @@ static void fill_getopt_tables(const command_line *line, struct option *names, c
 }
 
 static const cli_option *find_option(const command_line *line, int code) {
-    for (int i = 0; i < line->option_count; i++)
+    for (int i = 0; line->options && i < line->option_count; i++)
         if (code == FIRST_CODE + i || code == line->options[i].letter)
             return &line->options[i];
     return NULL;
@@ -185,4 +191,18 @@ bool parse_command_line(command_line *line, int argc, char **argv, int *status) 
     usage_error(line,
                 line->operand_count < line->min_operands ? "no input is named" : "too many inputs are named");
     return false;
+}
+
+int open_feature_files(const command_line *line, latchpipe_file *files[2]) {
+    latchpipe_error error;
+    latchpipe_status status = LATCHPIPE_OK;
+    files[0] = files[1] = NULL;
+    for (int i = 0; !status && i < line->operand_count; i++)
+        status = latchpipe_file_open(line->operands[i], &files[i], &error);
+    return exit_status(status, &error);
+}
+
+void close_feature_files(latchpipe_file *files[2]) {
+    latchpipe_file_close(files[0]);
+    latchpipe_file_close(files[1]);
 }

@@ -31,13 +31,13 @@ typedef struct command_line {
 } command_line;
 
 /* The parsers, each with the type of its target. */
-option_parser parse_switch;  /* bool */
-option_parser parse_text;    /* const char * */
-option_parser parse_integer; /* int */
-option_parser parse_real;    /* double */
-option_parser parse_time;    /* int64_t, in microseconds */
-option_parser parse_choice;  /* int: the position among the words of `value`, which reads "a|b|c" */
-option_parser parse_device;  /* device_choice */
+option_parser parse_switch;   /* bool */
+option_parser parse_text;     /* const char * */
+option_parser parse_integer;  /* int */
+option_parser parse_positive; /* double */
+option_parser parse_time;     /* int64_t, in microseconds */
+option_parser parse_choice;   /* int: the position among the words of `value`, which reads "a|b|c" */
+option_parser parse_device;   /* device_choice */
 
 typedef struct device_choice {
     latchpipe_device device;
@@ -50,11 +50,16 @@ cli_option force_option(latchpipe_destination *destination);
 cli_option device_option(device_choice *choice);
 cli_option threads_option(int *threads);
 cli_option quiet_option(bool *quiet);
+cli_option source_option(const char **source);
 
 /* Whether the command should run. If not, help or a complaint has been printed and `status` is set. */
 bool parse_command_line(command_line *line, int argc, char **argv, int *status);
 
 /* Complains, points to the command's help, and returns EXIT_USAGE. */
 int usage_error(const command_line *line, const char *complaint);
+
+/* Opens the one or two operands as feature files, and returns the exit status. The rest are NULL. */
+int open_feature_files(const command_line *line, latchpipe_file *files[2]);
+void close_feature_files(latchpipe_file *files[2]);
 
 #endif

@@ -32,7 +32,8 @@ double progress_seconds(const progress_bar *bar) {
     return now() - bar->started;
 }
 
-void progress_update(progress_bar *bar, int64_t done, int64_t expected) {
+void progress_update(void *progress, int64_t done, int64_t expected) {
+    progress_bar *bar = progress;
     if (!bar->enabled || done <= 0 || now() - bar->last_drawn < REDRAW_SECONDS)
         return;
     bar->last_drawn = now();

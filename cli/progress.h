@@ -13,8 +13,8 @@ typedef struct progress_bar {
 
 progress_bar progress_start(const char *unit, bool quiet);
 
-/* `expected` is 0 if unknown. Cheap enough to call for every item. */
-void progress_update(progress_bar *bar, int64_t done, int64_t expected);
+/* `expected` is 0 if unknown. Cheap enough to call for every item, and fit to be a callback. */
+void progress_update(void *progress, int64_t done, int64_t expected);
 
 /* Wipes the bar, so that a message can take its line. */
 void progress_clear(progress_bar *bar);

@@ -35,13 +35,25 @@ int exit_status(latchpipe_status status, const latchpipe_error *error) {
     return status == LATCHPIPE_ERROR_ARGUMENT ? EXIT_USAGE : EXIT_FAILED;
 }
 
-int report_incomplete(const latchpipe_file *file) {
-    const latchpipe_file_info *info = latchpipe_file_get_info(file);
-    if (info->complete)
-        return EXIT_DONE;
-    say("%s: is %s; used its %" PRId64 " whole frame%s", info->path, info->problem, info->totals.frames,
-        plural(info->totals.frames));
-    return EXIT_DAMAGED;
+static bool report_problem(const char *path, const char *problem, int64_t count, const char *noun) {
+    if (problem)
+        say("%s: is %s; used its %" PRId64 " whole %s%s", path, problem, count, noun, plural(count));
+    return problem;
+}
+
+int report_incomplete(const latchpipe_file *file, const latchpipe_file *other,
+                      const latchpipe_matches *matches) {
+    const latchpipe_file *files[] = {file, other};
+    bool incomplete = false;
+    for (int i = 0; i < 2 && files[i]; i++) {
+        const latchpipe_file_info *info = latchpipe_file_get_info(files[i]);
+        incomplete |= report_problem(info->path, info->problem, info->totals.frames, "frame");
+    }
+    if (matches) {
+        const latchpipe_matches_info *info = latchpipe_matches_get_info(matches);
+        incomplete |= report_problem(info->path, info->problem, info->pairs, "pair");
+    }
+    return incomplete ? EXIT_DAMAGED : EXIT_DONE;
 }
 
 static void note_signal(int number) {

@@ -6,11 +6,21 @@ target_link_libraries(latchpipe PUBLIC PkgConfig::FFMPEG PkgConfig::JPEG)
 target_sources(latchpipe PRIVATE
   block_reader.c
   block_writer.c
+  colmap_camera.c
+  colmap_database.c
+  colmap_images.c
   export_csv.c
   feature_reader.c
   feature_writer.c
+  match_file.c
+  origin.c
   outfile.c
+  paint.c
+  pair_list.c
+  rgb.c
 )
+pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
+target_link_libraries(latchpipe PUBLIC PkgConfig::SQLITE)
 
 # Frames in. NVDEC needs only its headers: the driver is loaded at run time.
 pkg_check_modules(NVDEC REQUIRED IMPORTED_TARGET ffnvcodec>=11)

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 enum { COPY_SIZE = 1 << 16 };
+static const uint64_t FINGERPRINT_FACTOR = 0x9e3779b97f4a7c15U;
 
 typedef enum block_state { BLOCK_WHOLE, BLOCK_CUT, BLOCK_DAMAGED } block_state;
 
@@ -104,11 +105,6 @@ static latchpipe_status scan_records(lp_block_reader *reader, latchpipe_error *e
     return LATCHPIPE_OK;
 }
 
-static latchpipe_status parse(lp_block_reader *reader, const lp_file_kind *kind, latchpipe_error *error) {
-    latchpipe_status status = read_head(reader, kind, error);
-    return status || read_index(reader) ? status : scan_records(reader, error);
-}
-
 static bool map_regular_file(lp_block_reader *reader, int fd) {
     struct stat file;
     if (fstat(fd, &file) != 0)
@@ -138,27 +134,39 @@ static bool map_stream(lp_block_reader *reader, int fd) {
     return done;
 }
 
-latchpipe_status lp_block_reader_open(lp_block_reader *reader, const char *path, const lp_file_kind *kind,
-                                      latchpipe_error *error) {
-    *reader = (lp_block_reader){.name = strdup(path)};
-    if (!reader->name)
-        return latchpipe_fail(error, LATCHPIPE_ERROR_MEMORY, "out of memory");
+static latchpipe_status map_file(lp_block_reader *reader, const char *path, latchpipe_error *error) {
     int fd =
         strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
     struct stat file;
     bool mapped = fd >= 0 && fstat(fd, &file) == 0 &&
                   (S_ISREG(file.st_mode) ? map_regular_file(reader, fd) : map_stream(reader, fd));
-    latchpipe_status status = mapped ? parse(reader, kind, error) : refuse(reader, strerror(errno), error);
+    latchpipe_status status = mapped ? LATCHPIPE_OK : refuse(reader, strerror(errno), error);
     if (fd >= 0)
         close(fd);
     return status;
 }
 
-latchpipe_status lp_block_reader_open_memory(lp_block_reader *reader, lp_bytes bytes,
-                                             const lp_file_kind *kind, latchpipe_error *error) {
-    *reader = (lp_block_reader){.name = strdup("(memory)"), .bytes = bytes};
-    return reader->name ? parse(reader, kind, error)
-                        : latchpipe_fail(error, LATCHPIPE_ERROR_MEMORY, "out of memory");
+latchpipe_status lp_block_reader_open(lp_block_reader *reader, const char *path, lp_bytes bytes,
+                                      const lp_file_kind *kind, latchpipe_error *error) {
+    *reader = (lp_block_reader){.name = strdup(path ? path : "(memory)"), .bytes = bytes};
+    if (!reader->name)
+        return lp_out_of_memory(error);
+    latchpipe_status status = path ? map_file(reader, path, error) : LATCHPIPE_OK;
+    if (!status)
+        status = read_head(reader, kind, error);
+    return status || read_index(reader) ? status : scan_records(reader, error);
+}
+
+uint64_t lp_block_reader_fingerprint(const lp_block_reader *reader) {
+    uint64_t fingerprint = 0;
+    for (int64_t i = -1; i < reader->count; i++) {
+        uint64_t offset = i < 0 ? sizeof(lp_preamble) : reader->offsets[i];
+        lp_block_header header = {0};
+        if (offset <= reader->bytes.size - sizeof header)
+            memcpy(&header, reader->bytes.data + offset, sizeof header);
+        fingerprint = (fingerprint + header.checksum) * FINGERPRINT_FACTOR;
+    }
+    return fingerprint ? fingerprint : 1;
 }
 
 latchpipe_status lp_block_reader_malformed(const lp_block_reader *reader, int64_t position,

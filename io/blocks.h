@@ -80,12 +80,13 @@ typedef struct lp_block_reader {
     lp_offsets scanned;
 } lp_block_reader;
 
-/* lp_block_reader_close is due whether or not these succeed. */
-latchpipe_status lp_block_reader_open(lp_block_reader *reader, const char *path, const lp_file_kind *kind,
-                                      latchpipe_error *error);
-/* `bytes` must be 8-byte aligned, and must outlast the reader. */
-latchpipe_status lp_block_reader_open_memory(lp_block_reader *reader, lp_bytes bytes,
-                                             const lp_file_kind *kind, latchpipe_error *error);
+/* Reads the file at `path` or, if that is NULL, `bytes`, which must be 8-byte aligned and outlast the reader.
+ * lp_block_reader_close is due whether or not this succeeds. */
+latchpipe_status lp_block_reader_open(lp_block_reader *reader, const char *path, lp_bytes bytes,
+                                      const lp_file_kind *kind, latchpipe_error *error);
+
+/* A value, never 0, that tells this file's contents from another's. It is made of the blocks' checksums. */
+uint64_t lp_block_reader_fingerprint(const lp_block_reader *reader);
 
 /* A record's payload, once its checksum holds. */
 latchpipe_status lp_block_reader_get(const lp_block_reader *reader, int64_t position, lp_bytes *payload,

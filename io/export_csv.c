@@ -128,7 +128,7 @@ static latchpipe_status export_table(const latchpipe_file *file, const latchpipe
     const latchpipe_file_info *info = latchpipe_file_get_info(file);
     table *to = malloc(sizeof *to);
     if (!to)
-        return latchpipe_fail(error, LATCHPIPE_ERROR_MEMORY, "out of memory");
+        return lp_out_of_memory(error);
     to->descriptor_size = info->header.bits / 8;
     to->end = stpcpy(stpcpy(to->text, kind.signature), heading);
     latchpipe_status status = lp_outfile_create(&to->file, destination, &kind, &info->path, 1, error);

@@ -59,7 +59,7 @@ latchpipe_status lp_file_read_noted(const latchpipe_file *file, int64_t position
 
 typedef struct lp_writer_options {
     const char *suffix; /* of the partial file */
-    uint64_t stamp;     /* stands for the state of the inputs; not 0 */
+    uint64_t stamp;     /* stands for the state of the inputs; 0 for a file that is never resumed */
     bool resume;        /* keep the partial file's frames, or say why they belong to another job */
 } lp_writer_options;
 

@@ -163,15 +163,13 @@ static latchpipe_status describe(latchpipe_file *file, latchpipe_error *error) {
     return status;
 }
 
-/* Takes over `blocks`, which were opened with the result `status`. */
-static latchpipe_status adopt(lp_block_reader *blocks, latchpipe_status status, latchpipe_file **result,
-                              latchpipe_error *error) {
+/* Reads `path`, or `bytes` if that is NULL. */
+static latchpipe_status open_features(const char *path, lp_bytes bytes, latchpipe_file **result,
+                                      latchpipe_error *error) {
     latchpipe_file *file = *result = calloc(1, sizeof *file);
-    if (!file) {
-        lp_block_reader_close(blocks);
-        return latchpipe_fail(error, LATCHPIPE_ERROR_MEMORY, "out of memory");
-    }
-    file->blocks = *blocks;
+    if (!file)
+        return lp_out_of_memory(error);
+    latchpipe_status status = lp_block_reader_open(&file->blocks, path, bytes, &lp_feature_kind, error);
     if (!status)
         status = describe(file, error);
     if (status) {
@@ -182,13 +180,11 @@ static latchpipe_status adopt(lp_block_reader *blocks, latchpipe_status status, 
 }
 
 latchpipe_status latchpipe_file_open(const char *path, latchpipe_file **file, latchpipe_error *error) {
-    lp_block_reader blocks;
-    return adopt(&blocks, lp_block_reader_open(&blocks, path, &lp_feature_kind, error), file, error);
+    return open_features(path, (lp_bytes){0}, file, error);
 }
 
 latchpipe_status lp_file_open_memory(lp_bytes bytes, latchpipe_file **file, latchpipe_error *error) {
-    lp_block_reader blocks;
-    return adopt(&blocks, lp_block_reader_open_memory(&blocks, bytes, &lp_feature_kind, error), file, error);
+    return open_features(NULL, bytes, file, error);
 }
 
 const latchpipe_file_info *latchpipe_file_get_info(const latchpipe_file *file) {

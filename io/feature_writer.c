@@ -34,7 +34,7 @@ static latchpipe_status start(latchpipe_writer *writer, const latchpipe_header *
     latchpipe_status status =
         av_bprint_is_complete(&text)
             ? lp_block_writer_start(&writer->blocks, &lp_feature_kind, stamp, parts, 2, error)
-            : latchpipe_fail(error, LATCHPIPE_ERROR_MEMORY, "out of memory");
+            : lp_out_of_memory(error);
     av_bprint_finalize(&text, NULL);
     return status;
 }
@@ -64,7 +64,7 @@ static latchpipe_status check_same_job(const latchpipe_file *earlier, const char
     av_bprint_init_for_buffer(&changes, text, sizeof text);
     list_changes(&changes, &earlier->info.header, header);
     if (!changes.len && earlier->blocks.stamp != stamp)
-        av_bprintf(&changes, "the input was modified after the interrupted run");
+        av_bprintf(&changes, "the input was modified, or latchpipe updated, after the interrupted run");
     if (changes.len)
         return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
                               "%s: cannot resume: %s; without --resume it starts over", name, text);
@@ -104,7 +104,7 @@ latchpipe_status lp_writer_open(const latchpipe_destination *destination, const 
                               "a header needs 256 or 512 bits, and a positive time base");
     latchpipe_writer *writer = calloc(1, sizeof *writer);
     if (!writer)
-        return latchpipe_fail(error, LATCHPIPE_ERROR_MEMORY, "out of memory");
+        return lp_out_of_memory(error);
     writer->descriptor_size = header->bits / 8;
     lp_outfile *file = &writer->blocks.file;
     latchpipe_status status = lp_outfile_open(file, destination, &lp_feature_kind, options->suffix, error);

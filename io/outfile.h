@@ -5,6 +5,8 @@
 #ifndef LATCHPIPE_IO_OUTFILE_H
 #define LATCHPIPE_IO_OUTFILE_H
 
+#include "io/errors.h"
+
 #include <latchpipe/file.h>
 #include <sys/uio.h>
 

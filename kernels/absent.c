@@ -1,5 +1,6 @@
 /* What stands for this folder in a build without CUDA. */
 #include "kernels/backend.h"
+#include "kernels/matcher.h"
 
 static latchpipe_status absent(latchpipe_error *error) {
     return latchpipe_fail(error, LATCHPIPE_ERROR_DEVICE, "CUDA: this latchpipe was built without it");
@@ -9,4 +10,26 @@ latchpipe_status lp_cuda_backend_open(const lp_recipe *recipe, const latchpipe_s
                                       lp_backend **backend, latchpipe_error *error) {
     (void)recipe, (void)settings, (void)backend;
     return absent(error);
+}
+
+latchpipe_status lp_gpu_matcher_open(const latchpipe_match_settings *settings, lp_match_rules rules, int bits,
+                                     lp_gpu_matcher **matcher, latchpipe_error *error) {
+    (void)settings, (void)rules, (void)bits;
+    *matcher = NULL;
+    return absent(error);
+}
+
+const char *lp_gpu_matcher_name(const lp_gpu_matcher *matcher) {
+    (void)matcher;
+    return "";
+}
+
+latchpipe_status lp_gpu_matcher_run(lp_gpu_matcher *matcher, lp_match_task *tasks, int count,
+                                    latchpipe_error *error) {
+    (void)matcher, (void)tasks, (void)count;
+    return absent(error);
+}
+
+void lp_gpu_matcher_close(lp_gpu_matcher *matcher) {
+    (void)matcher;
 }

@@ -1,8 +1,12 @@
 target_sources(latchpipe PRIVATE
+  keyframes.c
   output.c
   provenance.c
   version.c
 )
+
+# What is done with a feature file.
+target_sources(latchpipe PRIVATE colmap.c draw.c match_job.c matcher.c originals.c pairing.c)
 
 # The job and its stages.
 target_sources(latchpipe PRIVATE

@@ -4,6 +4,7 @@
 
 #include "describe/window.h"
 #include "detect/stages.h"
+#include "match/search.h"
 
 typedef struct lp_cpu_stages {
     const char *name;
@@ -18,6 +19,7 @@ typedef struct lp_cpu_stages {
     lp_probe_stage *probe;
     lp_poses_stage *find_poses;
     lp_compare_stage *compare;
+    lp_search_function *search;
 } lp_cpu_stages;
 
 enum { LP_MAX_INSTRUCTION_SETS = 3 };

@@ -1,6 +1,7 @@
 /* The table of pipeline/cpu_stages.h, for the instruction set that is being compiled. */
 #include "describe/loops.h"
 #include "detect/loops.h"
+#include "match/loops.h"
 #include "pipeline/cpu_stages.h"
 
 const lp_cpu_stages LP_ISA(lp_cpu_table) = {
@@ -17,4 +18,5 @@ const lp_cpu_stages LP_ISA(lp_cpu_table) = {
     .probe = LP_ISA(lp_probe),
     .find_poses = LP_ISA(lp_find_poses),
     .compare = LP_ISA(lp_compare),
+    .search = LP_ISA(lp_search_nearest),
 };

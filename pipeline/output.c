@@ -1,6 +1,8 @@
 #include "pipeline/output.h"
 
 #include "io/feature_file.h"
+#include "io/origin.h"
+#include "pipeline/keyframes.h"
 #include "pipeline/provenance.h"
 
 #include <math.h>
@@ -8,6 +10,8 @@
 
 struct lp_output {
     latchpipe_writer *writer;
+    lp_keyframes *keyframes; /* NULL if every frame is kept */
+    bool finished;
 };
 
 /* Blur weakens fine detail first, so each keypoint's response is weighted by how small it is. */
@@ -22,6 +26,8 @@ static latchpipe_status check_plan(const lp_output_plan *plan, latchpipe_error *
     const char *path = plan->destination.path;
     if (!path)
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "the output has no name");
+    if (plan->keyframes < 0)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "the number of keyframes is negative");
     if (plan->resume && lp_outfile_is_direct(path))
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "--resume needs an output that is a file");
     latchpipe_status status = lp_outfile_spare_inputs(path, plan->inputs, plan->input_count, error);
@@ -30,18 +36,32 @@ static latchpipe_status check_plan(const lp_output_plan *plan, latchpipe_error *
     return status ? status : lp_outfile_spare_inputs(path, plan->other_files, plan->other_file_count, error);
 }
 
+static latchpipe_status open_files(lp_output *output, const lp_output_plan *plan,
+                                   const lp_provenance *provenance, latchpipe_error *error) {
+    lp_writer_options options = {LP_PARTIAL_SUFFIX, provenance->stamp, plan->resume};
+    latchpipe_status status = LATCHPIPE_OK;
+    if (plan->keyframes) {
+        status = lp_keyframes_open(plan->keyframes, &plan->destination, &provenance->header, &options,
+                                   &output->keyframes, error);
+        options = (lp_writer_options){.suffix = ".chosen" LP_PARTIAL_SUFFIX};
+    }
+    if (!status)
+        status = lp_writer_open(&plan->destination, &provenance->header, &options, &output->writer, error);
+    if (!status && output->writer->blocks.file.partial && plan->file_count > 0)
+        lp_origin_remember(output->writer->blocks.file.fd, plan->files[0], plan->stream < 0);
+    return status;
+}
+
 latchpipe_status lp_output_open(const lp_output_plan *plan, lp_output **result, latchpipe_error *error) {
     lp_output *output = *result = calloc(1, sizeof *output);
     if (!output)
-        return latchpipe_fail(error, LATCHPIPE_ERROR_MEMORY, "out of memory");
+        return lp_out_of_memory(error);
     lp_provenance provenance;
     latchpipe_status status = check_plan(plan, error);
     if (!status)
         status = lp_provenance_gather(plan, &provenance, error);
-    if (!status) {
-        lp_writer_options options = {LP_PARTIAL_SUFFIX, provenance.stamp, plan->resume};
-        status = lp_writer_open(&plan->destination, &provenance.header, &options, &output->writer, error);
-    }
+    if (!status)
+        status = open_files(output, plan, &provenance, error);
     if (status) {
         lp_output_close(output);
         *result = NULL;
@@ -50,17 +70,23 @@ latchpipe_status lp_output_open(const lp_output_plan *plan, lp_output **result, 
 }
 
 int64_t lp_output_next_index(const lp_output *output) {
-    return output->writer->next_index;
+    return output->keyframes ? lp_keyframes_next_index(output->keyframes) : output->writer->next_index;
 }
 
 latchpipe_status lp_output_add(lp_output *output, const latchpipe_frame *frame, latchpipe_error *error) {
     latchpipe_frame scored = *frame;
     scored.sharpness = frame->count ? sharpness_of(frame) : 0;
-    return latchpipe_writer_add(output->writer, &scored, error);
+    return output->keyframes ? lp_keyframes_add(output->keyframes, &scored, error)
+                             : latchpipe_writer_add(output->writer, &scored, error);
 }
 
 latchpipe_status lp_output_finish(lp_output *output, latchpipe_error *error) {
-    return latchpipe_writer_finish(output->writer, error);
+    latchpipe_status status =
+        output->keyframes ? lp_keyframes_write(output->keyframes, output->writer, error) : LATCHPIPE_OK;
+    if (!status)
+        status = latchpipe_writer_finish(output->writer, error);
+    output->finished = !status;
+    return status;
 }
 
 latchpipe_totals lp_output_totals(const lp_output *output) {
@@ -72,6 +98,9 @@ latchpipe_totals lp_output_totals(const lp_output *output) {
 void lp_output_close(lp_output *output) {
     if (!output)
         return;
+    if (output->keyframes && output->writer)
+        output->writer->keep_partial = false; /* the candidates are what --resume needs */
     latchpipe_writer_close(output->writer);
+    lp_keyframes_close(output->keyframes, output->finished);
     free(output);
 }

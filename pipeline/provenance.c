@@ -1,5 +1,7 @@
 #include "pipeline/provenance.h"
 
+#include "io/errors.h"
+
 #include <assert.h>
 #include <inttypes.h>
 #include <libavutil/avutil.h>
@@ -112,7 +114,7 @@ latchpipe_status lp_provenance_gather(const lp_output_plan *plan, lp_provenance 
                                             .properties = provenance->properties};
     struct AVMurMur3 *hash = av_murmur3_alloc();
     if (!hash)
-        return latchpipe_fail(error, LATCHPIPE_ERROR_MEMORY, "out of memory");
+        return lp_out_of_memory(error);
     latchpipe_status status =
         latchpipe_check_settings(plan->settings, &provenance->header.arrangement, error);
     if (!status)

@@ -94,6 +94,12 @@ outcome run_expecting(int status, const char *format, ...) {
     return result;
 }
 
+void make_sample_clip(const char *path, int frames, const char *filters) {
+    run_ok("ffmpeg -v error -y -i \"$LATCHPIPE_SOURCE/data/sample.mp4\" -vf \"%s\" -frames:v %d -c:v libx264 "
+           "-preset veryfast -g 12 '%s'",
+           filters, frames, path);
+}
+
 void assert_status(latchpipe_status status, latchpipe_status expected, const latchpipe_error *error) {
     if (status != expected)
         fail_msg("status %d in place of %d: %s", status, expected,

@@ -29,6 +29,9 @@ __attribute__((format(printf, 1, 2))) outcome run(const char *format, ...);
 __attribute__((format(printf, 2, 3))) outcome run_expecting(int status, const char *format, ...);
 #define run_ok(...) run_expecting(0, __VA_ARGS__)
 
+/* Makes a small H.264 clip of the sample video, which is 72 frames long. `filters` are FFmpeg's. */
+void make_sample_clip(const char *path, int frames, const char *filters);
+
 /* Fails unless a library call gave `expected`, and shows the call's message if it did not. */
 void assert_status(latchpipe_status status, latchpipe_status expected, const latchpipe_error *error);
 void assert_contains(const char *text, const char *part);

@@ -2,7 +2,7 @@
 #ifndef LATCHPIPE_EXPORT_H
 #define LATCHPIPE_EXPORT_H
 
-#include "file.h"
+#include "match.h"
 
 /* CSV with a row for each keypoint: frame,time,width,height,x,y,size,angle,response,octave,descriptor.
  * Numbers read back as exactly the stored floats, and the descriptor is hexadecimal. */
@@ -14,5 +14,46 @@ LATCHPIPE_API latchpipe_status latchpipe_export_csv(const latchpipe_file *file,
 LATCHPIPE_API latchpipe_status latchpipe_export_frames(const latchpipe_file *file,
                                                        const latchpipe_destination *destination,
                                                        latchpipe_error *error);
+
+/* A COLMAP project: database.db, images/, pairs.txt and an empty sparse/. docs/reconstruction.md has more. */
+typedef struct latchpipe_colmap_export {
+    const latchpipe_file *file;
+    const latchpipe_matches *matches;
+    latchpipe_destination folder; /* it may exist; other files in it are left alone */
+    const char *source;           /* the video, or the folder of images; NULL to look for it */
+    int threads;                  /* 0 for all that the process may use */
+
+    /* Intrinsics, in pixels of the upright frame. Without them, the source's metadata or a guess is used. */
+    double focal_length;           /* 0 if unknown */
+    const char *camera_model;      /* one of COLMAP's, such as "OPENCV"; NULL for its usual one */
+    const char *camera_parameters; /* all of that model's, apart by commas; NULL if unknown */
+
+    void *user;
+    /* May be NULL. It runs on the export's threads, one call at a time. */
+    void (*on_progress)(void *user, int64_t images_done, int64_t images);
+} latchpipe_colmap_export;
+
+typedef struct latchpipe_colmap_summary {
+    int64_t images, cameras, pairs;
+    bool pairs_listed; /* false if pairs.txt was left out, because its syntax cannot hold some image's name */
+} latchpipe_colmap_summary;
+
+/* `summary` may be NULL. */
+LATCHPIPE_API latchpipe_status latchpipe_export_colmap(const latchpipe_colmap_export *request,
+                                                       latchpipe_colmap_summary *summary,
+                                                       latchpipe_error *error);
+
+/* A picture of one frame's keypoints, or of two frames side by side with their matches. */
+typedef struct latchpipe_drawing {
+    const latchpipe_file *file;
+    int64_t frame;                     /* its index */
+    const latchpipe_matches *matches;  /* NULL for the keypoints */
+    const latchpipe_file *other;       /* the second file, for matches between two; otherwise NULL */
+    int64_t partner;                   /* the second frame's index; -1 for the nearest that was matched */
+    const char *source, *other_source; /* as for a COLMAP export */
+    latchpipe_destination destination; /* JPEG if the name ends so, otherwise PNG */
+} latchpipe_drawing;
+
+LATCHPIPE_API latchpipe_status latchpipe_draw(const latchpipe_drawing *drawing, latchpipe_error *error);
 
 #endif

@@ -7,5 +7,6 @@
 #include "extractor.h"
 #include "file.h"
 #include "job.h"
+#include "match.h"
 
 #endif

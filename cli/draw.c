@@ -1,0 +1,68 @@
+/* latchpipe draw. */
+#include "cli/options.h"
+
+#include <limits.h>
+
+static const char usage[] =
+    "Usage: latchpipe draw FILE [OTHER] [--matches FILE] --frame N -o PICTURE [OPTION]...\n"
+    "Draws a frame's keypoints or, with --matches, its matches with a second frame.\n"
+    "OTHER is the second feature file, for matches that were made between two.\n\n";
+
+enum { UNSET = -1 };
+
+/* With no frame named, takes the file's first. */
+static latchpipe_status draw(latchpipe_drawing drawing, latchpipe_error *error) {
+    latchpipe_frame first = {0};
+    if (drawing.frame == UNSET && latchpipe_file_get_info(drawing.file)->totals.frames > 0 &&
+        latchpipe_file_read(drawing.file, 0, &first, error) != LATCHPIPE_OK)
+        return LATCHPIPE_ERROR_INPUT;
+    if (drawing.frame == UNSET)
+        drawing.frame = first.index;
+    return latchpipe_draw(&drawing, error);
+}
+
+static int open_matches_and_draw(latchpipe_drawing drawing, const char *matches_path) {
+    latchpipe_error error;
+    latchpipe_matches *matches = NULL;
+    latchpipe_status status =
+        matches_path ? latchpipe_matches_open(matches_path, &matches, &error) : LATCHPIPE_OK;
+    drawing.matches = matches;
+    if (!status)
+        status = draw(drawing, &error);
+    latchpipe_matches_close(matches);
+    return exit_status(status, &error);
+}
+
+int run_draw(int argc, char **argv) {
+    latchpipe_drawing drawing = {0};
+    const char *matches_path = NULL;
+    int frame = UNSET, partner = UNSET;
+    const cli_option table[] = {
+        output_option(&drawing.destination, "PICTURE", "a .png or .jpg file, or '-' for a PNG"),
+        force_option(&drawing.destination),
+        {"frame", "N", "the frame's number in the source (the first)", parse_integer, &frame, .max = INT_MAX},
+        {"matches", "FILE", "what 'latchpipe match' made of FILE", parse_text, .target = &matches_path},
+        {"with", "N", "the second frame (the next that was matched)", parse_integer, &partner,
+         .max = INT_MAX},
+        source_option(&drawing.source),
+        {"other-source", "PATH", "the same for OTHER", parse_text, .target = &drawing.other_source},
+    };
+    command_line line = {"latchpipe draw", usage, table, COUNT(table), .min_operands = 1, .max_operands = 2};
+    int result = EXIT_DONE;
+    if (!parse_command_line(&line, argc, argv, &result))
+        return result;
+    if (!drawing.destination.path)
+        return usage_error(&line, "name the picture with -o");
+    if (!matches_path && (partner != UNSET || line.operand_count == 2))
+        return usage_error(&line, "a second frame needs --matches FILE");
+    latchpipe_file *files[2];
+    result = open_feature_files(&line, files);
+    drawing.file = files[0];
+    drawing.other = files[1];
+    drawing.frame = frame;
+    drawing.partner = partner;
+    if (result == EXIT_DONE)
+        result = open_matches_and_draw(drawing, matches_path);
+    close_feature_files(files);
+    return result;
+}

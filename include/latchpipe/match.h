@@ -1,0 +1,122 @@
+/* Matching descriptors by Hamming distance, and the files that hold matches.
+ *
+ * The search is exact, and ties go to the lower row, so every device gives the same matches. */
+#ifndef LATCHPIPE_MATCH_H
+#define LATCHPIPE_MATCH_H
+
+#include "job.h"
+
+enum { LATCHPIPE_NO_DISTANCE = 65535 };
+
+typedef struct latchpipe_match {
+    uint32_t first, second; /* a row of the first set, and the nearest row of the second */
+    uint16_t distance;      /* in bits */
+    uint16_t next_distance; /* to the next nearest row of the second set, or LATCHPIPE_NO_DISTANCE */
+} latchpipe_match;
+
+typedef struct latchpipe_match_settings {
+    /* These decide the matches. */
+    double ratio;     /* keep a match if distance < ratio * next_distance, to 3 decimals. 1 keeps all */
+    bool mutual;      /* keep it only if `first` is also the nearest row to `second` */
+    int max_distance; /* keep it only up to this many bits */
+
+    /* These decide only where and how fast. */
+    latchpipe_device device;
+    int device_index;
+    size_t device_memory; /* about how many bytes of descriptors a GPU may hold; the rest take turns */
+} latchpipe_match_settings;
+
+LATCHPIPE_API void latchpipe_default_match_settings(latchpipe_match_settings *settings);
+
+/* Two sets of descriptors in, matches out. One thread at a time may use a matcher. */
+typedef struct latchpipe_matcher latchpipe_matcher;
+
+LATCHPIPE_API latchpipe_status latchpipe_matcher_open(const latchpipe_match_settings *settings, int bits,
+                                                      latchpipe_matcher **matcher, latchpipe_error *error);
+
+/* The sets are rows of `bits / 8` bytes in host memory. The matches are in the order of `first`, and last
+ * until the next call. */
+LATCHPIPE_API latchpipe_status latchpipe_matcher_match(latchpipe_matcher *matcher, const uint8_t *first,
+                                                       int first_count, const uint8_t *second,
+                                                       int second_count, const latchpipe_match **matches,
+                                                       int *count, latchpipe_error *error);
+
+/* NULL is allowed. */
+LATCHPIPE_API void latchpipe_matcher_close(latchpipe_matcher *matcher);
+
+typedef enum latchpipe_pairing {
+    LATCHPIPE_PAIRING_WINDOW,     /* frames that are at most `window` positions apart */
+    LATCHPIPE_PAIRING_EXHAUSTIVE, /* every pair */
+    LATCHPIPE_PAIRING_LISTED,     /* the pairs in `pairs_path` */
+} latchpipe_pairing;
+
+/* Matches frames of one feature file with each other, or with those of a second, into a match file. */
+typedef struct latchpipe_match_job {
+    const latchpipe_file *file;
+    const latchpipe_file *other; /* NULL to match `file` with itself */
+    latchpipe_destination destination;
+    latchpipe_pairing pairing;
+    int window;
+    const char *pairs_path; /* text with two frame numbers, or two image names, on each line */
+    latchpipe_match_settings settings;
+    int threads; /* 0 for all that the process may use */
+
+    /* Both may be NULL. They run on the job's threads, one call at a time. */
+    void *user;
+    void (*on_progress)(void *user, int64_t pairs_done, int64_t pairs);
+    bool (*should_stop)(void *user);
+} latchpipe_match_job;
+
+typedef struct latchpipe_match_summary {
+    int64_t pairs, matches;
+    char device[320];
+    latchpipe_error note; /* why an automatic choice did without a GPU that failed; otherwise empty */
+} latchpipe_match_summary;
+
+/* `summary` may be NULL. */
+LATCHPIPE_API latchpipe_status latchpipe_match_files(const latchpipe_match_job *job,
+                                                     latchpipe_match_summary *summary,
+                                                     latchpipe_error *error);
+
+/* One record of a match file. Records are sorted by `first_frame`, then `second_frame`. */
+typedef struct latchpipe_pair {
+    int64_t first_frame, second_frame; /* indices. Within one file the first is the smaller */
+    int count;
+    const latchpipe_match *matches;
+} latchpipe_pair;
+
+typedef struct latchpipe_matches_info {
+    const char *path;
+    int version;
+    bool two_files;
+    double ratio;
+    bool mutual;
+    int max_distance;
+    int64_t pairs, matches;
+    bool complete;
+    const char *problem; /* as in latchpipe_file_info */
+} latchpipe_matches_info;
+
+/* A match file, mapped for reading. The calls behave as those on a latchpipe_file do. */
+typedef struct latchpipe_matches latchpipe_matches;
+
+/* Whether `path` is a file that begins as a match file does. */
+LATCHPIPE_API bool latchpipe_is_match_file(const char *path);
+
+LATCHPIPE_API latchpipe_status latchpipe_matches_open(const char *path, latchpipe_matches **matches,
+                                                      latchpipe_error *error);
+LATCHPIPE_API const latchpipe_matches_info *latchpipe_matches_get_info(const latchpipe_matches *matches);
+LATCHPIPE_API latchpipe_status latchpipe_matches_read(const latchpipe_matches *matches, int64_t position,
+                                                      latchpipe_pair *pair, latchpipe_error *error);
+LATCHPIPE_API latchpipe_status latchpipe_matches_verify(const latchpipe_matches *matches,
+                                                        latchpipe_error *error);
+
+/* Succeeds only if the matches were made from these very features. `other` is NULL for one file. */
+LATCHPIPE_API latchpipe_status latchpipe_matches_check_source(const latchpipe_matches *matches,
+                                                              const latchpipe_file *file,
+                                                              const latchpipe_file *other,
+                                                              latchpipe_error *error);
+
+LATCHPIPE_API void latchpipe_matches_close(latchpipe_matches *matches);
+
+#endif

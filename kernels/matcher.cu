@@ -1,0 +1,219 @@
+/* Sets are copied into an arena as batches need them. A full arena is emptied, and grows if it may. All work
+ * is on one stream, so a copy never overtakes the kernels that read what it replaces. */
+#include "kernels/matcher.h"
+
+#include "kernels/match.cuh"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const size_t FIRST_ARENA_SIZE = 16 << 20;
+enum { ARENA_GROWTH = 8, SHARE_OF_FREE_MEMORY = 4 };
+
+struct resident {
+    int64_t generation; /* of the arena, when the set was put there */
+    lp_device_set set;
+};
+
+struct lp_gpu_matcher {
+    int device, bits;
+    cudaDeviceProp properties;
+    lp_match_rules rules;
+    cudaStream_t stream;
+    lp_match_buffers buffers;
+    lp_device_task *host_tasks, *device_tasks;
+
+    uint8_t *arena;
+    size_t arena_size, arena_used, arena_limit;
+    int64_t generation;
+    resident *residents; /* by the sets' numbers */
+    int64_t resident_count;
+};
+
+#define TRY(call)                                                                                            \
+    do {                                                                                                     \
+        cudaError_t result = (call);                                                                         \
+        if (result != cudaSuccess)                                                                           \
+            return result;                                                                                   \
+    } while (0)
+
+static latchpipe_status report(const lp_gpu_matcher *matcher, cudaError_t result, latchpipe_error *error) {
+    if (result == cudaSuccess)
+        return LATCHPIPE_OK;
+    cudaGetLastError();
+    return latchpipe_fail(error, LATCHPIPE_ERROR_DEVICE, "CUDA device %d: %s", matcher->device,
+                          cudaGetErrorString(result));
+}
+
+static cudaError_t prepare(lp_gpu_matcher *matcher) {
+    const size_t matches_size = LP_MAX_BATCH_ROWS * sizeof(latchpipe_match);
+    lp_match_buffers *buffers = &matcher->buffers;
+    size_t available, total;
+    TRY(cudaSetDevice(matcher->device));
+    TRY(cudaGetDeviceProperties(&matcher->properties, matcher->device));
+    TRY(cudaStreamCreateWithFlags(&matcher->stream, cudaStreamNonBlocking));
+    TRY(cudaMalloc(&buffers->nearest, matches_size));
+    TRY(cudaMalloc(&buffers->candidates, matches_size));
+    TRY(cudaMalloc(&buffers->candidate_counts, LP_MAX_BATCH_TASKS * sizeof(int)));
+    TRY(cudaMalloc(&matcher->device_tasks, LP_MAX_BATCH_TASKS * sizeof(lp_device_task)));
+    TRY(cudaMallocHost(&buffers->matches, matches_size));
+    TRY(cudaMallocHost(&buffers->match_counts, LP_MAX_BATCH_TASKS * sizeof(int)));
+    TRY(cudaMallocHost(&matcher->host_tasks, LP_MAX_BATCH_TASKS * sizeof(lp_device_task)));
+    TRY(cudaMemGetInfo(&available, &total));
+    matcher->arena_limit = min(matcher->arena_limit, available / SHARE_OF_FREE_MEMORY);
+    return cudaSuccess;
+}
+
+latchpipe_status lp_gpu_matcher_open(const latchpipe_match_settings *settings, lp_match_rules rules, int bits,
+                                     lp_gpu_matcher **result, latchpipe_error *error) {
+    lp_gpu_matcher *matcher = *result = (lp_gpu_matcher *)calloc(1, sizeof *matcher);
+    if (!matcher)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_MEMORY, "out of memory");
+    matcher->device = settings->device_index;
+    matcher->bits = bits;
+    matcher->rules = rules;
+    matcher->arena_limit = settings->device_memory;
+    matcher->generation = 1;
+    return report(matcher, prepare(matcher), error);
+}
+
+const char *lp_gpu_matcher_name(const lp_gpu_matcher *matcher) {
+    return matcher->properties.name;
+}
+
+static size_t size_on_device(const lp_gpu_matcher *matcher, lp_descriptor_set set) {
+    return (size_t)lp_padded_rows(set.count) * (matcher->bits / 8 + sizeof(uint32_t));
+}
+
+static bool is_resident(const lp_gpu_matcher *matcher, int64_t number) {
+    return number != LP_UNNAMED_SET && matcher->residents[number].generation == matcher->generation;
+}
+
+static bool fits(const lp_gpu_matcher *matcher, const lp_match_task *task) {
+    size_t needed = 0;
+    for (int i = 0; i < 2; i++)
+        needed += is_resident(matcher, task->numbers[i]) ? 0 : size_on_device(matcher, task->sets[i]);
+    return matcher->arena_used + needed <= matcher->arena_size;
+}
+
+static void empty_arena(lp_gpu_matcher *matcher) {
+    matcher->arena_used = 0;
+    matcher->generation++;
+}
+
+static cudaError_t make_room(lp_gpu_matcher *matcher, const lp_match_task *task) {
+    size_t needed = size_on_device(matcher, task->sets[0]) + size_on_device(matcher, task->sets[1]);
+    size_t grown = max(FIRST_ARENA_SIZE, matcher->arena_size * ARENA_GROWTH);
+    size_t size = max(needed, min(grown, matcher->arena_limit));
+    empty_arena(matcher);
+    if (size <= matcher->arena_size)
+        return cudaSuccess;
+    TRY(cudaStreamSynchronize(matcher->stream));
+    TRY(cudaFree(matcher->arena));
+    matcher->arena = NULL;
+    matcher->arena_size = 0;
+    TRY(cudaMalloc(&matcher->arena, size));
+    matcher->arena_size = size;
+    return cudaSuccess;
+}
+
+static cudaError_t place(lp_gpu_matcher *matcher, lp_descriptor_set set, int64_t number,
+                         lp_device_set *placed) {
+    if (is_resident(matcher, number)) {
+        *placed = matcher->residents[number].set;
+        return cudaSuccess;
+    }
+    uint32_t *rows = (uint32_t *)(matcher->arena + matcher->arena_used);
+    *placed = {rows, rows + (size_t)lp_padded_rows(set.count) * (matcher->bits / 32), set.count};
+    if (set.count == 0)
+        return cudaSuccess;
+    matcher->arena_used += size_on_device(matcher, set);
+    TRY(cudaMemcpyAsync(rows, set.rows, (size_t)set.count * matcher->bits / 8, cudaMemcpyHostToDevice,
+                        matcher->stream));
+    lp_launch_match_keys(*placed, matcher->bits, matcher->stream);
+    TRY(cudaGetLastError());
+    if (number != LP_UNNAMED_SET)
+        matcher->residents[number] = {matcher->generation, *placed};
+    return cudaSuccess;
+}
+
+static cudaError_t launch(lp_gpu_matcher *matcher, int first, int end) {
+    int most_rows = 0;
+    if (first == end)
+        return cudaSuccess;
+    for (int i = first; i < end; i++)
+        most_rows = max(most_rows, matcher->host_tasks[i].sets[0].count);
+    TRY(cudaMemcpyAsync(matcher->device_tasks + first, matcher->host_tasks + first,
+                        (end - first) * sizeof(lp_device_task), cudaMemcpyHostToDevice, matcher->stream));
+    lp_launch_matching(matcher->device_tasks + first, end - first, most_rows, matcher->bits, matcher->rules,
+                       matcher->buffers, matcher->stream);
+    return cudaGetLastError();
+}
+
+static cudaError_t run(lp_gpu_matcher *matcher, lp_match_task *tasks, int count) {
+    TRY(cudaSetDevice(matcher->device));
+    if (count && tasks->numbers[0] == LP_UNNAMED_SET)
+        empty_arena(matcher);
+    int launched = 0;
+    for (int i = 0, slot = 0; i < count; slot += tasks[i++].sets[0].count) {
+        if (!fits(matcher, &tasks[i])) {
+            TRY(launch(matcher, launched, i));
+            TRY(make_room(matcher, &tasks[i]));
+            launched = i;
+        }
+        lp_device_task *task = &matcher->host_tasks[i];
+        task->first_slot = slot;
+        task->index = i;
+        for (int side = 0; side < 2; side++)
+            TRY(place(matcher, tasks[i].sets[side], tasks[i].numbers[side], &task->sets[side]));
+    }
+    TRY(launch(matcher, launched, count));
+    TRY(cudaStreamSynchronize(matcher->stream));
+    for (int i = 0; i < count; i++) {
+        tasks[i].matches = matcher->buffers.matches + matcher->host_tasks[i].first_slot;
+        tasks[i].count = matcher->buffers.match_counts[i];
+    }
+    return cudaSuccess;
+}
+
+static bool list_residents(lp_gpu_matcher *matcher, const lp_match_task *tasks, int count) {
+    int64_t highest = LP_UNNAMED_SET;
+    for (int i = 0; i < count; i++)
+        highest = max(highest, max(tasks[i].numbers[0], tasks[i].numbers[1]));
+    if (highest < matcher->resident_count)
+        return true;
+    int64_t grown_count = 2 * highest + 1;
+    resident *grown = (resident *)realloc(matcher->residents, grown_count * sizeof *grown);
+    if (!grown)
+        return false;
+    memset(grown + matcher->resident_count, 0, (grown_count - matcher->resident_count) * sizeof *grown);
+    matcher->residents = grown;
+    matcher->resident_count = grown_count;
+    return true;
+}
+
+latchpipe_status lp_gpu_matcher_run(lp_gpu_matcher *matcher, lp_match_task *tasks, int count,
+                                    latchpipe_error *error) {
+    if (!list_residents(matcher, tasks, count))
+        return latchpipe_fail(error, LATCHPIPE_ERROR_MEMORY, "out of memory");
+    return report(matcher, run(matcher, tasks, count), error);
+}
+
+void lp_gpu_matcher_close(lp_gpu_matcher *matcher) {
+    if (matcher && matcher->stream) {
+        cudaSetDevice(matcher->device);
+        cudaStreamSynchronize(matcher->stream);
+        cudaFree(matcher->arena);
+        cudaFree(matcher->buffers.nearest);
+        cudaFree(matcher->buffers.candidates);
+        cudaFree(matcher->buffers.candidate_counts);
+        cudaFree(matcher->device_tasks);
+        cudaFreeHost(matcher->buffers.matches);
+        cudaFreeHost(matcher->buffers.match_counts);
+        cudaFreeHost(matcher->host_tasks);
+        cudaStreamDestroy(matcher->stream);
+    }
+    if (matcher)
+        free(matcher->residents);
+    free(matcher);
+}

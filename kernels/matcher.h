@@ -1,0 +1,30 @@
+/* Matches batches of pairs on a GPU, and keeps their descriptors there between batches. */
+#ifndef LATCHPIPE_KERNELS_MATCHER_H
+#define LATCHPIPE_KERNELS_MATCHER_H
+
+#include "match/rules.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct lp_gpu_matcher lp_gpu_matcher;
+
+/* lp_gpu_matcher_close is due whether or not this succeeds. */
+latchpipe_status lp_gpu_matcher_open(const latchpipe_match_settings *settings, lp_match_rules rules, int bits,
+                                     lp_gpu_matcher **matcher, latchpipe_error *error);
+
+/* Empty if no GPU was found. */
+const char *lp_gpu_matcher_name(const lp_gpu_matcher *matcher);
+
+/* Fills in each task's matches, which last until the next call. */
+latchpipe_status lp_gpu_matcher_run(lp_gpu_matcher *matcher, lp_match_task *tasks, int count,
+                                    latchpipe_error *error);
+
+void lp_gpu_matcher_close(lp_gpu_matcher *matcher);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

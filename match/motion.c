@@ -1,0 +1,92 @@
+#include "match/motion.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    LEAST_MATCHES = 12,
+    STRENGTH_SHIFT = 19, /* leaves a float's exponent and four bits more */
+    STRENGTHS = 1 << (31 - STRENGTH_SHIFT),
+};
+static const lp_match_rules RULES = {.ratio = 750, .mutual = true, .max_distance = LP_LANDMARK_BITS / 4};
+static const double ANCHOR_STEP = 0.02;
+static const double FADED = 0.6;
+static const double LEAST_GUESSED_STEP = 0.002;
+
+static int strength_of(const latchpipe_keypoint *keypoint) {
+    uint32_t pattern = 0;
+    memcpy(&pattern, &keypoint->response, sizeof pattern);
+    return (int)(pattern >> STRENGTH_SHIFT) % STRENGTHS;
+}
+
+static void pick_landmarks(const latchpipe_frame *frame, int bits, lp_landmarks *picked) {
+    int histogram[STRENGTHS] = {0};
+    for (int i = 0; i < frame->count; i++)
+        histogram[strength_of(&frame->keypoints[i])]++;
+    int weakest = STRENGTHS - 1;
+    int room = LP_LANDMARKS; /* for those of the weakest strength that is taken */
+    for (; weakest > 0 && histogram[weakest] < room; weakest--)
+        room -= histogram[weakest];
+    float diagonal = sqrtf((float)(frame->width * frame->width + frame->height * frame->height));
+    for (int i = 0; i < frame->count; i++) {
+        int strength = strength_of(&frame->keypoints[i]);
+        if (strength < weakest || (strength == weakest && room-- <= 0))
+            continue;
+        picked->x[picked->count] = frame->keypoints[i].x / diagonal;
+        picked->y[picked->count] = frame->keypoints[i].y / diagonal;
+        memcpy(picked->descriptors[picked->count++], frame->descriptors + (size_t)i * bits / 8,
+               sizeof *picked->descriptors);
+    }
+}
+
+static int compare_floats(const void *a, const void *b) {
+    return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
+}
+
+/* Puts `to` as far beyond `from` as their matches moved, and returns their number, or 0 if it is too small.
+ * It takes the upper quartile, because most of the picture hardly moves when the camera circles its subject,
+ * or has a distant background. */
+static int place(const lp_pair_matcher *matcher, const lp_landmarks *from, lp_landmarks *to) {
+    latchpipe_match matches[LP_LANDMARKS];
+    float squares[LP_LANDMARKS];
+    int count = lp_match_pair(matcher, (lp_descriptor_set){(const uint8_t *)from->descriptors, from->count},
+                              (lp_descriptor_set){(const uint8_t *)to->descriptors, to->count}, matches);
+    if (count < LEAST_MATCHES)
+        return 0;
+    for (int i = 0; i < count; i++) {
+        float dx = to->x[matches[i].second] - from->x[matches[i].first];
+        float dy = to->y[matches[i].second] - from->y[matches[i].first];
+        squares[i] = dx * dx + dy * dy;
+    }
+    qsort(squares, (size_t)count, sizeof *squares, compare_floats);
+    to->position = from->position + sqrtf(squares[count * 3 / 4]);
+    return count;
+}
+
+void lp_odometer_advance(lp_odometer *odometer, const latchpipe_frame *frame, int bits,
+                         lp_search_function *search, void *workspace) {
+    latchpipe_match returns[LP_LANDMARKS];
+    const lp_pair_matcher matcher = {search, RULES, LP_LANDMARK_BITS, workspace, returns};
+    lp_landmarks now = {0};
+    odometer->frames++;
+    if (frame->count == 0)
+        return;
+    pick_landmarks(frame, bits, &now);
+    lp_landmarks *anchor = &odometer->anchor;
+    int matches = place(&matcher, anchor, &now);
+    if (matches || place(&matcher, &odometer->stray, &now)) {
+        anchor->most_matches = matches > anchor->most_matches ? matches : anchor->most_matches;
+        /* What moves most is lost first, so a fading anchor would understate the way. */
+        if (matches < anchor->most_matches * FADED || !matches ||
+            now.position - anchor->position > ANCHOR_STEP)
+            *anchor = now;
+        odometer->stray.count = 0;
+    } else {
+        /* Through blur or a cut, the camera is taken to go on at its usual pace. */
+        now.position =
+            odometer->position + fmax(odometer->position / (double)odometer->frames, LEAST_GUESSED_STEP);
+        odometer->stray = now;
+    }
+    odometer->position = now.position;
+}

@@ -1,0 +1,120 @@
+#include "pipeline/originals.h"
+
+#include "io/origin.h"
+#include "io/still.h"
+#include "pipeline/cores.h"
+#include "pipeline/visit.h"
+
+#include <libavutil/avstring.h>
+#include <stdatomic.h>
+
+typedef struct tour {
+    const lp_originals *request;
+    char origin[PATH_MAX];
+    int64_t *indices;
+    atomic_llong count; /* of the images taken, or the frames of video visited */
+    atomic_int status;  /* the first failure among the images' threads, which alone writes `error` */
+    latchpipe_error *error;
+} tour;
+
+static latchpipe_status not_the_same(const tour *self, const char *path, latchpipe_error *error) {
+    return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: is not what %s was made from", path,
+                          latchpipe_file_get_info(self->request->file)->path);
+}
+
+static latchpipe_status hand_over(const tour *self, const lp_original *original, latchpipe_error *error) {
+    const latchpipe_frame *record = &self->request->frames[original->place];
+    const AVFrame *stored = original->decoded->frame;
+    bool transposed = lp_orientation_transposes(original->decoded->orientation);
+    if (record->width != (transposed ? stored->height : stored->width) ||
+        record->height != (transposed ? stored->width : stored->height))
+        return not_the_same(self, original->path, error);
+    return self->request->visit(self->request->user, original, error);
+}
+
+static void *visit_images(void *argument) {
+    tour *self = argument;
+    lp_still_reader reader = {.colour = true};
+    for (int64_t place; !self->status && (place = self->count++) < self->request->count;) {
+        const char *name = self->request->frames[place].name;
+        char *path = av_append_path_component(self->origin, name ? name : "");
+        lp_decoded decoded = {0};
+        latchpipe_error error;
+        latchpipe_status status =
+            path ? lp_still_read(&reader, path, &decoded, &error) : lp_out_of_memory(&error);
+        if (!status)
+            status = hand_over(self, &(lp_original){place, path, &decoded}, &error);
+        if (status && atomic_compare_exchange_strong(&self->status, &(int){LATCHPIPE_OK}, status) &&
+            self->error)
+            *self->error = error;
+        av_frame_free(&decoded.frame);
+        av_free(path);
+    }
+    lp_still_reader_free(&reader);
+    return NULL;
+}
+
+static latchpipe_status tour_images(tour *self) {
+    pthread_t helpers[LATCHPIPE_MAX_THREADS];
+    int wanted =
+        (int)FFMIN3(lp_count_cores(self->request->threads), self->request->count, LATCHPIPE_MAX_THREADS) - 1;
+    int started = 0;
+    while (started < wanted && lp_start_thread(&helpers[started], visit_images, self, NULL) == LATCHPIPE_OK)
+        started++;
+    visit_images(self);
+    for (int i = 0; i < started; i++)
+        pthread_join(helpers[i], NULL);
+    return self->status;
+}
+
+static int compare_indices(const void *a, const void *b) {
+    return FFDIFFSIGN(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+static latchpipe_status visit_video_frame(void *user, lp_picture *picture, latchpipe_error *error) {
+    tour *self = user;
+    const latchpipe_frame *frame = &picture->result->frame;
+    const int64_t *found =
+        bsearch(&frame->index, self->indices, (size_t)self->request->count, sizeof *found, compare_indices);
+    if (!found)
+        return not_the_same(self, self->origin, error);
+    self->count++;
+    return hand_over(self, &(lp_original){found - self->indices, self->origin, &picture->decoded}, error);
+}
+
+static latchpipe_status tour_video(tour *self) {
+    const lp_originals *request = self->request;
+    const char *stream = latchpipe_header_property(&latchpipe_file_get_info(request->file)->header, "stream");
+    const char *input = self->origin;
+    latchpipe_job_settings settings;
+    latchpipe_default_job_settings(&settings);
+    settings.inputs = &input;
+    settings.input_count = 1;
+    settings.threads = request->threads;
+    if (stream)
+        settings.stream = (int)strtol(stream, NULL, 10);
+    self->indices = calloc((size_t)request->count, sizeof *self->indices);
+    if (!self->indices)
+        return lp_out_of_memory(self->error);
+    for (int64_t i = 0; i < request->count; i++)
+        self->indices[i] = request->frames[i].index;
+    const lp_visit visit = {.settings = &settings,
+                            .indices = self->indices,
+                            .index_count = request->count,
+                            .colour = true,
+                            .visit = visit_video_frame,
+                            .user = self};
+    latchpipe_status status = lp_visit_frames(&visit, self->error);
+    free(self->indices);
+    return !status && self->count != request->count ? not_the_same(self, input, self->error) : status;
+}
+
+latchpipe_status lp_originals_visit(const lp_originals *originals, latchpipe_error *error) {
+    av_log_set_level(AV_LOG_QUIET);
+    tour self = {.request = originals, .error = error};
+    latchpipe_status status =
+        lp_origin_find(originals->file, originals->frames, originals->source, self.origin, error);
+    if (status)
+        return status;
+    return originals->frames->name ? tour_images(&self) : tour_video(&self);
+}

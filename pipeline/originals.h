@@ -1,0 +1,30 @@
+/* Decodes again, in colour, the pictures that frames of a feature file were made from. */
+#ifndef LATCHPIPE_PIPELINE_ORIGINALS_H
+#define LATCHPIPE_PIPELINE_ORIGINALS_H
+
+#include "io/decoded.h"
+
+#include <latchpipe/file.h>
+
+typedef struct lp_original {
+    int64_t place;    /* among the frames that were asked for */
+    const char *path; /* of the image or the video */
+    const lp_decoded *decoded;
+} lp_original;
+
+typedef struct lp_originals {
+    const latchpipe_file *file;
+    const char *source;            /* where the user says the source is; NULL to look for it */
+    const latchpipe_frame *frames; /* records of `file`, by rising index; at least one */
+    int64_t count;
+    int threads;
+
+    /* Runs on several threads at once, in no order. A failure ends the call. */
+    latchpipe_status (*visit)(void *user, const lp_original *original, latchpipe_error *error);
+    void *user;
+} lp_originals;
+
+/* Fails if a picture is missing, or is not the one that its record describes. */
+latchpipe_status lp_originals_visit(const lp_originals *originals, latchpipe_error *error);
+
+#endif

@@ -1,0 +1,198 @@
+"""What other tools find in latchpipe's files: through NumPy, in a COLMAP project, and in pictures."""
+
+import csv
+import json
+import sqlite3
+import struct
+import unittest
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+from harness import ScratchTest, documented_readers, run
+
+read_frame, read_pairs = documented_readers()
+DIMMED = 0.6
+EXPORT = "latchpipe export a.bin --format colmap --matches a.matches -o project"
+
+
+def make_clip(path="clip.mp4", filters="scale=192:108"):
+    run(f"ffmpeg -v error -i $SAMPLE -vf {filters} -frames:v 7 {path}")
+
+
+def extract_and_match(inputs):
+    run(f"latchpipe {inputs} -o a.bin; latchpipe match a.bin -o a.matches")
+
+
+def query(sql):
+    with closing(sqlite3.connect("project/database.db")) as database:
+        return database.execute(sql).fetchall()
+
+
+def cameras():
+    rows = query("SELECT model, width, height, prior_focal_length, params FROM cameras")
+    return [(*row[:4], np.frombuffer(row[4]).round(3).tolist()) for row in rows]
+
+
+def pixels(path, options="-noautorotate"):
+    _, size, _, data = run(
+        f"ffmpeg -v error {options} -i '{path}' -frames:v 1 -c ppm -f image2pipe -"
+    ).stdout.split(b"\n", 3)
+    width, height = map(int, size.split())
+    return np.frombuffer(data, np.uint8).reshape(height, width, 3).astype(int)
+
+
+def with_exif(jpeg, orientation):
+    """Adds an orientation, and the focal length of a 36 mm lens on 35 mm film."""
+    entry = struct.Struct("<HHII").pack
+    first = b"\2\0" + entry(0x0112, 3, 1, orientation) + entry(0x8769, 4, 1, 38) + bytes(4)
+    exif = b"Exif\0\0II*\0\x08\0\0\0" + first + b"\1\0" + entry(0xA405, 3, 1, 36) + bytes(4)
+    return jpeg[:2] + b"\xff\xe1" + struct.pack(">H", len(exif) + 2) + exif + jpeg[2:]
+
+
+class Formats(ScratchTest):
+    def test_the_documented_readers(self):
+        make_clip()
+        for bits in (256, 512):
+            extract_and_match(f"clip.mp4 --every 3 --bits {bits}")
+            rows = list(csv.DictReader(run("latchpipe export a.bin -o -").stdout.decode().splitlines()))
+            index, time, size, keypoints, descriptors = read_frame("a.bin", 2)
+            rows = [row for row in rows if row["frame"] == "6"]
+            self.assertEqual((index, time, size), (6, 0.25, (192, 108)))
+            self.assertGreater(len(rows), 20)
+            self.assertEqual([bytes(row).hex() for row in descriptors], [row["descriptor"] for row in rows])
+            for name in keypoints.dtype.names:
+                np.testing.assert_array_equal(keypoints[name], np.float32([row[name] for row in rows]))
+
+            pairs = list(read_pairs("a.matches"))
+            self.assertEqual([pair[:2] for pair in pairs], [(0, 3), (0, 6), (3, 6)])
+            matches = pairs[2][2]
+            differing = read_frame("a.bin", 1)[4][matches["first"]] ^ descriptors[matches["second"]]
+            np.testing.assert_array_equal(np.unpackbits(differing, axis=1).sum(1), matches["distance"])
+            info = json.loads(run("latchpipe info a.matches --json").stdout)
+            self.assertEqual(info["matches"], sum(len(pair[2]) for pair in pairs))
+            self.assertGreater(info["matches"], 20)
+
+
+class Colmap(ScratchTest):
+    def test_the_tables(self):
+        make_clip()
+        extract_and_match("clip.mp4 --every 3")
+        run(EXPORT)
+        self.assertEqual(
+            query("SELECT image_id, name FROM images"),
+            [(1, "000000.jpg"), (2, "000003.jpg"), (3, "000006.jpg")],
+        )
+        self.assertEqual(cameras(), [(2, 192, 108, 0, [230.4, 96, 54, 0])])
+        self.assertEqual(query("SELECT * FROM descriptors"), [])
+        keypoints = read_frame("a.bin", 1)[3]
+        [(rows, columns, data)] = query("SELECT rows, cols, data FROM keypoints WHERE image_id = 2")
+        stored = np.frombuffer(data, np.float32).reshape(rows, columns)
+        np.testing.assert_array_equal(stored[:, :2].T, [keypoints["x"] + 0.5, keypoints["y"] + 0.5])
+        matches = list(read_pairs("a.matches"))[2][2]
+        [(data,)] = query("SELECT data FROM matches WHERE pair_id = 2147483647 * 2 + 3")
+        np.testing.assert_array_equal(
+            np.frombuffer(data, np.uint32).reshape(-1, 2).T, [matches["first"], matches["second"]]
+        )
+        run("ffmpeg -v error -i clip.mp4 %d.png")
+        self.assertLess(abs(pixels("project/images/000003.jpg") - pixels("4.png")).mean(), 4)
+
+    def test_intrinsics(self):
+        make_clip(filters="scale=96:108,setsar=2")
+        extract_and_match("clip.mp4")
+        run(f"{EXPORT} --focal-length 90")
+        self.assertEqual(cameras(), [(4, 96, 108, 1, [90, 180, 48, 54, 0, 0, 0, 0])])
+        run(f"{EXPORT} --camera-model pinhole --camera-params '1, 2, 3,4.5'")
+        self.assertEqual(cameras(), [(1, 96, 108, 1, [1, 2, 3, 4.5])])
+        self.assertIn(b"not square", run(f"{EXPORT} --camera-model RADIAL", 2).stderr)
+
+    def test_stills_keep_their_names_and_are_upright(self):
+        run("mkdir photos; ffmpeg -v error -i $SAMPLE -vf scale=180:120 -frames:v 1 -q 2 plain.jpg")
+        names = [f"{orientation}';--é.jpg" for orientation in range(1, 9)]
+        for orientation, name in enumerate(names, 1):
+            Path("photos", name).write_bytes(with_exif(Path("plain.jpg").read_bytes(), orientation))
+        extract_and_match("photos")
+        run(f"{EXPORT}; {EXPORT}")
+        self.assertEqual([name for (name,) in query("SELECT name FROM images ORDER BY image_id")], names)
+        self.assertEqual(cameras(), [(2, 180, 120, 1, [180, 90, 60, 0]), (2, 120, 180, 1, [180, 60, 90, 0])])
+        run(f'cmp "photos/{names[0]}" "project/images/{names[0]}"')
+        stored = pixels("plain.jpg")
+        flipped = stored.transpose(1, 0, 2)
+        upright = [
+            stored[:, ::-1],
+            stored[::-1, ::-1],
+            stored[::-1],
+            flipped,
+            flipped[:, ::-1],
+            flipped[::-1, ::-1],
+            flipped[::-1],
+        ]
+        for name, expected in zip(names[1:], upright, strict=True):
+            saved = Path("project/images", name).read_bytes()
+            Path("saved.jpg").write_bytes(saved)
+            self.assertNotIn(b"Exif", saved)
+            self.assertLess(abs(pixels("saved.jpg") - expected).mean(), 4, name)
+        self.assertIn(b"cannot hold for both", run(f"{EXPORT} --camera-params 9,9,9,0", 2).stderr)
+
+    def test_the_users_files_are_spared(self):
+        run(
+            "mkdir -p project/images;"
+            "ffmpeg -v error -i $SAMPLE -vf scale=192:108 -frames:v 2 project/images/%d.png"
+        )
+        extract_and_match("project/images")
+        run(
+            "echo mine >project/database.db; echo mine >project/notes;"
+            "cksum project/images/* project/notes >sums"
+        )
+        self.assertIn(b"--force", run(EXPORT, 1).stderr)
+        run(f"{EXPORT} --force; cksum project/images/* project/notes | cmp - sums")
+        run("mv project/images photos; mkdir project/images; echo mine >project/images/2.png")
+        self.assertIn(b"2.png: exists", run(f"{EXPORT} --source photos", 1).stderr)
+        self.assertEqual(Path("project/images/2.png").read_text(), "mine\n")
+
+    def test_a_source_that_moved(self):
+        make_clip()
+        extract_and_match("clip.mp4")
+        run("mkdir elsewhere; mv clip.mp4 elsewhere/renamed.mp4")
+        make_clip(filters="scale=192:108,hflip")
+        self.assertIn(b"--source", run(EXPORT, 1).stderr)
+        self.assertIn(b"is not the video", run(f"{EXPORT} --source clip.mp4", 1).stderr)
+        self.assertFalse(Path("project").exists())
+        run(f"{EXPORT} --source elsewhere/renamed.mp4")
+        run(
+            "cp a.bin elsewhere/copy.bin; mv elsewhere/renamed.mp4 elsewhere/clip.mp4;"
+            "latchpipe draw elsewhere/copy.bin -o a.png"
+        )
+
+
+class Pictures(ScratchTest):
+    def test_marks_are_on_the_keypoints(self):
+        make_clip()
+        extract_and_match("clip.mp4 --max-keypoints 12")
+        run("ffmpeg -v error -i clip.mp4 %d.png; latchpipe draw a.bin --frame 2 -o marked.png")
+        change = abs(pixels("marked.png") - DIMMED * pixels("3.png")).max(2)
+        for keypoint in read_frame("a.bin", 2)[3]:
+            self.assertGreater(change[round(keypoint["y"]), round(keypoint["x"])], 8)
+        self.assertLess(np.median(change), 3)
+
+    def test_matches_join_two_frames(self):
+        make_clip()
+        extract_and_match("clip.mp4")
+        run(
+            "ffmpeg -v error -i clip.mp4 %d.png;"
+            "latchpipe draw a.bin --matches a.matches --frame 4 --with 0 -o pair.png"
+        )
+        change = abs(pixels("pair.png") - DIMMED * np.hstack([pixels("1.png"), pixels("5.png")])).max(2)
+        matches = next(matches for *frames, matches in read_pairs("a.matches") if frames == [0, 4])
+        ends = read_frame("a.bin", 4)[3][matches["second"]]
+        self.assertGreater(
+            change[ends["y"].round().astype(int), ends["x"].round().astype(int) + 192].min(), 40
+        )
+        self.assertLess(np.percentile(change, 25), 3)
+        run("latchpipe draw a.bin --matches a.matches --frame 6 -o last.jpg")
+        self.assertEqual(pixels("last.jpg").shape, (108, 384, 3))
+        self.assertIn(b"the nearest is 6", run("latchpipe draw a.bin --frame 9 -o x.png", 1).stderr)
+
+
+if __name__ == "__main__":
+    unittest.main()
