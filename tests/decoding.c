@@ -10,7 +10,7 @@ enum { FRAMES = 60 };
 static int count_runs(latchpipe_job_settings settings) {
     settings.threads = 1;
     settings.trace_path = "trace.json";
-    settings.features.max_keypoints = 1;
+    settings.features.max_size = 32;
     assert_clean(list_features(settings));
     return (int)strtol(run_ok("grep -c 'wait for a run' trace.json").out, NULL, 10) - 1;
 }

@@ -107,13 +107,19 @@ static void playlists_open_no_file_and_no_address(void **state) {
     close(server);
 }
 
+/* A few keypoints are enough to tell frames apart, and keep the tests quick. */
+static const listing *few_features(const char *path, int threads) {
+    latchpipe_job_settings settings = settings_for(&path);
+    settings.threads = threads;
+    settings.features.max_keypoints = 16;
+    return list_features(settings);
+}
+
 /* Every frame that is not marked is the good file's frame of that time, and only `most_lost` are not there.
  */
 static void assert_good_frames_kept(const char *path, const listing *good, int most_lost) {
     for (int threads = 1; threads <= 16; threads += 15) {
-        latchpipe_job_settings settings = settings_for(&path);
-        settings.threads = threads;
-        const listing *frames = list_features(settings);
+        const listing *frames = few_features(path, threads);
         assert_status(frames->status, LATCHPIPE_OK, &frames->error);
         assert_contains(frames->faults, path);
         int sound = 0;
@@ -123,7 +129,7 @@ static void assert_good_frames_kept(const char *path, const listing *good, int m
                     !frame->damaged && frame->timestamp == other->timestamp && frame->hash == other->hash;
         assert_in_range(sound, FRAMES - most_lost, FRAMES - 1);
     }
-    assert_contains(run_expecting(EXIT_DAMAGED, "latchpipe %s -o damaged.bin", path).err, path);
+    assert_contains(run_expecting(EXIT_DAMAGED, "latchpipe %s -o damaged.bin --max-size 32", path).err, path);
 }
 
 static void a_corrupt_stretch_is_named_and_the_rest_kept(void **state) {
@@ -139,7 +145,7 @@ static void a_corrupt_stretch_is_named_and_the_rest_kept(void **state) {
     for (int i = 0; i < COUNT(kinds); i++) {
         print_message("%s\n", kinds[i].path);
         make_clip(kinds[i].path, FRAMES, kinds[i].options);
-        const listing *good = features_of(kinds[i].path);
+        const listing *good = few_features(kinds[i].path, 1);
         run_ok("cp %s inside.mp4 && cp %s across.mp4", kinds[i].path, kinds[i].path);
         corrupt_packet("inside.mp4", GOP, 1000, 2000, kinds[i].inside);
         corrupt_packet("across.mp4", GOP + 1, -100, 800, NOISE);
@@ -152,8 +158,7 @@ static void frames_after_a_loss_keep_their_numbers(void **state) {
     (void)state;
     run_ok("cp good.mp4 lost.mp4");
     corrupt_packet("lost.mp4", GOP + 1, 0, 8, NOISE);
-    const listing *good = features_of("good.mp4"),
-                  *frames = list_features(settings_for(&(const char *){"lost.mp4"}));
+    const listing *good = few_features("good.mp4", 1), *frames = few_features("lost.mp4", 2);
     assert_contains(frames->faults, "lost.mp4: 1 of frames 10 to 19 could not be decoded");
     assert_int_equal(frames->count, FRAMES - 1);
     for (int i = 2 * GOP; i < FRAMES; i++)
@@ -167,7 +172,7 @@ static void a_file_cut_short_says_so(void **state) {
         char path[16];
         (void)snprintf(path, sizeof path, "cut.%s", containers[i]);
         make_clip(path, FRAMES, FIXED_H264 " -bf 0 -movflags faststart");
-        const listing *good = features_of(path);
+        const listing *good = few_features(path, 1);
         run_ok("truncate -s $(($(stat -c %%s %s) * 2 / 3)) %s", path, path);
         assert_good_frames_kept(path, good, 3 * GOP);
         assert_contains(list_luma(settings_for(&(const char *){path}))->faults, "the file is cut short");
@@ -177,7 +182,7 @@ static void a_file_cut_short_says_so(void **state) {
 static void a_stretch_that_the_demuxer_skips_is_named(void **state) {
     (void)state;
     make_clip("skipped.mkv", FRAMES, FIXED_H264 " -bf 0 -cluster_time_limit 380");
-    const listing *good = features_of("skipped.mkv");
+    const listing *good = few_features("skipped.mkv", 1);
     corrupt_packet("skipped.mkv", GOP + 1, -3, 3, NOISE);
     assert_good_frames_kept("skipped.mkv", good, GOP);
 }
