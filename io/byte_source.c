@@ -20,14 +20,23 @@ static bool await_bytes(lp_byte_source *source) {
     return false;
 }
 
+static int note_bytes(lp_byte_source *source, const uint8_t *bytes, size_t count) {
+    size_t kept = FFMIN(count, sizeof source->head - source->head_size);
+    memcpy(source->head + source->head_size, bytes, kept);
+    source->head_size += kept;
+    source->size += source->is_pipe ? (int64_t)count : 0;
+    source->has_size |= count == 0;
+    return count > 0 ? (int)count : AVERROR_EOF;
+}
+
 static int read_bytes(void *opaque, uint8_t *buffer, int size) {
     lp_byte_source *source = opaque;
     for (;;) {
-        if (source->size < 0 && !await_bytes(source))
+        if (source->is_pipe && !await_bytes(source))
             return AVERROR_EXIT;
         ssize_t count = read(source->descriptor, buffer, (size_t)size);
         if (count >= 0)
-            return count > 0 ? (int)count : AVERROR_EOF;
+            return note_bytes(source, buffer, (size_t)count);
         if (errno != EINTR && errno != EAGAIN)
             return AVERROR(errno);
     }
@@ -54,12 +63,14 @@ latchpipe_status lp_byte_source_open(lp_byte_source *source, const char *path, l
     struct stat facts;
     if (descriptor < 0 || fstat(descriptor, &facts) != 0)
         return lp_input_errno(path, error);
-    source->size = S_ISREG(facts.st_mode) ? facts.st_size : -1;
+    source->has_size = S_ISREG(facts.st_mode);
+    source->is_pipe = !source->has_size;
+    source->size = source->has_size ? facts.st_size : 0;
 
     uint8_t *buffer = av_malloc(BUFFER_BYTES);
     if (buffer)
         source->context = avio_alloc_context(buffer, BUFFER_BYTES, 0, source, read_bytes, NULL,
-                                             source->size < 0 ? NULL : seek_bytes);
+                                             source->is_pipe ? NULL : seek_bytes);
     if (source->context)
         return LATCHPIPE_OK;
     av_free(buffer);

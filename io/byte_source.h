@@ -2,6 +2,7 @@
 #ifndef LATCHPIPE_IO_BYTE_SOURCE_H
 #define LATCHPIPE_IO_BYTE_SOURCE_H
 
+#include "io/container.h"
 #include "io/video.h"
 
 #include <libavformat/avio.h>
@@ -9,7 +10,11 @@
 typedef struct lp_byte_source {
     AVIOContext *context;
     int descriptor;
-    int64_t size; /* -1 for a pipe */
+    bool is_pipe;
+    int64_t size;                          /* of a pipe, what has come so far */
+    bool has_size;                         /* false until a pipe has ended */
+    uint8_t head[LP_CONTAINER_HEAD_BYTES]; /* the first bytes */
+    size_t head_size;
     lp_interrupt interrupt;
     bool interrupted;
 } lp_byte_source;

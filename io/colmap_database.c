@@ -4,6 +4,7 @@
 #include <libavutil/mem.h>
 #include <math.h>
 #include <sqlite3.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { CAMERAS, IMAGES, KEYPOINTS, MATCHES };

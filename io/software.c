@@ -73,9 +73,6 @@ static int open_context(lp_software *decoder, int threads) {
     if (info->codec->id == AV_CODEC_ID_H264 && threads > 1 &&
         LIBAVCODEC_VERSION_INT < AV_VERSION_INT(60, 31, 100))
         context->error_concealment = 0;
-#if LIBAVCODEC_VERSION_MAJOR < 59
-    context->thread_safe_callbacks = 1;
-#endif
     /* Otherwise the H.264 decoder learns the depth of reordering by dropping frames. */
     if (info->codec->id == AV_CODEC_ID_H264 && !info->live)
         context->strict_std_compliance = FF_COMPLIANCE_STRICT;

@@ -1,12 +1,10 @@
 #include "io/video.h"
 
 #include "io/byte_source.h"
-#include "io/container.h"
 #include "io/decoded.h"
 
 #include <libavformat/avformat.h>
 #include <libavutil/avstring.h>
-#include <unistd.h>
 
 enum {
     LIVE_ANALYSIS_MICROSECONDS = 500000,
@@ -101,12 +99,27 @@ static latchpipe_status check_size(const lp_video *video, const AVStream *stream
                   : LATCHPIPE_OK;
 }
 
+/* The first or last sample in the index of an MP4's stream; NULL for other containers. */
+static const AVIndexEntry *mp4_sample(const lp_video *video, AVStream *stream, bool last) {
+    if (!stream || !av_match_name("mov", video->format->iformat->name))
+        return NULL;
+#if LIBAVFORMAT_VERSION_MAJOR < 59
+    return stream->nb_index_entries ? &stream->index_entries[last ? stream->nb_index_entries - 1 : 0] : NULL;
+#else
+    return avformat_index_get_entry(stream, last ? avformat_index_get_entries_count(stream) - 1 : 0);
+#endif
+}
+
 static latchpipe_status choose_stream(lp_video *video, const lp_video_request *request,
                                       latchpipe_error *error) {
     /* Analysing the streams decodes a few frames, so what the header admits is refused first. */
     latchpipe_status status = check_size(video, find_stream(video->format, request->stream), error);
     if (status != LATCHPIPE_OK)
         return status;
+    const AVIndexEntry *first = mp4_sample(video, find_stream(video->format, request->stream), false);
+    if (video->info.live && first && first->pos < avio_tell(video->bytes.context))
+        return refuse(video, "an MP4 with its index at the end cannot come through a pipe; name the file",
+                      error);
     if (request->still && video->format->nb_streams > 1)
         return refuse(video, "an image in several parts, such as a tiled HEIC, is not supported", error);
     if (!request->still)
@@ -186,7 +199,7 @@ latchpipe_status lp_video_open(const lp_video_request *request, lp_video **video
         return lp_out_of_memory(error);
     opened->info.name = strcmp(request->path, "-") == 0 ? "standard input" : request->path;
     latchpipe_status status = lp_byte_source_open(&opened->bytes, request->path, request->interrupt, error);
-    opened->info.live = opened->bytes.size < 0;
+    opened->info.live = opened->bytes.is_pipe;
     if (status == LATCHPIPE_OK)
         status = open_container(opened, error);
     if (status == LATCHPIPE_OK)
@@ -208,26 +221,15 @@ void lp_video_set_interrupt(lp_video *video, lp_interrupt interrupt) {
     video->bytes.interrupt = interrupt;
 }
 
-/* Where the stream's index says that its last packet ends. */
-static int64_t indexed_size(AVStream *stream) {
-#if LIBAVFORMAT_VERSION_MAJOR < 59
-    const AVIndexEntry *last =
-        stream->nb_index_entries ? &stream->index_entries[stream->nb_index_entries - 1] : NULL;
-#else
-    const AVIndexEntry *last = avformat_index_get_entry(stream, avformat_index_get_entries_count(stream) - 1);
-#endif
-    return last ? av_sat_add64(last->pos, last->size) : 0;
-}
-
 static bool is_cut_short(const lp_video *video) {
-    if (video->info.live)
-        return false;
-    uint8_t head[LP_CONTAINER_HEAD_BYTES];
-    ssize_t count = pread(video->bytes.descriptor, head, sizeof head, 0);
-    int64_t size = lp_container_declared_size(head, (size_t)FFMAX(count, 0));
-    if (av_match_name("mov", video->format->iformat->name))
-        size = indexed_size(video->stream);
-    return size > video->bytes.size;
+    int64_t size = lp_container_declared_size(video->bytes.head, video->bytes.head_size);
+    const AVIndexEntry *last = mp4_sample(video, video->stream, true);
+    if (last)
+        size = av_sat_add64(last->pos, last->size);
+    /* A Matroska recording that was never closed declares no size, and ends in a part of a block. */
+    bool ends_in_block =
+        size == 0 && video->watch_gaps && video->bytes.size - video->read_up_to > MAX_MATROSKA_GAP;
+    return video->bytes.has_size && (size > video->bytes.size || ends_in_block);
 }
 
 static latchpipe_status end_stream(lp_video *video, int result, latchpipe_error *error) {

@@ -43,6 +43,7 @@ static void unusable_input_gets_one_line_and_no_output(void **state) {
     assert_refused("song.m4a", "song.m4a: it has no video stream");
     assert_refused("unknown.mp4", "unknown.mp4: this FFmpeg has no decoder for its codec, zzzz");
     assert_refused("unfinished.mp4", "unfinished.mp4: its header or index is damaged or missing");
+    assert_refused("<(cat late.mp4)", "cannot come through a pipe");
     assert_refused("good.mp4 --start 100", "good.mp4: no frame lies in the chosen time");
     run_expecting(EXIT_USAGE, "latchpipe good.mp4 good.mp4 -o refused.bin");
     run_expecting(EXIT_USAGE, "latchpipe good.jpg --start 1 -o refused.bin");
@@ -167,15 +168,20 @@ static void frames_after_a_loss_keep_their_numbers(void **state) {
 
 static void a_file_cut_short_says_so(void **state) {
     (void)state;
-    static const char *const containers[] = {"mp4", "mkv", "avi"};
+    static const char *const containers[] = {"mp4", "mkv", "avi", "live.mkv"};
     for (int i = 0; i < COUNT(containers); i++) {
         char path[16];
         (void)snprintf(path, sizeof path, "cut.%s", containers[i]);
-        make_clip(path, FRAMES, FIXED_H264 " -bf 0 -movflags faststart");
+        make_clip(path, FRAMES,
+                  strstr(path, "live") ? FIXED_H264 " -g 1 -live 1"
+                                       : FIXED_H264 " -bf 0 -movflags faststart");
         const listing *good = few_features(path, 1);
         run_ok("truncate -s $(($(stat -c %%s %s) * 2 / 3)) %s", path, path);
         assert_good_frames_kept(path, good, 3 * GOP);
         assert_contains(list_luma(settings_for(&(const char *){path}))->faults, "the file is cut short");
+        assert_contains(
+            run_expecting(EXIT_DAMAGED, "cat %s | latchpipe - -o piped.bin --max-size 32", path).err,
+            "cut short");
     }
 }
 

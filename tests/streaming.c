@@ -18,10 +18,15 @@ static int make_inputs(void **state) {
 static void standard_input_gives_the_files_frames(void **state) {
     (void)state;
     make_clip("open.ts", FRAMES, X265("keyint=12:open-gop=1"));
-    static const char *const paths[] = {"camera.mkv", "open.ts"};
+    static const char *const paths[] = {"camera.mkv", "open.ts",   "whole.mkv",
+                                        "whole.avi",  "early.mp4", "fragments.mp4"};
+    run_ok(FFMPEG " -i camera.mkv -c copy whole.mkv -c:v mpeg4 whole.avi -c copy -movflags faststart "
+                  "early.mp4 -c copy -movflags frag_keyframe+empty_moov fragments.mp4");
     for (int i = 0; i < COUNT(paths); i++) {
-        run_ok("cat %s | latchpipe - -o - | latchpipe export - --format csv -o - > piped.csv", paths[i]);
-        run_ok("latchpipe %s -o file.bin && latchpipe export file.bin --format csv -o - > file.csv",
+        run_ok("cat %s | latchpipe - -o - --max-size 80 | latchpipe export - --format csv -o - > piped.csv",
+               paths[i]);
+        run_ok("latchpipe %s -o file.bin --max-size 80 && latchpipe export file.bin --format csv -o - > "
+               "file.csv",
                paths[i]);
         assert_same_files("piped.csv", "file.csv");
     }
