@@ -37,6 +37,15 @@ if(LATCHPIPE_FUZZ)
   add_compile_options("$<$<COMPILE_LANGUAGE:C>:-fsanitize=fuzzer-no-link>")
 endif()
 
+if(LATCHPIPE_CUDA)
+  # Turing to Blackwell, and the source form from which a driver compiles for any other.
+  set(CMAKE_CUDA_ARCHITECTURES 75 80-real 90-real 100-real 120-real CACHE STRING "GPUs to compile for")
+  enable_language(CUDA)
+  set(CMAKE_CUDA_STANDARD 17)
+  set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:-fmad=false;-Xcompiler=-Wall,-fno-exceptions,-ffp-contract=off>")
+endif()
+
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 
@@ -74,6 +83,7 @@ add_subdirectory(kernels)
 add_subdirectory(match)
 add_subdirectory(pipeline)
 add_subdirectory(cli)
+add_subdirectory(train)
 add_subdirectory(bench)
 
 if(BUILD_TESTING)

@@ -13,7 +13,7 @@ enum { LINES = FIRST_TRIPLET_LINE + LP_MAX_BITS };
 typedef struct line {
     const char *word;
     int count;
-    int min, max;
+    int min, max[2]; /* of the numbers at even and at odd places */
     int *numbers;
 } line;
 
@@ -28,17 +28,20 @@ static line line_at(numbers *all, int index) {
     enum { LIMIT = LP_MAX_COEFFICIENT };
     switch (index) {
     case 0:
-        return (line){LP_ARRANGEMENT_SIGNATURE, 1, VERSION, VERSION, &all->version};
+        return (line){LP_ARRANGEMENT_SIGNATURE, 1, VERSION, {VERSION}, &all->version};
     case 1:
-        return (line){"scale-bias", 1, -LIMIT, LIMIT, &all->pose.scale_bias};
+        return (line){"scale-bias", 1, -LIMIT, {LIMIT, LIMIT}, &all->pose.scale_bias};
     case 2:
-        return (line){"scale", LP_TERMS, -LIMIT, LIMIT, all->pose.scale};
+        return (line){"scale", LP_TERMS, -LIMIT, {LIMIT, LIMIT}, all->pose.scale};
     case 3:
-        return (line){"stretch", LP_TERMS, -LIMIT, LIMIT, all->pose.stretch};
+        return (line){"stretch", LP_TERMS, -LIMIT, {LIMIT, LIMIT}, all->pose.stretch};
     default:
         if (index < FIRST_TRIPLET_LINE)
-            return (line){"harmonic", LP_TERMS, -LIMIT, LIMIT, all->pose.harmonics[index - 4]};
-        return (line){"triplet", TRIPLET_NUMBERS, 0, LP_PATCH_PLACES - 1,
+            return (line){"harmonic", LP_TERMS, -LIMIT, {LIMIT, LIMIT}, all->pose.harmonics[index - 4]};
+        return (line){"triplet",
+                      TRIPLET_NUMBERS,
+                      0,
+                      {LP_PATCH_COLUMNS - 1, LP_PATCH_ROWS - 1},
                       all->triplets[index - FIRST_TRIPLET_LINE]};
     }
 }
@@ -87,11 +90,12 @@ static latchpipe_status read_line(reader *in, line format, latchpipe_error *erro
             return length ? unexpected(in, "the end of the line", error) : LATCHPIPE_OK;
         char *end = NULL;
         long value = length ? strtol(in->next, &end, 10) : 0;
-        if (end != in->next + length || value < format.min || value > format.max) {
-            if (format.min == format.max)
+        if (end != in->next + length || value < format.min || value > format.max[i % 2]) {
+            if (format.min == format.max[i % 2])
                 snprintf(wanted, sizeof wanted, "version %d", format.min);
             else
-                snprintf(wanted, sizeof wanted, "a whole number from %d to %d", format.min, format.max);
+                snprintf(wanted, sizeof wanted, "a whole number from %d to %d", format.min,
+                         format.max[i % 2]);
             return unexpected(in, wanted, error);
         }
         format.numbers[i] = (int)value;

@@ -4,13 +4,13 @@
 typedef uint32_t bit_words __attribute__((vector_size(sizeof(lp_words))));
 
 /* The anchor's distance to its first companion, less that to its second. `pairs` has each sample together
- * with the one to its right. */
+ * with the one below it. */
 LP_SHARED lp_words distance_difference(const lp_halves *pairs, const lp_triplet *triplet) {
     const lp_halves *anchor = pairs + triplet->patches[0];
     const lp_halves *first = pairs + triplet->patches[1], *second = pairs + triplet->patches[2];
     lp_words sum = {0};
-    for (int y = 0; y < LP_PATCH_SIDE; y++) {
-        for (int x = 0; x < LP_PATCH_SIDE; x += 2) {
+    for (int y = 0; y < LP_PATCH_SIDE / 2; y++) {
+        for (int x = 0; x < LP_PATCH_SIDE; x++) {
             int i = y * LP_WINDOW_SIDE + x;
             lp_halves to_first = anchor[i] - first[i], to_second = anchor[i] - second[i];
             sum += lp_dot_halves((lp_words)(to_first - to_second), (lp_words)(to_first + to_second));
@@ -21,8 +21,11 @@ LP_SHARED lp_words distance_difference(const lp_halves *pairs, const lp_triplet 
 
 void LP_ISA(lp_compare)(int32_t *windows, const lp_triplet *triplets, int count, uint8_t *rows) {
     lp_words *samples = (lp_words *)windows;
-    for (int i = 0; i + 1 < LP_WINDOW_SAMPLES; i++)
-        samples[i] |= samples[i + 1] << 16;
+    for (int y = 0; y < LP_WINDOW_SIDE / 2; y++) {
+        const lp_words *upper = samples + 2 * y * LP_WINDOW_SIDE, *lower = upper + LP_WINDOW_SIDE;
+        for (int x = 0; x < LP_WINDOW_SIDE; x++)
+            samples[y * LP_WINDOW_SIDE + x] = upper[x] | lower[x] << 16;
+    }
 
     for (int first = 0; first < count; first += LP_WORD_BITS) {
         bit_words bits = {0};

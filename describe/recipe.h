@@ -16,6 +16,7 @@ typedef struct lp_recipe {
     int max_keypoints, bits, max_size;
     bool upright;
     uint8_t *blocked; /* from detect/mask.h; NULL without a mask */
+    size_t blocked_size;
 } lp_recipe;
 
 void lp_model_init(lp_model *model, const lp_arrangement *arrangement);

@@ -12,7 +12,9 @@ enum {
     LP_WINDOW_SIDE = 32,
     LP_WINDOW_SAMPLES = LP_WINDOW_SIDE * LP_WINDOW_SIDE,
     LP_PATCH_SIDE = 4,
-    LP_PATCH_PLACES = LP_WINDOW_SIDE - LP_PATCH_SIDE + 1, /* along one side */
+    LP_PATCH_COLUMNS = LP_WINDOW_SIDE - LP_PATCH_SIDE + 1, /* where a patch can start */
+    LP_PATCH_ROWS =
+        (LP_PATCH_COLUMNS + 1) / 2, /* even rows only, so that two rows of samples can share a word */
     LP_MAX_BITS = 512,
     LP_WORD_BITS = 32,
 };
@@ -22,7 +24,7 @@ enum {
  * it. */
 #define LP_MIDDLE_SPACING 0.6f
 
-/* The anchor and its companions, each as the index of its top-left sample. */
+/* The anchor and its companions, each as x + LP_WINDOW_SIDE * y / 2 of its top-left sample. */
 typedef struct lp_triplet {
     uint16_t patches[3];
 } lp_triplet;

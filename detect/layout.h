@@ -57,6 +57,10 @@ LP_SHARED int lp_index_of(const lp_level *level, int x, int y) {
     return level->offset + y * level->pitch + x;
 }
 
+LP_SHARED int lp_border_distance(const lp_level *level, int x, int y) {
+    return lp_min(lp_min(x, level->width - 1 - x), lp_min(y, level->height - 1 - y));
+}
+
 /* The cell that holds a pixel of an octave. Cells are numbered row by row. */
 LP_SHARED int lp_cell_of(const lp_layout *layout, int octave, int x, int y) {
     int half = (1 << octave) / 2;

@@ -52,8 +52,7 @@ LP_SHARED void take_readings(const lp_pose_model *model, channel_planes channels
 
 static float turns_from(const lp_pose_model *model, const int32_t *sums) {
     lp_complex harmonics[LP_HARMONICS];
-    for (int k = 0; k < LP_HARMONICS; k++)
-        harmonics[k] = lp_complex_reading(model, sums, LP_READ_HARMONICS + 2 * k);
+    lp_harmonics_from(model, sums, harmonics);
     float scores[LP_DIRECTIONS], top = -INFINITY;
     int best = 0;
     for (int direction = 0; direction < LP_DIRECTIONS; direction++) {

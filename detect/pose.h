@@ -100,6 +100,11 @@ LP_SHARED lp_channels lp_channels_of(int gx, int gy) {
     return channels;
 }
 
+/* The others have weights of zero. */
+LP_SHARED bool lp_reading_uses(int reading, int pair) {
+    return reading != LP_READ_CONTRAST || pair == 0;
+}
+
 /* What turns a probe's sums, times their units, into readings. */
 LP_SHARED float lp_over_contrast(const lp_pose_model *model, const int32_t *sums) {
     return 1 / ((float)lp_max(sums[LP_READ_CONTRAST], 1) * model->units[LP_READ_CONTRAST]);
@@ -125,6 +130,11 @@ LP_SHARED lp_complex lp_stretch_from(const lp_pose_model *model, const int32_t *
     stretch.re *= factor;
     stretch.im *= factor;
     return stretch;
+}
+
+LP_SHARED void lp_harmonics_from(const lp_pose_model *model, const int32_t *sums, lp_complex *harmonics) {
+    for (int k = 0; k < LP_HARMONICS; k++)
+        harmonics[k] = lp_complex_reading(model, sums, LP_READ_HARMONICS + 2 * k);
 }
 
 /* How well a direction suits the keypoint: a Fourier series, whose coefficients are the harmonics. */

@@ -110,7 +110,8 @@ void LP_ISA(lp_find_peaks)(const lp_maps *maps, int octave, lp_cells cells) {
                 bits &= (UINT64_C(1) << (end - start)) - 1;
             for (; bits; bits &= bits - 1) {
                 int x = start + __builtin_ctzll(bits), cell = lp_cell_of(&maps->layout, octave, x, y);
-                lp_cell_keys(cells, &maps->layout, cell)[cells.counts[cell]++] = lp_place_of(octave, x, y);
+                lp_cell_keys(cells.keys, &maps->layout, cell)[cells.counts[cell]++] =
+                    lp_place_of(octave, x, y);
             }
         }
     }

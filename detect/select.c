@@ -56,7 +56,7 @@ int LP_ISA(lp_select)(const lp_maps *maps, lp_cells cells, int budget, lp_peak *
     uint64_t offers[LP_CELLS];
     int taken[LP_CELLS] = {0}, offer_count = 0, count = 0;
     for (int cell = 0; cell < LP_CELLS; cell++) {
-        uint64_t *keys = lp_cell_keys(cells, &maps->layout, cell);
+        uint64_t *keys = lp_cell_keys(cells.keys, &maps->layout, cell);
         cells.counts[cell] = rank_cell(maps, cell, keys, cells.counts[cell]);
         if (cells.counts[cell] > 0)
             offers[offer_count++] = offer(keys[0], 0, cell);
@@ -65,7 +65,7 @@ int LP_ISA(lp_select)(const lp_maps *maps, lp_cells cells, int budget, lp_peak *
 
     for (; budget > 0 && offer_count > 0; budget--) {
         int cell = LP_CELLS - 1 - (int)(offers[0] % LP_CELLS);
-        uint64_t *keys = lp_cell_keys(cells, &maps->layout, cell);
+        uint64_t *keys = lp_cell_keys(cells.keys, &maps->layout, cell);
         pop(keys, cells.counts[cell] - taken[cell]++);
         bool more = taken[cell] < cells.counts[cell];
         offers[0] = more ? offer(keys[0], taken[cell], cell) : offers[--offer_count];
@@ -73,7 +73,7 @@ int LP_ISA(lp_select)(const lp_maps *maps, lp_cells cells, int budget, lp_peak *
     }
 
     for (int cell = 0; cell < LP_CELLS; cell++) {
-        const uint64_t *keys = lp_cell_keys(cells, &maps->layout, cell);
+        const uint64_t *keys = lp_cell_keys(cells.keys, &maps->layout, cell);
         for (int rank = 0; rank < taken[cell]; rank++)
             peaks[count++] = lp_refine(maps, keys[cells.counts[cell] - 1 - rank]);
     }

@@ -53,8 +53,8 @@ typedef struct lp_peak {
     int response;
 } lp_peak;
 
-LP_SHARED uint64_t *lp_cell_keys(lp_cells cells, const lp_layout *layout, int cell) {
-    return cells.keys + (size_t)cell * layout->cell_capacity;
+LP_SHARED uint64_t *lp_cell_keys(uint64_t *keys, const lp_layout *layout, int cell) {
+    return keys + (size_t)cell * layout->cell_capacity;
 }
 
 LP_SHARED uint32_t lp_place_of(int octave, int x, int y) {
@@ -115,7 +115,7 @@ LP_SHARED uint64_t lp_key_of(const lp_maps *maps, uint32_t place, int noise_floo
                         ? lp_response_between(maps, octave + 1, (x - 1) / 2, (y - 1) / 2, 3 - 2 * (x & 1),
                                               3 - 2 * (y & 1))
                         : 0;
-    int border = lp_min(lp_min(x, level->width - 1 - x), lp_min(y, level->height - 1 - y));
+    int border = lp_border_distance(level, x, y);
     int shortfall = lp_log2(LP_BORDER_REACH) - lp_log2((float)lp_min(border, LP_BORDER_REACH));
     int merit = LP_MERIT_OFFSET + response - octave * LP_OCTAVE_PENALTY - 2 * shortfall;
     return (finer > value) | (coarser > value) ? 0 : (uint64_t)merit << 32 | place;

@@ -1,1 +1,19 @@
-target_sources(latchpipe PRIVATE absent.c)
+if(NOT LATCHPIPE_CUDA)
+  target_sources(latchpipe PRIVATE absent.c)
+  return()
+endif()
+
+target_sources(latchpipe PRIVATE
+  backend.cu
+  chain.cu
+  describe.cu
+  ingest.cu
+  match.cu
+  matcher.cu
+  pose.cu
+  pyramid.cu
+  response.cu
+  select.cu
+  slot.cu
+  texture.cu
+)

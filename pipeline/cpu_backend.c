@@ -26,16 +26,6 @@ static bool reserve(result *slot, int count, int bits) {
     return slot->keypoints;
 }
 
-static void describe(const lp_cpu_frame *frame, uint8_t *descriptors) {
-    _Alignas(LP_VECTOR_ALIGNMENT) int32_t windows[LP_WINDOW_SAMPLES * LP_MAX_LANES];
-    int bits = frame->recipe->bits;
-    for (int first = 0; first < frame->count; first += frame->stages->lanes) {
-        lp_cpu_frame_sample(frame, first, windows);
-        frame->stages->compare(windows, frame->recipe->model.triplets, bits,
-                               descriptors + first * (bits / 8));
-    }
-}
-
 static latchpipe_status send(lp_backend *backend, int index, const latchpipe_image *image,
                              const lp_layout *layout, latchpipe_error *error) {
     cpu_backend *self = (cpu_backend *)backend;
@@ -54,12 +44,9 @@ static latchpipe_status send(lp_backend *backend, int index, const latchpipe_ima
         return status;
     int64_t loaded = lp_nanoseconds();
     lp_cpu_frame_detect(frame);
-    for (int first = 0; first < frame->count; first += frame->stages->lanes)
-        lp_cpu_frame_pose(frame, first);
-    for (int i = 0; i < frame->count; i++)
-        slot->keypoints[i] = lp_keypoint_of(layout, frame->peaks[i], frame->poses[i]);
+    lp_cpu_frame_pose(frame, slot->keypoints);
     int64_t detected = lp_nanoseconds();
-    describe(frame, descriptors);
+    lp_cpu_frame_describe(frame, descriptors);
 
     slot->features = (latchpipe_features){
         .width = layout->frame.width,

@@ -82,9 +82,12 @@ void lp_cpu_frame_detect(lp_cpu_frame *frame) {
         frame->peaks[i] = frame->peaks[i - 1];
 }
 
-void lp_cpu_frame_pose(lp_cpu_frame *frame, int first) {
-    frame->stages->find_poses(&frame->maps.layout, frame->stacked, &frame->recipe->model.pose,
-                              frame->peaks + first, frame->recipe->upright, frame->poses + first);
+void lp_cpu_frame_pose(lp_cpu_frame *frame, latchpipe_keypoint *keypoints) {
+    for (int first = 0; first < frame->count; first += frame->stages->lanes)
+        frame->stages->find_poses(&frame->maps.layout, frame->stacked, &frame->recipe->model.pose,
+                                  frame->peaks + first, frame->recipe->upright, frame->poses + first);
+    for (int i = 0; i < frame->count; i++)
+        keypoints[i] = lp_keypoint_of(&frame->maps.layout, frame->peaks[i], frame->poses[i]);
 }
 
 void lp_cpu_frame_sample(const lp_cpu_frame *frame, int first, int32_t *windows) {
@@ -93,4 +96,14 @@ void lp_cpu_frame_sample(const lp_cpu_frame *frame, int first, int32_t *windows)
         grids[lane] = lp_grid_of(frame->peaks[first + lane], frame->poses[first + lane]);
     frame->stages->sample(&frame->maps.layout, frame->stacked, grids, frame->recipe->model.window,
                           LP_WINDOW_SAMPLES, windows);
+}
+
+void lp_cpu_frame_describe(const lp_cpu_frame *frame, uint8_t *descriptors) {
+    _Alignas(LP_VECTOR_ALIGNMENT) int32_t windows[LP_WINDOW_SAMPLES * LP_MAX_LANES];
+    int bits = frame->recipe->bits;
+    for (int first = 0; first < frame->count; first += frame->stages->lanes) {
+        lp_cpu_frame_sample(frame, first, windows);
+        frame->stages->compare(windows, frame->recipe->model.triplets, bits,
+                               descriptors + first * (bits / 8));
+    }
 }

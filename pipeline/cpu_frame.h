@@ -26,9 +26,13 @@ latchpipe_status lp_cpu_frame_load(lp_cpu_frame *frame, const latchpipe_image *i
 /* Builds the pyramid and selects the peaks. */
 void lp_cpu_frame_detect(lp_cpu_frame *frame);
 
-/* These two take one vector of peaks, from `first` on. */
-void lp_cpu_frame_pose(lp_cpu_frame *frame, int first);
+void lp_cpu_frame_pose(lp_cpu_frame *frame, latchpipe_keypoint *keypoints);
+
+/* Samples the windows of one vector of peaks, from `first` on. */
 void lp_cpu_frame_sample(const lp_cpu_frame *frame, int first, int32_t *windows);
+
+/* `descriptors` has room for LP_MAX_LANES more rows than there are peaks. */
+void lp_cpu_frame_describe(const lp_cpu_frame *frame, uint8_t *descriptors);
 
 void lp_cpu_frame_free(lp_cpu_frame *frame);
 

@@ -82,6 +82,7 @@ static latchpipe_status take_mask(latchpipe_extractor *self, const latchpipe_ima
     self->mask_width = mask->width;
     self->mask_height = mask->height;
     self->recipe.blocked = lp_blocked_map(&layout, mask->pixels, mask->stride);
+    self->recipe.blocked_size = layout.elements;
     return self->recipe.blocked ? LATCHPIPE_OK : lp_out_of_memory(error);
 }
 

@@ -77,3 +77,16 @@ foreach(tool colmap pycolmap)
     python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/reconstruction.py ${tool} $<TARGET_FILE:render_sample>)
   set_tests_properties(reconstruction_${tool} PROPERTIES LABELS external)
 endforeach()
+
+# The extractor.
+add_library(test_reference STATIC cases.c reference.c)
+target_link_libraries(test_reference PUBLIC test_support)
+latchpipe_test(cpu_stages cpu_stages.c)
+target_link_libraries(test_cpu_stages PRIVATE test_reference)
+foreach(name cuda_stages cuda_textures)
+  if(LATCHPIPE_CUDA)
+    latchpipe_test(${name} ${name}.cu)
+    target_link_libraries(test_${name} PRIVATE test_reference)
+    set_tests_properties(${name} PROPERTIES RUN_SERIAL ON) # one of them fills the GPU
+  endif()
+endforeach()

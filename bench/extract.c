@@ -1,0 +1,149 @@
+/* Times the extractor through the public API, on frames of an input and on other shapes made from them.
+ *
+ *     bench_extract cpu|cuda INPUT [ROWS]
+ *
+ * "alone" is one frame, from the call to its results on the host. "stream" is the time for each frame with
+ * several in flight. The stages are those that the extractor itself reports. Each figure is the median over
+ * rounds of the mean over the frames. */
+#include "bench/workload.h"
+
+#include <stdlib.h>
+
+enum { EXIT_USAGE = 2, ROUNDS = 9, CUDA_LAPS = 20 };
+
+typedef struct shape {
+    const char *name;
+    int width, height, keypoints, bits, max_size; /* 0 for 1920, 1080 and the defaults */
+    bool upright, masked, phone;
+    content kind;
+    latchpipe_memory host_memory; /* with `from_host` */
+    bool from_host;
+} shape;
+
+static const shape shapes[] = {
+    {.name = "1080p"},
+    {"pinned host memory", .from_host = true, .host_memory = LATCHPIPE_MEMORY_PINNED},
+    {"ordinary host memory", .from_host = true},
+    {"VGA", .width = 640, .height = 480},
+    {"4K", .width = 3840, .height = 2160},
+    {"8K", .width = 7680, .height = 4320},
+    {"1913x1077", .width = 1913, .height = 1077},
+    {"500 keypoints", .keypoints = 500},
+    {"8,000 keypoints", .keypoints = 8000},
+    {"50,000 keypoints, 4K", .width = 3840, .height = 2160, .keypoints = 50000},
+    {"256 bits", .bits = 256},
+    {"upright", .upright = true},
+    {"half masked", .masked = true},
+    {"max size 960", .max_size = 960},
+    {"turned, limited range", .phone = true},
+    {"noise", .kind = NOISE},
+    {"noise, 8K", .width = 7680, .height = 4320, .kind = NOISE},
+    {"flat", .kind = FLAT},
+};
+
+enum { WALL, COPY, DETECT, DESCRIBE, KEYPOINTS, FIGURES };
+
+/* The figures for each frame over one round. Times are in microseconds. */
+static void run_round(latchpipe_extractor *extractor, const workload *work, int frames, int in_flight,
+                      double *figures) {
+    latchpipe_error error;
+    latchpipe_features features;
+    int64_t sums[FIGURES] = {-lp_nanoseconds()};
+    for (int sent = 0, received = 0; received < frames; received++) {
+        for (; sent < frames && sent - received < in_flight; sent++)
+            insist(latchpipe_extractor_send(extractor, &work->frames[sent % work->count], &error), &error);
+        insist(latchpipe_extractor_receive(extractor, &features, &error), &error);
+        sums[COPY] += features.timing.copy.end - features.timing.copy.begin;
+        sums[DETECT] += features.timing.detect.end - features.timing.detect.begin;
+        sums[DESCRIBE] += features.timing.describe.end - features.timing.describe.begin;
+        sums[KEYPOINTS] += features.count;
+    }
+    sums[WALL] += lp_nanoseconds();
+    for (int i = 0; i < FIGURES; i++)
+        figures[i] = (double)sums[i] / frames / (i == KEYPOINTS ? 1 : 1000);
+}
+
+static void measure(latchpipe_settings settings, const workload *work, double *medians) {
+    latchpipe_error error;
+    latchpipe_extractor *extractor;
+    insist(latchpipe_extractor_open(&settings, &extractor, &error), &error);
+    double values[FIGURES][ROUNDS], figures[FIGURES];
+    int frames = work->count * (settings.device == LATCHPIPE_DEVICE_CUDA ? CUDA_LAPS : 1);
+    for (int round = 0; round < ROUNDS; round++) {
+        run_round(extractor, work, frames, settings.in_flight, figures);
+        for (int i = 0; i < FIGURES; i++)
+            values[i][round] = figures[i];
+    }
+    for (int i = 0; i < FIGURES; i++)
+        medians[i] = median(values[i], ROUNDS);
+    latchpipe_extractor_close(extractor);
+}
+
+static void print_row(latchpipe_settings settings, const char *name, const workload *work) {
+    double stream[FIGURES], alone[FIGURES], stages[FIGURES];
+    bool cuda = settings.device == LATCHPIPE_DEVICE_CUDA;
+    if (cuda)
+        measure(settings, work, stream);
+    settings.in_flight = 1;
+    if (cuda)
+        measure(settings, work, alone);
+    settings.timing = true;
+    measure(settings, work, stages);
+    printf("%-22s %9.0f %9.1f %9.1f %9.1f %9.1f %9.1f\n", name, stages[KEYPOINTS],
+           (cuda ? alone : stages)[WALL], (cuda ? stream : stages)[WALL], stages[COPY], stages[DETECT],
+           stages[DESCRIBE]);
+    fflush(stdout);
+}
+
+static void run_shape(latchpipe_device device, const lp_pictures *footage, const shape *row) {
+    latchpipe_settings settings;
+    latchpipe_default_settings(&settings);
+    settings.device = device;
+    settings.max_keypoints = row->keypoints ? row->keypoints : settings.max_keypoints;
+    settings.bits = row->bits ? row->bits : settings.bits;
+    settings.max_size = row->max_size;
+    settings.upright = row->upright;
+
+    int width = row->width ? row->width : 1920, height = row->height ? row->height : 1080;
+    bool on_host = row->from_host || device == LATCHPIPE_DEVICE_CPU;
+    workload work =
+        make_workload(footage, row->kind, width, height, on_host ? row->host_memory : LATCHPIPE_MEMORY_CUDA);
+    for (int i = 0; i < work.count && row->phone; i++) {
+        work.frames[i].orientation = 6;
+        work.frames[i].limited_range = true;
+    }
+    uint8_t *mask_pixels = calloc(width, height);
+    insist(mask_pixels ? LATCHPIPE_OK : LATCHPIPE_ERROR_MEMORY, NULL);
+    memset(mask_pixels, UINT8_MAX, width * height / 2);
+    latchpipe_image mask = {mask_pixels, width, height, .stride = width};
+    settings.mask = row->masked ? &mask : NULL;
+    print_row(settings, row->name, &work);
+    free(mask_pixels);
+    free_workload(&work);
+}
+
+int main(int argc, char **argv) {
+    if (argc < 3 || (strcmp(argv[1], "cpu") != 0 && strcmp(argv[1], "cuda") != 0)) {
+        fputs("usage: bench_extract cpu|cuda INPUT [ROWS]\n", stderr);
+        return EXIT_USAGE;
+    }
+    latchpipe_settings settings;
+    latchpipe_default_settings(&settings);
+    settings.device = strcmp(argv[1], "cpu") == 0 ? LATCHPIPE_DEVICE_CPU : LATCHPIPE_DEVICE_CUDA;
+    latchpipe_extractor *extractor;
+    latchpipe_error error;
+    const char *name;
+    insist(latchpipe_extractor_open(&settings, &extractor, &error), &error);
+    latchpipe_extractor_device(extractor, &name);
+    printf("%s, microseconds a frame\n%-22s %9s %9s %9s %9s %9s %9s\n", name, "", "keypoints", "alone",
+           "stream", "copy", "detect", "describe");
+    latchpipe_extractor_close(extractor);
+
+    lp_pictures footage = read_footage(argv[2]);
+    int rows = sizeof shapes / sizeof *shapes;
+    for (int i = 0; i < (argc > 3 ? lp_min((int)strtol(argv[3], NULL, 10), rows) : rows); i++)
+        if (!shapes[i].from_host || settings.device == LATCHPIPE_DEVICE_CUDA)
+            run_shape(settings.device, &footage, &shapes[i]);
+    lp_pictures_free(&footage);
+    return EXIT_SUCCESS;
+}

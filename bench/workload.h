@@ -1,0 +1,31 @@
+/* What the extractor's benchmarks share: frames to work on, and statistics. */
+#ifndef LATCHPIPE_BENCH_WORKLOAD_H
+#define LATCHPIPE_BENCH_WORKLOAD_H
+
+#include "describe/backend.h"
+#include "train/pictures.h"
+
+enum { MAX_FRAMES = 12 };
+
+typedef enum content { FOOTAGE, NOISE, FLAT } content;
+
+/* Frames that are used in rotation, so that no cache holds them. */
+typedef struct workload {
+    latchpipe_image frames[MAX_FRAMES];
+    int count;
+} workload;
+
+/* Ends the program with the message, unless `status` is LATCHPIPE_OK. */
+void insist(latchpipe_status status, const latchpipe_error *error);
+
+lp_pictures read_footage(const char *input);
+
+/* Footage is cropped or mirrored outward to the size, which keeps its density of detail. */
+workload make_workload(const lp_pictures *footage, content kind, int width, int height,
+                       latchpipe_memory memory);
+void free_workload(workload *work);
+
+/* Reorders the values. */
+double median(double *values, int count);
+
+#endif

@@ -1,0 +1,107 @@
+/* The CUDA back end: opens the device, hands frames to slots, and puts their events on the host's clock. */
+#include "kernels/backend.h"
+
+#include "kernels/slot.cuh"
+#include "kernels/texture.cuh"
+
+#include <stdlib.h>
+
+typedef struct cuda_backend {
+    lp_backend base;
+    int device;
+    char name[sizeof(cudaDeviceProp::name) + 8];
+    lp_slot_context context;
+    lp_slot slots[LATCHPIPE_MAX_IN_FLIGHT];
+    cudaEvent_t anchor; /* a recent event whose time on the host's clock is known */
+    int64_t anchor_time;
+} cuda_backend;
+
+static latchpipe_status send(lp_backend *backend, int slot, const latchpipe_image *image,
+                             const lp_layout *layout, latchpipe_error *error) {
+    cuda_backend *self = (cuda_backend *)backend;
+    cudaError_t result = cudaSetDevice(self->device);
+    if (result == cudaSuccess)
+        result = lp_slot_send(&self->slots[slot], &self->context, image, layout);
+    return lp_cuda_status(result, error);
+}
+
+/* CUDA gives intervals as floats, which lose microseconds within minutes. So the anchor moves on with each
+ * frame. */
+static cudaError_t read_times(cuda_backend *self, lp_slot *slot, latchpipe_features *features) {
+    int64_t times[LP_EVENTS];
+    for (int i = LP_COPYING; i < LP_EVENTS; i++) {
+        float milliseconds;
+        LP_TRY(cudaEventElapsedTime(&milliseconds, self->anchor, slot->events[i]));
+        times[i] = self->anchor_time + llround(milliseconds * 1e6);
+    }
+    features->timing.copy = {times[LP_COPYING], times[LP_COPIED]};
+    features->timing.detect = {times[LP_STARTED], times[LP_DETECTED]};
+    features->timing.describe = {times[LP_DETECTED], times[LP_DONE]};
+    cudaEvent_t spent = self->anchor;
+    self->anchor = slot->events[LP_COPYING];
+    self->anchor_time = times[LP_COPYING];
+    slot->events[LP_COPYING] = spent;
+    return cudaSuccess;
+}
+
+static cudaError_t collect(cuda_backend *self, lp_slot *slot, latchpipe_features *features) {
+    LP_TRY(cudaEventSynchronize(slot->events[LP_DONE]));
+    const lp_level *size = &slot->frame.maps.layout.frame;
+    const lp_results *results = &slot->frame.results;
+    *features = {size->width, size->height, *results->count, results->keypoints, results->descriptors, {}};
+    return self->context.timing ? read_times(self, slot, features) : cudaSuccess;
+}
+
+static latchpipe_status receive(lp_backend *backend, int slot, latchpipe_features *features,
+                                latchpipe_error *error) {
+    cuda_backend *self = (cuda_backend *)backend;
+    return lp_cuda_status(collect(self, &self->slots[slot], features), error);
+}
+
+static void close_backend(lp_backend *backend) {
+    cuda_backend *self = (cuda_backend *)backend;
+    if (self->context.copy_stream) {
+        (void)cudaSetDevice(self->device);
+        (void)cudaStreamSynchronize(self->context.copy_stream);
+    }
+    for (int i = 0; i < LATCHPIPE_MAX_IN_FLIGHT; i++)
+        lp_slot_free(&self->slots[i]);
+    lp_slot_context_free(&self->context);
+    if (self->anchor)
+        (void)cudaEventDestroy(self->anchor);
+    free(self);
+}
+
+static cudaError_t open_device(cuda_backend *self, const lp_recipe *recipe, bool timing, bool *exact) {
+    LP_TRY(cudaSetDevice(self->device));
+    cudaDeviceProp properties;
+    LP_TRY(cudaGetDeviceProperties(&properties, self->device));
+    snprintf(self->name, sizeof self->name, "CUDA (%s)", properties.name);
+    LP_TRY(lp_slot_context_init(&self->context, recipe, timing));
+    LP_TRY(lp_texture_check(&self->slots[0].stored, self->context.copy_stream, exact));
+    LP_TRY(cudaEventCreate(&self->anchor));
+    LP_TRY(cudaEventRecord(self->anchor, self->context.copy_stream));
+    LP_TRY(cudaEventSynchronize(self->anchor));
+    self->anchor_time = lp_nanoseconds();
+    return cudaSuccess;
+}
+
+latchpipe_status lp_cuda_backend_open(const lp_recipe *recipe, const latchpipe_settings *settings,
+                                      lp_backend **backend, latchpipe_error *error) {
+    cuda_backend *self = (cuda_backend *)calloc(1, sizeof *self);
+    if (!self)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_MEMORY, "out of memory");
+    self->base = {LATCHPIPE_DEVICE_CUDA, self->name, send, receive, close_backend};
+    self->device = settings->device_index;
+    bool exact = false;
+    latchpipe_status status = lp_cuda_status(open_device(self, recipe, settings->timing, &exact), error);
+    if (status == LATCHPIPE_OK && !exact)
+        status =
+            latchpipe_fail(error, LATCHPIPE_ERROR_DEVICE,
+                           "%s does not filter textures exactly, so its features would differ", self->name);
+    if (status == LATCHPIPE_OK)
+        *backend = &self->base;
+    else
+        close_backend(&self->base);
+    return status;
+}

@@ -1,0 +1,122 @@
+/* The kernel for describe/window.h. A block takes 32 keypoints.
+ *
+ * A warp samples a window, its lanes an 8x4 tile, which suits the texture cache. Then a warp compares 32
+ * triplets, with a keypoint in each lane, so that addresses are uniform and shared memory has no bank
+ * conflicts. A word of shared memory is one column of a patch, and each window has one for every place where
+ * a patch can have it. */
+#include "kernels/frame.cuh"
+#include "kernels/texture.cuh"
+
+enum {
+    WARPS = LP_MAX_BITS / LP_WORD_BITS,
+    THREADS = WARPS * LP_WARP,
+    MAX_BLOCKS = 2048,
+    TILE_WIDTH = 8,
+    TILE_HEIGHT = LP_WARP / TILE_WIDTH,
+    /* In words. The padding puts the lanes of a tile in different banks. */
+    COLUMN_STEP = LP_WARP + 1,
+    ROW_STEP = LP_WINDOW_SIDE * COLUMN_STEP + TILE_WIDTH,
+    SHARED_BYTES = LP_PATCH_ROWS * ROW_STEP * sizeof(uint32_t),
+    KEYPOINT_WORDS = sizeof(latchpipe_keypoint) / sizeof(uint32_t),
+};
+
+/* In bytes of shared memory. They are a kernel argument, which is the fastest home for uniform values. */
+typedef struct patch_offsets {
+    uint16_t of[LP_MAX_BITS][3];
+} patch_offsets;
+
+/* A lane takes two samples, one above the other. They are the top half of one word and the bottom half of
+ * another. */
+static __device__ __forceinline__ void sample_window(const lp_device_frame *frame, lp_grid grid,
+                                                     uint32_t *window) {
+    cudaTextureObject_t texture = frame->textures[grid.level];
+    int lane = threadIdx.x % LP_WARP;
+#pragma unroll
+    for (int top = 0; top < LP_WINDOW_SIDE / 2; top += TILE_HEIGHT) {
+        int row = top + lane / TILE_WIDTH;
+        uint16_t pairs[LP_WINDOW_SIDE / TILE_WIDTH];
+#pragma unroll
+        for (int i = 0; i < LP_WINDOW_SIDE / TILE_WIDTH; i++) {
+            const lp_pair *point =
+                &frame->model->window[2 * row * LP_WINDOW_SIDE + i * TILE_WIDTH + lane % TILE_WIDTH];
+            const uint32_t both_second_bytes = 0x51;
+            pairs[i] = (uint16_t)__byte_perm(lp_fetch_point(texture, &grid, point[0]),
+                                             lp_fetch_point(texture, &grid, point[LP_WINDOW_SIDE]),
+                                             both_second_bytes);
+        }
+#pragma unroll
+        for (int i = 0; i < LP_WINDOW_SIDE / TILE_WIDTH; i++) {
+            uint16_t *word =
+                (uint16_t *)(window + row * ROW_STEP + (i * TILE_WIDTH + lane % TILE_WIDTH) * COLUMN_STEP);
+            if (row < LP_PATCH_ROWS)
+                word[0] = pairs[i];
+            if (row > 0)
+                word[1 - 2 * ROW_STEP] = pairs[i];
+        }
+    }
+}
+
+static __device__ __forceinline__ bool first_is_nearer(const uint32_t *window, const uint16_t *offsets) {
+    const uint32_t *patches[3];
+    for (int i = 0; i < 3; i++)
+        patches[i] = (const uint32_t *)((const uint8_t *)window + offsets[i]);
+    uint32_t distances[2] = {};
+#pragma unroll
+    for (int x = 0; x < LP_PATCH_SIDE * COLUMN_STEP; x += COLUMN_STEP) {
+        for (int i = 0; i < 2; i++) {
+            uint32_t differences = __vabsdiffu4(patches[0][x], patches[i + 1][x]);
+            distances[i] = __dp4a(differences, differences, distances[i]);
+        }
+    }
+    return distances[0] < distances[1];
+}
+
+static __global__ void __launch_bounds__(THREADS, 2)
+    describe_kernel(const __grid_constant__ lp_device_frame frame,
+                    const __grid_constant__ patch_offsets offsets, int words) {
+    extern __shared__ uint32_t shared[];
+    /* The shuffle tells the compiler that the value is the same in every lane. */
+    int warp = __shfl_sync(LP_ALL_LANES, threadIdx.x / LP_WARP, 0), lane = threadIdx.x % LP_WARP;
+    int total = frame.tallies->starts[LP_CELLS];
+    for (int first = blockIdx.x * LP_WARP; first < total; first += gridDim.x * LP_WARP) {
+        int count = lp_min(total - first, LP_WARP);
+        if (threadIdx.x < count * KEYPOINT_WORDS)
+            ((uint32_t *)(frame.results.keypoints + first))[threadIdx.x] =
+                ((const uint32_t *)(frame.keypoints + first))[threadIdx.x];
+        for (int i = warp; i < count; i += WARPS)
+            sample_window(&frame, frame.grids[first + i], shared + i);
+        __syncthreads();
+
+        uint32_t bits = 0;
+        if (warp < words) {
+#pragma unroll
+            for (int i = 0; i < LP_WORD_BITS; i++)
+                bits |= (uint32_t)first_is_nearer(shared + lane, offsets.of[warp * LP_WORD_BITS + i]) << i;
+        }
+        __syncthreads();
+
+        /* Whole rows go out together, since small writes waste the bus. */
+        shared[lane * (WARPS + 1) + warp] = bits;
+        __syncthreads();
+        if (threadIdx.x < count * words)
+            ((uint32_t *)frame.results.descriptors)[first * words + threadIdx.x] =
+                shared[threadIdx.x / words * (WARPS + 1) + threadIdx.x % words];
+        __syncthreads();
+    }
+}
+
+void lp_chain_describe(lp_chain *chain, const lp_device_frame *frame, const lp_recipe *recipe) {
+    patch_offsets offsets;
+    for (int bit = 0; bit < LP_MAX_BITS; bit++) {
+        for (int i = 0; i < 3; i++) {
+            int patch = recipe->model.triplets[bit].patches[i];
+            offsets.of[bit][i] =
+                (patch / LP_WINDOW_SIDE * ROW_STEP + patch % LP_WINDOW_SIDE * COLUMN_STEP) * 4;
+        }
+    }
+    int words = recipe->bits / LP_WORD_BITS;
+    const void *arguments[] = {frame, &offsets, &words};
+    lp_chain_kernel(chain, (const void *)describe_kernel,
+                    lp_min(lp_divide_up(frame->capacity, LP_WARP), MAX_BLOCKS), THREADS, SHARED_BYTES,
+                    arguments);
+}

@@ -1,0 +1,52 @@
+/* What all CUDA code shares: errors, warps, and memory that grows to fit. */
+#ifndef LATCHPIPE_KERNELS_DEVICE_CUH
+#define LATCHPIPE_KERNELS_DEVICE_CUH
+
+#include <cuda_runtime.h>
+#include <latchpipe/common.h>
+
+enum { LP_WARP = 32 };
+#define LP_ALL_LANES 0xffffffffu
+
+/* For functions that return a cudaError_t. */
+#define LP_TRY(call)                                                                                         \
+    do {                                                                                                     \
+        cudaError_t lp_result = (call);                                                                      \
+        if (lp_result != cudaSuccess)                                                                        \
+            return lp_result;                                                                                \
+    } while (0)
+
+/* Reports a result to the caller. CUDA then forgets it, so that it is not blamed on a later launch. */
+static inline latchpipe_status lp_cuda_status(cudaError_t result, latchpipe_error *error) {
+    if (result == cudaSuccess)
+        return LATCHPIPE_OK;
+    (void)cudaGetLastError();
+    return latchpipe_fail(error, LATCHPIPE_ERROR_DEVICE, "CUDA: %s", cudaGetErrorString(result));
+}
+
+/* Device memory, or pinned host memory that kernels can address too. It starts as zeros. */
+typedef struct lp_buffer {
+    uint8_t *bytes;
+    size_t size;
+    bool pinned;
+} lp_buffer;
+
+static inline void lp_buffer_free(lp_buffer *buffer) {
+    if (buffer->bytes)
+        (void)(buffer->pinned ? cudaFreeHost(buffer->bytes) : cudaFree(buffer->bytes));
+    buffer->bytes = NULL;
+    buffer->size = 0;
+}
+
+/* The contents are lost if it has to grow. */
+static inline cudaError_t lp_buffer_reserve(lp_buffer *buffer, size_t size, bool pinned) {
+    if (size <= buffer->size)
+        return cudaSuccess;
+    lp_buffer_free(buffer);
+    LP_TRY(pinned ? cudaMallocHost(&buffer->bytes, size) : cudaMalloc(&buffer->bytes, size));
+    buffer->size = size;
+    buffer->pinned = pinned;
+    return cudaSuccess;
+}
+
+#endif

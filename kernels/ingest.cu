@@ -1,0 +1,59 @@
+/* The kernels for detect/ingest.h. */
+#include "detect/ingest.h"
+#include "kernels/frame.cuh"
+
+enum { RUN = sizeof(uint4), THREADS = 128 };
+
+/* A thread makes one run of an upright row. Neighbouring threads read neighbouring parts of a stored row. */
+static __global__ void ingest_kernel(latchpipe_image image, lp_tone tone, lp_turn turn, lp_plane upright) {
+    int runs = lp_divide_up(upright.width, RUN), index = blockIdx.x * THREADS + threadIdx.x;
+    if (index >= runs * upright.height)
+        return;
+    int x = (turn.transpose ? index / upright.height : index % runs) * RUN;
+    int y = turn.transpose ? index % upright.height : index / runs;
+
+    int bytes = lp_sample_bytes(&image), column = turn.transpose ? y : x, row = turn.transpose ? x : y;
+    ptrdiff_t across = turn.mirror_x ? -bytes : bytes, down = turn.mirror_y ? -image.stride : image.stride;
+    const uint8_t *source = (const uint8_t *)image.pixels +
+                            (turn.mirror_y ? image.height - 1 - row : row) * image.stride +
+                            (turn.mirror_x ? image.width - 1 - column : column) * bytes;
+    uint32_t words[RUN / 4] = {};
+#pragma unroll
+    for (int i = 0; i < RUN; i++) {
+        const uint8_t *sample = source + lp_min(i, upright.width - 1 - x) * (turn.transpose ? down : across);
+        words[i / 4] |= (uint32_t)lp_luma(tone, bytes == 2 ? *(const uint16_t *)sample : *sample)
+                        << i % 4 * 8;
+    }
+    *(uint4 *)(upright.pixels + y * upright.pitch + x) = make_uint4(words[0], words[1], words[2], words[3]);
+}
+
+cudaError_t lp_launch_ingest(const latchpipe_image *image, lp_plane upright, cudaStream_t stream) {
+    int blocks = lp_divide_up(lp_divide_up(upright.width, RUN) * upright.height, THREADS);
+    ingest_kernel<<<blocks, THREADS, 0, stream>>>(*image, lp_tone_of(image), lp_turn_of(image), upright);
+    return cudaGetLastError();
+}
+
+static __global__ void shrink_kernel(lp_plane from, lp_plane to) {
+    int x = blockIdx.x * THREADS + threadIdx.x, y = blockIdx.y;
+    if (x >= to.width)
+        return;
+    int first = lp_area_first(x, from.width, to.width), end = lp_area_end(x, from.width, to.width);
+    int64_t sum = 0;
+    for (int row = lp_area_first(y, from.height, to.height); row < lp_area_end(y, from.height, to.height);
+         row++) {
+        uint32_t row_sum = 0;
+        for (int column = first; column < end; column++)
+            row_sum +=
+                lp_area_overlap(x, column, from.width, to.width) * from.pixels[row * from.pitch + column];
+        sum += (int64_t)row_sum * lp_area_overlap(y, row, from.height, to.height);
+    }
+    to.pixels[y * to.pitch + x] = lp_area_mean(sum, from.width, from.height);
+}
+
+void lp_chain_shrink(lp_chain *chain, const lp_device_frame *frame, const lp_recipe *) {
+    const lp_plane *to = &frame->maps.image;
+    const void *arguments[] = {&frame->upright, to};
+    if (lp_layout_shrinks(&frame->maps.layout))
+        lp_chain_kernel(chain, (const void *)shrink_kernel,
+                        dim3(lp_divide_up(to->width, THREADS), to->height), THREADS, 0, arguments);
+}

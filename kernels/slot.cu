@@ -1,0 +1,178 @@
+#include "kernels/slot.cuh"
+
+#include "detect/ingest.h"
+#include "kernels/texture.cuh"
+
+static cudaError_t upload(lp_buffer *buffer, const void *bytes, size_t size, cudaStream_t stream) {
+    LP_TRY(lp_buffer_reserve(buffer, size, false));
+    return cudaMemcpyAsync(buffer->bytes, bytes, size, cudaMemcpyHostToDevice, stream);
+}
+
+cudaError_t lp_slot_context_init(lp_slot_context *context, const lp_recipe *recipe, bool timing) {
+    context->recipe = recipe;
+    context->timing = timing;
+    LP_TRY(cudaStreamCreateWithFlags(&context->copy_stream, cudaStreamNonBlocking));
+    if (recipe->blocked)
+        LP_TRY(upload(&context->blocked, recipe->blocked, recipe->blocked_size, context->copy_stream));
+    return upload(&context->model, &recipe->model, sizeof recipe->model, context->copy_stream);
+}
+
+void lp_slot_context_free(lp_slot_context *context) {
+    lp_buffer_free(&context->model);
+    lp_buffer_free(&context->blocked);
+    if (context->copy_stream)
+        (void)cudaStreamDestroy(context->copy_stream);
+}
+
+static cudaError_t create_stream(lp_slot *slot, bool timing) {
+    for (int i = 0; i < LP_EVENTS; i++)
+        if (!slot->events[i])
+            LP_TRY(cudaEventCreateWithFlags(&slot->events[i],
+                                            timing ? cudaEventDefault : cudaEventDisableTiming));
+    return cudaStreamCreateWithFlags(&slot->stream, cudaStreamNonBlocking);
+}
+
+/* Takes the next `size` bytes of an allocation, aligned for a texture. */
+static void *take(uintptr_t *next, size_t size) {
+    void *taken = (void *)*next;
+    *next += (size + LP_LEVEL_ALIGNMENT - 1) / LP_LEVEL_ALIGNMENT * LP_LEVEL_ALIGNMENT;
+    return taken;
+}
+
+/* These two lay a frame's arrays out from `start`, and return where they end. From 0, that is their size. */
+static uintptr_t lay_out_memory(lp_device_frame *frame, uintptr_t start) {
+    const lp_layout *layout = &frame->maps.layout;
+    frame->tallies = (lp_tallies *)take(&start, sizeof *frame->tallies);
+    frame->pyramid = (uint8_t *)take(&start, layout->elements);
+    frame->upright = frame->maps.image = lp_plane_of(frame->pyramid, &layout->level[0]);
+    if (lp_layout_shrinks(layout))
+        frame->upright =
+            lp_plane_of((uint8_t *)take(&start, layout->frame.pitch * layout->frame.height), &layout->frame);
+    frame->maps.response = (uint16_t *)take(&start, layout->elements * sizeof *frame->maps.response);
+    frame->keys = (uint64_t *)take(&start, layout->cell_capacity * sizeof *frame->keys * LP_CELLS);
+    frame->keypoints = (latchpipe_keypoint *)take(&start, frame->capacity * sizeof *frame->keypoints);
+    frame->grids = (lp_grid *)take(&start, frame->capacity * sizeof *frame->grids);
+    return start;
+}
+
+static uintptr_t lay_out_results(lp_device_frame *frame, int bits, uintptr_t start) {
+    frame->results.count = (int *)take(&start, sizeof *frame->results.count);
+    frame->results.keypoints = (latchpipe_keypoint *)take(&start, frame->capacity * sizeof *frame->keypoints);
+    frame->results.descriptors = (uint8_t *)take(&start, frame->capacity * (bits / 8));
+    return start;
+}
+
+static void forget_layout(lp_slot *slot) {
+    if (slot->stream)
+        (void)cudaStreamSynchronize(slot->stream);
+    if (slot->graph)
+        (void)cudaGraphExecDestroy(slot->graph);
+    for (int level = 0; level < LP_MAX_LEVELS && slot->frame.textures[level]; level++)
+        (void)cudaDestroyTextureObject(slot->frame.textures[level]);
+    slot->graph = NULL;
+    memset(&slot->frame, 0, sizeof slot->frame);
+}
+
+static cudaError_t build_graph(lp_slot *slot, const lp_slot_context *context) {
+    lp_stage *const detection[] = {lp_chain_shrink, lp_chain_pyramid, lp_chain_response, lp_chain_select,
+                                   lp_chain_pose};
+    lp_chain chain = lp_chain_begin();
+    if (context->timing)
+        lp_chain_event(&chain, slot->events[LP_STARTED]);
+    for (size_t i = 0; i < sizeof detection / sizeof *detection; i++)
+        detection[i](&chain, &slot->frame, context->recipe);
+    if (context->timing)
+        lp_chain_event(&chain, slot->events[LP_DETECTED]);
+    lp_chain_describe(&chain, &slot->frame, context->recipe);
+    return lp_chain_end(&chain, &slot->graph);
+}
+
+static cudaError_t take_layout(lp_slot *slot, const lp_slot_context *context, const lp_layout *layout) {
+    forget_layout(slot);
+    lp_device_frame *frame = &slot->frame;
+    int bits = context->recipe->bits;
+    frame->maps.layout = *layout;
+    frame->maps.blocked = context->blocked.bytes;
+    frame->model = (const lp_model *)context->model.bytes;
+    frame->capacity = lp_keypoint_capacity(context->recipe, layout);
+    LP_TRY(lp_buffer_reserve(&slot->memory, lay_out_memory(frame, 0), false));
+    LP_TRY(lp_buffer_reserve(&slot->results, lay_out_results(frame, bits, 0), true));
+    lay_out_memory(frame, (uintptr_t)slot->memory.bytes);
+    lay_out_results(frame, bits, (uintptr_t)slot->results.bytes);
+    LP_TRY(cudaMemsetAsync(frame->tallies, 0, sizeof *frame->tallies, slot->stream));
+    for (int level = 0; level < layout->levels; level++)
+        LP_TRY(
+            lp_texture_create(lp_plane_of(frame->pyramid, &layout->level[level]), &frame->textures[level]));
+    return build_graph(slot, context);
+}
+
+/* Gives a host image the pinned memory that it needs, and the device memory if it is not plain. */
+static cudaError_t stage(lp_slot *slot, latchpipe_image *image) {
+    size_t row = image->width * lp_sample_bytes(image), size = row * image->height;
+    if (!lp_image_is_plain(image))
+        LP_TRY(lp_buffer_reserve(&slot->stored, size, false));
+    if (image->memory == LATCHPIPE_MEMORY_PINNED)
+        return cudaSuccess;
+    LP_TRY(cudaEventSynchronize(slot->events[LP_COPIED]));
+    LP_TRY(lp_buffer_reserve(&slot->staging, size, true));
+    for (int y = 0; y < image->height; y++)
+        memcpy(slot->staging.bytes + y * row, (const uint8_t *)image->pixels + y * image->stride, row);
+    image->pixels = slot->staging.bytes;
+    image->stride = row;
+    return cudaSuccess;
+}
+
+static cudaError_t copy_in(lp_slot *slot, latchpipe_image image, cudaStream_t stream) {
+    lp_plane upright = slot->frame.upright;
+    if (image.memory != LATCHPIPE_MEMORY_CUDA) {
+        size_t row = image.width * lp_sample_bytes(&image);
+        bool plain = lp_image_is_plain(&image);
+        LP_TRY(cudaMemcpy2DAsync(plain ? upright.pixels : slot->stored.bytes, plain ? upright.pitch : row,
+                                 image.pixels, image.stride, row, image.height, cudaMemcpyHostToDevice,
+                                 stream));
+        if (plain)
+            return cudaSuccess;
+        image.pixels = slot->stored.bytes;
+        image.stride = row;
+    }
+    return lp_launch_ingest(&image, upright, stream);
+}
+
+cudaError_t lp_slot_send(lp_slot *slot, const lp_slot_context *context, const latchpipe_image *image,
+                         const lp_layout *layout) {
+    if (!slot->stream)
+        LP_TRY(create_stream(slot, context->timing));
+    if (!slot->graph || memcmp(layout, &slot->frame.maps.layout, sizeof *layout) != 0)
+        LP_TRY(take_layout(slot, context, layout));
+
+    cudaStream_t copy_stream = context->copy_stream;
+    cudaEvent_t *events = slot->events;
+    latchpipe_image source = *image;
+    if (source.memory == LATCHPIPE_MEMORY_CUDA) {
+        LP_TRY(cudaEventRecord(events[LP_PRODUCED], (cudaStream_t)source.cuda_stream));
+        LP_TRY(cudaStreamWaitEvent(copy_stream, events[LP_PRODUCED]));
+    } else {
+        LP_TRY(stage(slot, &source));
+    }
+    LP_TRY(cudaStreamWaitEvent(copy_stream, events[LP_DONE]));
+    if (context->timing)
+        LP_TRY(cudaEventRecord(events[LP_COPYING], copy_stream));
+    LP_TRY(copy_in(slot, source, copy_stream));
+    LP_TRY(cudaEventRecord(events[LP_COPIED], copy_stream));
+
+    LP_TRY(cudaStreamWaitEvent(slot->stream, events[LP_COPIED]));
+    LP_TRY(cudaGraphLaunch(slot->graph, slot->stream));
+    return cudaEventRecord(events[LP_DONE], slot->stream);
+}
+
+void lp_slot_free(lp_slot *slot) {
+    forget_layout(slot);
+    lp_buffer_free(&slot->memory);
+    lp_buffer_free(&slot->results);
+    lp_buffer_free(&slot->staging);
+    lp_buffer_free(&slot->stored);
+    for (int i = 0; i < LP_EVENTS && slot->events[i]; i++)
+        (void)cudaEventDestroy(slot->events[i]);
+    if (slot->stream)
+        (void)cudaStreamDestroy(slot->stream);
+}

@@ -1,0 +1,2 @@
+add_library(pictures STATIC pictures.c)
+target_link_libraries(pictures PUBLIC latchpipe)
