@@ -146,15 +146,28 @@ static latchpipe_status map_file(lp_block_reader *reader, const char *path, latc
     return status;
 }
 
-latchpipe_status lp_block_reader_open(lp_block_reader *reader, const char *path, lp_bytes bytes,
-                                      const lp_file_kind *kind, latchpipe_error *error) {
+static latchpipe_status open_head(lp_block_reader *reader, const char *path, lp_bytes bytes,
+                                  const lp_file_kind *kind, latchpipe_error *error) {
     *reader = (lp_block_reader){.name = strdup(path ? path : "(memory)"), .bytes = bytes};
     if (!reader->name)
         return lp_out_of_memory(error);
     latchpipe_status status = path ? map_file(reader, path, error) : LATCHPIPE_OK;
-    if (!status)
-        status = read_head(reader, kind, error);
+    return status ? status : read_head(reader, kind, error);
+}
+
+latchpipe_status lp_block_reader_open(lp_block_reader *reader, const char *path, lp_bytes bytes,
+                                      const lp_file_kind *kind, latchpipe_error *error) {
+    latchpipe_status status = open_head(reader, path, bytes, kind, error);
     return status || read_index(reader) ? status : scan_records(reader, error);
+}
+
+latchpipe_status lp_block_reader_open_written(lp_block_reader *reader, const lp_block_writer *writer,
+                                              const lp_file_kind *kind, latchpipe_error *error) {
+    latchpipe_status status = open_head(reader, writer->file.partial, (lp_bytes){0}, kind, error);
+    reader->offsets = writer->offsets.at;
+    reader->count = writer->offsets.count;
+    reader->records_end = (uint64_t)writer->file.size;
+    return status;
 }
 
 uint64_t lp_block_reader_fingerprint(const lp_block_reader *reader) {

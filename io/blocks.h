@@ -123,6 +123,11 @@ latchpipe_status lp_block_writer_add(lp_block_writer *writer, const struct iovec
 
 latchpipe_status lp_block_writer_finish(lp_block_writer *writer, latchpipe_error *error);
 
+/* Opens what `writer` has written to its partial file so far, without reading through it. The reader uses the
+ * writer's index, so it must be closed before the writer goes on. */
+latchpipe_status lp_block_reader_open_written(lp_block_reader *reader, const lp_block_writer *writer,
+                                              const lp_file_kind *kind, latchpipe_error *error);
+
 void lp_block_writer_close(lp_block_writer *writer, bool keep_partial);
 
 #endif

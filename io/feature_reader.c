@@ -147,10 +147,14 @@ static latchpipe_status add_up(const latchpipe_file *file, int64_t sums[LP_BLOCK
     return LATCHPIPE_OK;
 }
 
+static latchpipe_status read_header(latchpipe_file *file, latchpipe_error *error) {
+    if (!parse_header(file))
+        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: is damaged in its header", file->blocks.name);
+    return LATCHPIPE_OK;
+}
+
 static latchpipe_status describe(latchpipe_file *file, latchpipe_error *error) {
     const lp_block_reader *blocks = &file->blocks;
-    if (!parse_header(file))
-        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: is damaged in its header", blocks->name);
     int64_t counted[LP_BLOCK_SUMS] = {0};
     latchpipe_status status = blocks->trailer ? LATCHPIPE_OK : add_up(file, counted, error);
     const int64_t *sums = blocks->trailer ? blocks->trailer->sums : counted;
@@ -171,6 +175,8 @@ static latchpipe_status open_features(const char *path, lp_bytes bytes, latchpip
         return lp_out_of_memory(error);
     latchpipe_status status = lp_block_reader_open(&file->blocks, path, bytes, &lp_feature_kind, error);
     if (!status)
+        status = read_header(file, error);
+    if (!status)
         status = describe(file, error);
     if (status) {
         latchpipe_file_close(file);
@@ -185,6 +191,13 @@ latchpipe_status latchpipe_file_open(const char *path, latchpipe_file **file, la
 
 latchpipe_status lp_file_open_memory(lp_bytes bytes, latchpipe_file **file, latchpipe_error *error) {
     return open_features(NULL, bytes, file, error);
+}
+
+latchpipe_status lp_file_open_written(const latchpipe_writer *writer, latchpipe_file **file, latchpipe_error *error) {
+    *file = calloc(1, sizeof **file);
+    latchpipe_status status = *file ? lp_block_reader_open_written(&(*file)->blocks, &writer->blocks, &lp_feature_kind, error)
+                                    : lp_out_of_memory(error);
+    return status ? status : read_header(*file, error);
 }
 
 const latchpipe_file_info *latchpipe_file_get_info(const latchpipe_file *file) {

@@ -10,6 +10,7 @@
 
 static const char SEPARATORS[] = " \t,;";
 static const char BYTE_ORDER_MARK[] = "\xEF\xBB\xBF";
+static const double MAX_EXACT = 0x1p53;
 enum { MAX_LINE = 4096, NOT_FOUND = -1 };
 
 typedef struct name_entry {
@@ -66,9 +67,11 @@ static int64_t find_frame(const side *self, const char *start, const char *end) 
     if (named)
         return named->position;
     char *rest = NULL;
-    lp_frame_label wanted = {.index = strtoll(word, &rest, 10)};
-    if (rest == word || *rest || self->labels.count == 0)
+    double number = strtod(word, &rest); /* NumPy and spreadsheets write 12 as 1.2e+01 or 12.0 */
+    if (rest == word || *rest || !(number >= 0 && number < MAX_EXACT) || number != floor(number) ||
+        self->labels.count == 0)
         return NOT_FOUND;
+    lp_frame_label wanted = {.index = (int64_t)number};
     const lp_frame_label *found =
         bsearch(&wanted, self->labels.frames, (size_t)self->labels.count, sizeof wanted, compare_indices);
     return found ? found - self->labels.frames : NOT_FOUND;
@@ -97,6 +100,11 @@ static char *trim(char *line) {
     return line + strspn(line, SEPARATORS);
 }
 
+/* A spreadsheet's #N/A or #REF! stands where a frame was meant, and is no comment. */
+static bool is_comment(const char *line) {
+    return *line == '#' && !av_strstart(line, "#N/A", NULL) && !strchr("!?", line[strcspn(line, SEPARATORS) - 1]);
+}
+
 static latchpipe_status parse_lines(char *text, const char *path, const side sides[2], lp_pair_list *list,
                                     latchpipe_error *error) {
     bool one_file = sides[0].labels.frames == sides[1].labels.frames;
@@ -108,7 +116,7 @@ static latchpipe_status parse_lines(char *text, const char *path, const side sid
         line = trim(line);
         lp_position_pair pair = {0};
         int ways = strlen(line) < MAX_LINE ? split_line(sides, line, &pair) : 0;
-        if (ways == 0 && (!*line || *line == '#'))
+        if (ways == 0 && (!*line || is_comment(line)))
             continue;
         if (ways != 1)
             return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: line %d: '%.200s' %s", path, number,

@@ -34,6 +34,8 @@ struct lp_keyframes {
     void *workspace;
     latchpipe_writer *spool;
     char temporary[PATH_MAX]; /* the spool's name, if the output is not a file */
+    candidate *candidates; /* one for each of the spool's records */
+    int count;
 
     note state;
     int64_t span_frames;
@@ -43,26 +45,32 @@ struct lp_keyframes {
     unsigned copy_capacity;
 };
 
-static latchpipe_status read_note(const latchpipe_file *spool, int64_t position, const note **result,
+static latchpipe_status list_best(lp_keyframes *self, latchpipe_error *error) {
+    const uint8_t *best = (const uint8_t *)&self->state.best;
+    return av_dynarray2_add((void **)&self->candidates, &self->count, sizeof(candidate), best) ? LATCHPIPE_OK
+                                                                                             : lp_out_of_memory(error);
+}
+
+static latchpipe_status read_note(lp_keyframes *self, const latchpipe_file *spool, int64_t position,
                                   latchpipe_error *error) {
     latchpipe_frame frame;
     lp_bytes bytes = {0};
     latchpipe_status status = lp_file_read_noted(spool, position, &frame, &bytes, error);
-    const note *found = *result = (const note *)bytes.data;
-    if (!status && (bytes.size != sizeof *found || (uint32_t)found->odometer.anchor.count > LP_LANDMARKS ||
-                    (uint32_t)found->odometer.stray.count > LP_LANDMARKS))
-        status = lp_block_reader_malformed(&spool->blocks, position, error);
-    return status;
+    const note *found = (const note *)bytes.data;
+    if (status)
+        return status;
+    if (bytes.size != sizeof *found || (uint32_t)found->odometer.anchor.count > LP_LANDMARKS ||
+        (uint32_t)found->odometer.stray.count > LP_LANDMARKS)
+        return lp_block_reader_malformed(&spool->blocks, position, error);
+    self->state = *found;
+    return list_best(self, error);
 }
 
 static latchpipe_status take_up(lp_keyframes *self, latchpipe_error *error) {
     latchpipe_file *spool = NULL;
-    const note *last = NULL;
-    latchpipe_status status = latchpipe_file_open(self->spool->blocks.file.partial, &spool, error);
-    if (!status)
-        status = read_note(spool, spool->info.totals.frames - 1, &last, error);
-    if (!status)
-        self->state = *last;
+    latchpipe_status status = lp_file_open_written(self->spool, &spool, error);
+    for (int64_t i = 0; !status && i < spool->blocks.count; i++)
+        status = read_note(self, spool, i, error);
     latchpipe_file_close(spool);
     return status;
 }
@@ -126,8 +134,9 @@ static latchpipe_status remember(lp_keyframes *self, const latchpipe_frame *fram
 
 static latchpipe_status end_span(lp_keyframes *self, latchpipe_error *error) {
     self->span_frames = 0;
-    return lp_writer_add_noted(self->spool, &self->best,
-                               (lp_bytes){(const uint8_t *)&self->state, sizeof self->state}, error);
+    const lp_bytes state = {(const uint8_t *)&self->state, sizeof self->state};
+    latchpipe_status status = lp_writer_add_noted(self->spool, &self->best, state, error);
+    return status ? status : list_best(self, error);
 }
 
 latchpipe_status lp_keyframes_add(lp_keyframes *self, const latchpipe_frame *frame, latchpipe_error *error) {
@@ -182,44 +191,21 @@ static const candidate *take_stretch(remainder_of_path *rest, int64_t stretches)
     return best;
 }
 
-static latchpipe_status write_chosen(const latchpipe_file *spool, int wanted, candidate *candidates,
-                                     latchpipe_writer *writer, latchpipe_error *error) {
-    int64_t count = spool->info.totals.frames;
-    latchpipe_status status = LATCHPIPE_OK;
-    for (int64_t i = 0; !status && i < count; i++) {
-        const note *found = NULL;
-        status = read_note(spool, i, &found, error);
-        if (!status)
-            candidates[i] = found->best;
-    }
-    if (status || count == 0)
+latchpipe_status lp_keyframes_write(lp_keyframes *self, latchpipe_writer *writer, latchpipe_error *error) {
+    latchpipe_status status = self->span_frames ? end_span(self, error) : LATCHPIPE_OK;
+    if (status || self->count == 0)
         return status;
-    straighten(candidates, count);
-    remainder_of_path rest = {candidates, candidates + count - 1, candidates->position};
-    for (int64_t left = FFMIN(wanted, count); !status && left > 0; left--) {
+    candidate *candidates = self->candidates;
+    straighten(candidates, self->count);
+    remainder_of_path rest = {candidates, candidates + self->count - 1, candidates->position};
+    latchpipe_file *spool = NULL;
+    status = lp_file_open_written(self->spool, &spool, error);
+    for (int left = FFMIN(self->wanted, self->count); !status && left > 0; left--) {
         latchpipe_frame frame;
         status = latchpipe_file_read(spool, take_stretch(&rest, left) - candidates, &frame, error);
         if (!status)
             status = latchpipe_writer_add(writer, &frame, error);
     }
-    return status;
-}
-
-latchpipe_status lp_keyframes_write(lp_keyframes *self, latchpipe_writer *writer, latchpipe_error *error) {
-    latchpipe_file *spool = NULL;
-    latchpipe_status status = self->span_frames ? end_span(self, error) : LATCHPIPE_OK;
-    if (!status)
-        status = latchpipe_file_open(self->spool->blocks.file.partial, &spool, error);
-    if (status)
-        return status;
-    int64_t count = self->spool->blocks.offsets.count;
-    candidate *candidates = calloc((size_t)count + 1, sizeof *candidates);
-    if (spool->info.totals.frames != count)
-        status = lp_block_reader_malformed(&spool->blocks, spool->info.totals.frames, error);
-    else
-        status = candidates ? write_chosen(spool, self->wanted, candidates, writer, error)
-                            : lp_out_of_memory(error);
-    free(candidates);
     latchpipe_file_close(spool);
     return status;
 }
@@ -232,6 +218,7 @@ void lp_keyframes_close(lp_keyframes *self, bool finished) {
     latchpipe_writer_close(self->spool);
     if (*self->temporary)
         (void)unlink(self->temporary);
+    av_free(self->candidates);
     av_free(self->copy);
     free(self->workspace);
     free(self);

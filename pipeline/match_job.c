@@ -154,9 +154,9 @@ latchpipe_status latchpipe_match_files(const latchpipe_match_job *job, latchpipe
         all.status = lp_match_rules_of(&job->settings, &rules, &all.error);
     lp_match_head head = {.ratio = rules.ratio, .mutual = rules.mutual, .max_distance = rules.max_distance};
     if (!all.status)
-        all.status = lp_match_writer_open(&all.writer, job, head, &all.error);
-    if (!all.status)
         all.status = lp_pairing_open(&all.pairing, job, &all.error);
+    if (!all.status)
+        all.status = lp_match_writer_open(&all.writer, job, head, &all.error);
     if (!all.status)
         match_all(&all, &outcome);
     if (!all.status)

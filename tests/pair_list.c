@@ -30,6 +30,7 @@ static void every_spelling_gives_the_same_pairs(void **state) {
         "0 10\n10 20\n",
         "20 10\n10 0\n0 10\n30 30",
         "\uFEFF0,10\r\n10,20\r\n",
+        "0.0 1.0e+01\n10.0 2.0e+01\n",
         "0;10;\r10;20;\r;;\r",
         "# neighbours\n\n  000000\t000010  \n\"10\", \"20\"\n",
         "a.jpg my photo, 2.jpg\n#\"c\".jpg my photo, 2.jpg\n",
@@ -44,7 +45,8 @@ static void wrong_lines_are_named(void **state) {
     assert_contains(parse("0 10\r\n\r\n0 11\r\n"), "list: line 3: '0 11' is not two frame numbers");
     assert_contains(parse("first,second\n0,10\n"), "line 1: 'first,second'");
     assert_contains(parse("0 10 30 40\n"), "is not two");
-    assert_contains(parse("0 1.0e1\n"), "is not two");
+    assert_contains(parse("0 10.5\n"), "is not two");
+    assert_contains(parse("0,10\n#REF!,20\n"), "line 2");
     assert_contains(parse("0 10 20\n"), "more than one way");
     assert_contains(parse("# nothing\n"), "lists no pairs");
 }
