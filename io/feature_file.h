@@ -76,7 +76,8 @@ latchpipe_status lp_writer_open(const latchpipe_destination *destination, const 
 
 /* Opens the frames that `writer` has put in its partial file, as lp_block_reader_open_written does. Of the
  * file's info, only the header is filled. It must be closed whether or not this succeeds. */
-latchpipe_status lp_file_open_written(const latchpipe_writer *writer, latchpipe_file **file, latchpipe_error *error);
+latchpipe_status lp_file_open_written(const latchpipe_writer *writer, latchpipe_file **file,
+                                      latchpipe_error *error);
 
 /* Like latchpipe_writer_add, and stores the caller's own bytes with the frame. */
 latchpipe_status lp_writer_add_noted(latchpipe_writer *writer, const latchpipe_frame *frame, lp_bytes note,

@@ -149,7 +149,8 @@ static latchpipe_status add_up(const latchpipe_file *file, int64_t sums[LP_BLOCK
 
 static latchpipe_status read_header(latchpipe_file *file, latchpipe_error *error) {
     if (!parse_header(file))
-        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: is damaged in its header", file->blocks.name);
+        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: is damaged in its header",
+                              file->blocks.name);
     return LATCHPIPE_OK;
 }
 
@@ -193,10 +194,12 @@ latchpipe_status lp_file_open_memory(lp_bytes bytes, latchpipe_file **file, latc
     return open_features(NULL, bytes, file, error);
 }
 
-latchpipe_status lp_file_open_written(const latchpipe_writer *writer, latchpipe_file **file, latchpipe_error *error) {
+latchpipe_status lp_file_open_written(const latchpipe_writer *writer, latchpipe_file **file,
+                                      latchpipe_error *error) {
     *file = calloc(1, sizeof **file);
-    latchpipe_status status = *file ? lp_block_reader_open_written(&(*file)->blocks, &writer->blocks, &lp_feature_kind, error)
-                                    : lp_out_of_memory(error);
+    latchpipe_status status =
+        *file ? lp_block_reader_open_written(&(*file)->blocks, &writer->blocks, &lp_feature_kind, error)
+              : lp_out_of_memory(error);
     return status ? status : read_header(*file, error);
 }
 

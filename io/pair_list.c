@@ -102,7 +102,8 @@ static char *trim(char *line) {
 
 /* A spreadsheet's #N/A or #REF! stands where a frame was meant, and is no comment. */
 static bool is_comment(const char *line) {
-    return *line == '#' && !av_strstart(line, "#N/A", NULL) && !strchr("!?", line[strcspn(line, SEPARATORS) - 1]);
+    return *line == '#' && !av_strstart(line, "#N/A", NULL) &&
+           !strchr("!?", line[strcspn(line, SEPARATORS) - 1]);
 }
 
 static latchpipe_status parse_lines(char *text, const char *path, const side sides[2], lp_pair_list *list,

@@ -11,12 +11,11 @@
 #include <cub/block/block_scan.cuh>
 
 enum {
-    WARP = 32,
     ROW_BITS = 20,
     PADDING_SCORE = 8 * LP_MAX_BITS - 1, /* real scores are at most 2 MAX_BITS */
     SEARCH_THREADS = 128,
     WARP_QUERIES = 64,
-    BLOCK_QUERIES = SEARCH_THREADS / WARP * WARP_QUERIES,
+    BLOCK_QUERIES = SEARCH_THREADS / LP_WARP * WARP_QUERIES,
     SELECT_THREADS = 512,
 };
 static_assert(LATCHPIPE_MAX_KEYPOINTS <= 1 << ROW_BITS, "a row must fit in a key");
@@ -80,7 +79,7 @@ template <int WORDS> __device__ static void store(const search &work, int k, two
 
 /* The lanes of a warp are 8 quads. A quad holds the words of one row, a quarter in each lane. Of a product,
  * a lane gets its quad's two queries against two targets, so over a tile it sees a group of 8 targets. */
-enum { QUAD = 4, QUADS = WARP / QUAD, GROUP = LP_MATCH_TILE / QUAD, LANE_QUERIES = WARP_QUERIES / QUADS };
+enum { QUAD = 4, QUADS = LP_WARP / QUAD, GROUP = LP_MATCH_TILE / QUAD, LANE_QUERIES = WARP_QUERIES / QUADS };
 
 template <int WORDS> struct alignas(WORDS) quarter { uint32_t words[WORDS / QUAD]; };
 
@@ -104,7 +103,7 @@ __device__ static void multiply(const quarter<WORDS> queries[2], const quarter<W
 template <int WORDS>
 __device__ static void search_tile(const lp_device_set &targets, int first, const quarter<WORDS> *queries,
                                    two_least *least) {
-    int column = threadIdx.x % WARP / QUAD;
+    int column = threadIdx.x % LP_WARP / QUAD;
     quarter<WORDS> columns[GROUP / 2];
     uint2 keys[GROUP / 2];
 #pragma unroll
@@ -120,8 +119,8 @@ __device__ static void search_tile(const lp_device_set &targets, int first, cons
             int shared[4] = {};
             multiply<WORDS>(queries + q, columns[step], shared);
             for (int i = 0; i < 2; i++)
-                group_least[i] = __vimin3_u32(group_least[i], with_shared_bits(keys[step].x, shared[2 * i]),
-                                              with_shared_bits(keys[step].y, shared[2 * i + 1]));
+                group_least[i] = min(min(group_least[i], with_shared_bits(keys[step].x, shared[2 * i])),
+                                     with_shared_bits(keys[step].y, shared[2 * i + 1]));
         }
         offer(&least[q], group_least[0]);
         offer(&least[q + 1], group_least[1]);
@@ -130,8 +129,8 @@ __device__ static void search_tile(const lp_device_set &targets, int first, cons
 
 __device__ static void merge_quad(two_least *least) {
     for (int lanes = 1; lanes < QUAD; lanes *= 2) {
-        uint32_t best = __shfl_xor_sync(UINT32_MAX, least->best, lanes);
-        least->next = min(least->next, __shfl_xor_sync(UINT32_MAX, least->next, lanes));
+        uint32_t best = __shfl_xor_sync(LP_ALL_LANES, least->best, lanes);
+        least->next = min(least->next, __shfl_xor_sync(LP_ALL_LANES, least->next, lanes));
         offer(least, best);
     }
 }
@@ -145,11 +144,11 @@ template <int WORDS> __device__ static void revisit_group(const search &work, in
             least->next = min(least->next, key);
     }
     for (int lanes = 1; lanes < QUAD; lanes *= 2)
-        least->next = min(least->next, __shfl_xor_sync(UINT32_MAX, least->next, lanes));
+        least->next = min(least->next, __shfl_xor_sync(LP_ALL_LANES, least->next, lanes));
 }
 
 template <int WORDS> __device__ static void search_warp(const search &work, int first_query) {
-    int first = first_query + threadIdx.x % WARP / QUAD;
+    int first = first_query + threadIdx.x % LP_WARP / QUAD;
     quarter<WORDS> queries[LANE_QUERIES];
     two_least least[LANE_QUERIES];
 #pragma unroll
@@ -170,7 +169,7 @@ template <int WORDS> __device__ static void search_warp(const search &work, int 
 #else
 
 template <int WORDS> __device__ static void search_warp(const search &work, int first_query) {
-    for (int k = first_query + threadIdx.x % WARP; k < first_query + WARP_QUERIES; k += WARP) {
+    for (int k = first_query + threadIdx.x % LP_WARP; k < first_query + WARP_QUERIES; k += LP_WARP) {
         uint32_t row = query_row(work, k);
         two_least least;
         for (int target = 0; target < work.targets.count; target++)
@@ -188,7 +187,7 @@ __global__ static void __launch_bounds__(SEARCH_THREADS)
     const search work = {task.sets[returning].rows, returning ? buffers.candidates + task.first_slot : NULL,
                          returning ? buffers.candidate_counts[task.index] : task.sets[0].count,
                          task.sets[!returning], buffers.nearest + task.first_slot};
-    int first_query = blockIdx.x * BLOCK_QUERIES + threadIdx.x / WARP * WARP_QUERIES;
+    int first_query = blockIdx.x * BLOCK_QUERIES + threadIdx.x / LP_WARP * WARP_QUERIES;
     if (first_query < work.count)
         search_warp<WORDS>(work, first_query);
 }

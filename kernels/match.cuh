@@ -2,9 +2,8 @@
 #ifndef LATCHPIPE_KERNELS_MATCH_CUH
 #define LATCHPIPE_KERNELS_MATCH_CUH
 
+#include "kernels/device.cuh"
 #include "match/rules.h"
-
-#include <cuda_runtime.h>
 
 /* A set on the device has a whole number of tiles of rows, and after them a key for each row. */
 enum { LP_MATCH_TILE = 32 };
@@ -29,7 +28,7 @@ struct lp_match_buffers {
     int *match_counts;
 };
 
-__host__ __device__ static inline int lp_padded_rows(int count) {
+static inline int lp_padded_rows(int count) {
     return (count + LP_MATCH_TILE - 1) / LP_MATCH_TILE * LP_MATCH_TILE;
 }
 

@@ -23,43 +23,28 @@ struct lp_gpu_matcher {
     lp_match_buffers buffers;
     lp_device_task *host_tasks, *device_tasks;
 
-    uint8_t *arena;
-    size_t arena_size, arena_used, arena_limit;
+    lp_buffer arena;
+    size_t arena_used, arena_limit;
     int64_t generation;
     resident *residents; /* by the sets' numbers */
     int64_t resident_count;
 };
 
-#define TRY(call)                                                                                            \
-    do {                                                                                                     \
-        cudaError_t result = (call);                                                                         \
-        if (result != cudaSuccess)                                                                           \
-            return result;                                                                                   \
-    } while (0)
-
-static latchpipe_status report(const lp_gpu_matcher *matcher, cudaError_t result, latchpipe_error *error) {
-    if (result == cudaSuccess)
-        return LATCHPIPE_OK;
-    cudaGetLastError();
-    return latchpipe_fail(error, LATCHPIPE_ERROR_DEVICE, "CUDA device %d: %s", matcher->device,
-                          cudaGetErrorString(result));
-}
-
 static cudaError_t prepare(lp_gpu_matcher *matcher) {
     const size_t matches_size = LP_MAX_BATCH_ROWS * sizeof(latchpipe_match);
     lp_match_buffers *buffers = &matcher->buffers;
     size_t available, total;
-    TRY(cudaSetDevice(matcher->device));
-    TRY(cudaGetDeviceProperties(&matcher->properties, matcher->device));
-    TRY(cudaStreamCreateWithFlags(&matcher->stream, cudaStreamNonBlocking));
-    TRY(cudaMalloc(&buffers->nearest, matches_size));
-    TRY(cudaMalloc(&buffers->candidates, matches_size));
-    TRY(cudaMalloc(&buffers->candidate_counts, LP_MAX_BATCH_TASKS * sizeof(int)));
-    TRY(cudaMalloc(&matcher->device_tasks, LP_MAX_BATCH_TASKS * sizeof(lp_device_task)));
-    TRY(cudaMallocHost(&buffers->matches, matches_size));
-    TRY(cudaMallocHost(&buffers->match_counts, LP_MAX_BATCH_TASKS * sizeof(int)));
-    TRY(cudaMallocHost(&matcher->host_tasks, LP_MAX_BATCH_TASKS * sizeof(lp_device_task)));
-    TRY(cudaMemGetInfo(&available, &total));
+    LP_TRY(cudaSetDevice(matcher->device));
+    LP_TRY(cudaGetDeviceProperties(&matcher->properties, matcher->device));
+    LP_TRY(cudaStreamCreateWithFlags(&matcher->stream, cudaStreamNonBlocking));
+    LP_TRY(cudaMalloc(&buffers->nearest, matches_size));
+    LP_TRY(cudaMalloc(&buffers->candidates, matches_size));
+    LP_TRY(cudaMalloc(&buffers->candidate_counts, LP_MAX_BATCH_TASKS * sizeof(int)));
+    LP_TRY(cudaMalloc(&matcher->device_tasks, LP_MAX_BATCH_TASKS * sizeof(lp_device_task)));
+    LP_TRY(cudaMallocHost(&buffers->matches, matches_size));
+    LP_TRY(cudaMallocHost(&buffers->match_counts, LP_MAX_BATCH_TASKS * sizeof(int)));
+    LP_TRY(cudaMallocHost(&matcher->host_tasks, LP_MAX_BATCH_TASKS * sizeof(lp_device_task)));
+    LP_TRY(cudaMemGetInfo(&available, &total));
     matcher->arena_limit = min(matcher->arena_limit, available / SHARE_OF_FREE_MEMORY);
     return cudaSuccess;
 }
@@ -74,7 +59,7 @@ latchpipe_status lp_gpu_matcher_open(const latchpipe_match_settings *settings, l
     matcher->rules = rules;
     matcher->arena_limit = settings->device_memory;
     matcher->generation = 1;
-    return report(matcher, prepare(matcher), error);
+    return lp_cuda_status(prepare(matcher), error);
 }
 
 const char *lp_gpu_matcher_name(const lp_gpu_matcher *matcher) {
@@ -93,7 +78,7 @@ static bool fits(const lp_gpu_matcher *matcher, const lp_match_task *task) {
     size_t needed = 0;
     for (int i = 0; i < 2; i++)
         needed += is_resident(matcher, task->numbers[i]) ? 0 : size_on_device(matcher, task->sets[i]);
-    return matcher->arena_used + needed <= matcher->arena_size;
+    return matcher->arena_used + needed <= matcher->arena.size;
 }
 
 static void empty_arena(lp_gpu_matcher *matcher) {
@@ -103,18 +88,13 @@ static void empty_arena(lp_gpu_matcher *matcher) {
 
 static cudaError_t make_room(lp_gpu_matcher *matcher, const lp_match_task *task) {
     size_t needed = size_on_device(matcher, task->sets[0]) + size_on_device(matcher, task->sets[1]);
-    size_t grown = max(FIRST_ARENA_SIZE, matcher->arena_size * ARENA_GROWTH);
+    size_t grown = max(FIRST_ARENA_SIZE, matcher->arena.size * ARENA_GROWTH);
     size_t size = max(needed, min(grown, matcher->arena_limit));
     empty_arena(matcher);
-    if (size <= matcher->arena_size)
+    if (size <= matcher->arena.size)
         return cudaSuccess;
-    TRY(cudaStreamSynchronize(matcher->stream));
-    TRY(cudaFree(matcher->arena));
-    matcher->arena = NULL;
-    matcher->arena_size = 0;
-    TRY(cudaMalloc(&matcher->arena, size));
-    matcher->arena_size = size;
-    return cudaSuccess;
+    LP_TRY(cudaStreamSynchronize(matcher->stream));
+    return lp_buffer_reserve(&matcher->arena, size, false);
 }
 
 static cudaError_t place(lp_gpu_matcher *matcher, lp_descriptor_set set, int64_t number,
@@ -123,15 +103,15 @@ static cudaError_t place(lp_gpu_matcher *matcher, lp_descriptor_set set, int64_t
         *placed = matcher->residents[number].set;
         return cudaSuccess;
     }
-    uint32_t *rows = (uint32_t *)(matcher->arena + matcher->arena_used);
+    uint32_t *rows = (uint32_t *)(matcher->arena.bytes + matcher->arena_used);
     *placed = {rows, rows + (size_t)lp_padded_rows(set.count) * (matcher->bits / 32), set.count};
     if (set.count == 0)
         return cudaSuccess;
     matcher->arena_used += size_on_device(matcher, set);
-    TRY(cudaMemcpyAsync(rows, set.rows, (size_t)set.count * matcher->bits / 8, cudaMemcpyHostToDevice,
-                        matcher->stream));
+    LP_TRY(cudaMemcpyAsync(rows, set.rows, (size_t)set.count * matcher->bits / 8, cudaMemcpyHostToDevice,
+                           matcher->stream));
     lp_launch_match_keys(*placed, matcher->bits, matcher->stream);
-    TRY(cudaGetLastError());
+    LP_TRY(cudaGetLastError());
     if (number != LP_UNNAMED_SET)
         matcher->residents[number] = {matcher->generation, *placed};
     return cudaSuccess;
@@ -143,32 +123,32 @@ static cudaError_t launch(lp_gpu_matcher *matcher, int first, int end) {
         return cudaSuccess;
     for (int i = first; i < end; i++)
         most_rows = max(most_rows, matcher->host_tasks[i].sets[0].count);
-    TRY(cudaMemcpyAsync(matcher->device_tasks + first, matcher->host_tasks + first,
-                        (end - first) * sizeof(lp_device_task), cudaMemcpyHostToDevice, matcher->stream));
+    LP_TRY(cudaMemcpyAsync(matcher->device_tasks + first, matcher->host_tasks + first,
+                           (end - first) * sizeof(lp_device_task), cudaMemcpyHostToDevice, matcher->stream));
     lp_launch_matching(matcher->device_tasks + first, end - first, most_rows, matcher->bits, matcher->rules,
                        matcher->buffers, matcher->stream);
     return cudaGetLastError();
 }
 
 static cudaError_t run(lp_gpu_matcher *matcher, lp_match_task *tasks, int count) {
-    TRY(cudaSetDevice(matcher->device));
+    LP_TRY(cudaSetDevice(matcher->device));
     if (count && tasks->numbers[0] == LP_UNNAMED_SET)
         empty_arena(matcher);
     int launched = 0;
     for (int i = 0, slot = 0; i < count; slot += tasks[i++].sets[0].count) {
         if (!fits(matcher, &tasks[i])) {
-            TRY(launch(matcher, launched, i));
-            TRY(make_room(matcher, &tasks[i]));
+            LP_TRY(launch(matcher, launched, i));
+            LP_TRY(make_room(matcher, &tasks[i]));
             launched = i;
         }
         lp_device_task *task = &matcher->host_tasks[i];
         task->first_slot = slot;
         task->index = i;
         for (int side = 0; side < 2; side++)
-            TRY(place(matcher, tasks[i].sets[side], tasks[i].numbers[side], &task->sets[side]));
+            LP_TRY(place(matcher, tasks[i].sets[side], tasks[i].numbers[side], &task->sets[side]));
     }
-    TRY(launch(matcher, launched, count));
-    TRY(cudaStreamSynchronize(matcher->stream));
+    LP_TRY(launch(matcher, launched, count));
+    LP_TRY(cudaStreamSynchronize(matcher->stream));
     for (int i = 0; i < count; i++) {
         tasks[i].matches = matcher->buffers.matches + matcher->host_tasks[i].first_slot;
         tasks[i].count = matcher->buffers.match_counts[i];
@@ -196,14 +176,14 @@ latchpipe_status lp_gpu_matcher_run(lp_gpu_matcher *matcher, lp_match_task *task
                                     latchpipe_error *error) {
     if (!list_residents(matcher, tasks, count))
         return latchpipe_fail(error, LATCHPIPE_ERROR_MEMORY, "out of memory");
-    return report(matcher, run(matcher, tasks, count), error);
+    return lp_cuda_status(run(matcher, tasks, count), error);
 }
 
 void lp_gpu_matcher_close(lp_gpu_matcher *matcher) {
     if (matcher && matcher->stream) {
         cudaSetDevice(matcher->device);
         cudaStreamSynchronize(matcher->stream);
-        cudaFree(matcher->arena);
+        lp_buffer_free(&matcher->arena);
         cudaFree(matcher->buffers.nearest);
         cudaFree(matcher->buffers.candidates);
         cudaFree(matcher->buffers.candidate_counts);

@@ -111,7 +111,8 @@ static void load_query(const workspace *work, query *to, const uint8_t *row, int
 /* Adds two planes to `sum`, and returns the carry. */
 static inline plane add(plane *sum, plane a, plane b) {
 #ifdef __AVX512F__
-    /* Truth tables, which compilers do not find: the carry is `a` where a and b agree, and else not the sum. */
+    /* Truth tables, which compilers do not find: the carry is `a` where a and b agree, and else not the sum.
+     */
     enum { PARITY = 0x96, CARRY = 0xd4 };
     *sum = (plane)_mm512_ternarylogic_epi64((__m512i)*sum, (__m512i)a, (__m512i)b, PARITY);
     return (plane)_mm512_ternarylogic_epi64((__m512i)a, (__m512i)b, (__m512i)*sum, CARRY);

@@ -34,7 +34,7 @@ struct lp_keyframes {
     void *workspace;
     latchpipe_writer *spool;
     char temporary[PATH_MAX]; /* the spool's name, if the output is not a file */
-    candidate *candidates; /* one for each of the spool's records */
+    candidate *candidates;    /* one for each of the spool's records */
     int count;
 
     note state;
@@ -47,8 +47,9 @@ struct lp_keyframes {
 
 static latchpipe_status list_best(lp_keyframes *self, latchpipe_error *error) {
     const uint8_t *best = (const uint8_t *)&self->state.best;
-    return av_dynarray2_add((void **)&self->candidates, &self->count, sizeof(candidate), best) ? LATCHPIPE_OK
-                                                                                             : lp_out_of_memory(error);
+    return av_dynarray2_add((void **)&self->candidates, &self->count, sizeof(candidate), best)
+               ? LATCHPIPE_OK
+               : lp_out_of_memory(error);
 }
 
 static latchpipe_status read_note(lp_keyframes *self, const latchpipe_file *spool, int64_t position,
