@@ -13,12 +13,40 @@ enum { ROW_ALIGNMENT = 64, WEIGHT_BITS = 16 };
 /* BT.601: 0.299, 0.587 and 0.114. */
 static const uint32_t RED_WEIGHT = 19595, GREEN_WEIGHT = 38470, BLUE_WEIGHT = 7471;
 
+#if LIBAVUTIL_VERSION_MAJOR < 57
+typedef int buffer_size;
+#else
+typedef size_t buffer_size;
+#endif
+
+static void free_pinned(void *opaque, uint8_t *bytes) {
+    const lp_pinner *pinner = opaque;
+    pinner->free(pinner->device_index, bytes);
+}
+
+/* A page-locked buffer is known by its opaque pointer, and so is a frame that has one. */
+static AVBufferRef *allocate_buffer(void *opaque, buffer_size size) {
+    const lp_pinner *pinner = opaque;
+    uint8_t *bytes = pinner ? pinner->allocate(pinner->device_index, size) : NULL;
+    AVBufferRef *buffer =
+        bytes ? av_buffer_create(bytes, size, free_pinned, opaque, 0) : av_buffer_alloc(size);
+    if (bytes && !buffer)
+        free_pinned(opaque, bytes);
+    return buffer;
+}
+
+void lp_frame_pool_pin(lp_frame_pool *pool, const lp_pinner *pinner) {
+    if (pinner != pool->pinner)
+        av_buffer_pool_uninit(&pool->buffers);
+    pool->pinner = pinner;
+}
+
 AVFrame *lp_frame_pool_get(lp_frame_pool *pool, enum AVPixelFormat format, int width, int height) {
     int stride = FFALIGN(av_image_get_linesize(format, width, 0), ROW_ALIGNMENT);
     size_t size = (size_t)stride * height + ROW_ALIGNMENT;
-    if (!pool->buffers || pool->size != size) {
+    if (!pool->buffers || pool->size < size) {
         av_buffer_pool_uninit(&pool->buffers);
-        pool->buffers = av_buffer_pool_init(size, NULL);
+        pool->buffers = av_buffer_pool_init2(size, (void *)pool->pinner, allocate_buffer, NULL);
         pool->size = size;
     }
     AVFrame *frame = pool->buffers ? av_frame_alloc() : NULL;
@@ -30,6 +58,7 @@ AVFrame *lp_frame_pool_get(lp_frame_pool *pool, enum AVPixelFormat format, int w
     }
     frame->data[0] = frame->buf[0]->data;
     frame->linesize[0] = stride;
+    frame->opaque = av_buffer_pool_buffer_get_opaque(frame->buf[0]);
     frame->format = format;
     frame->width = width;
     frame->height = height;
@@ -191,7 +220,9 @@ latchpipe_status lp_luma_of(lp_luma_converter *converter, lp_decoded *decoded, l
                                .depth = depth_of(layout),
                                .limited_range = limited,
                                .orientation = decoded->orientation,
-                               .memory = decoded->session ? LATCHPIPE_MEMORY_CUDA : LATCHPIPE_MEMORY_HOST,
+                               .memory = decoded->session ? LATCHPIPE_MEMORY_CUDA
+                                         : frame->opaque  ? LATCHPIPE_MEMORY_PINNED
+                                                          : LATCHPIPE_MEMORY_HOST,
                                .cuda_stream = decoded->cuda_stream};
     if (decoded->still && image->depth == 16 && !limited)
         image->depth = depth_in_use(image);

@@ -25,11 +25,22 @@ typedef struct lp_frame_sink {
     void *context;
 } lp_frame_sink;
 
+/* Where to get page-locked memory for a GPU. */
+typedef struct lp_pinner {
+    void *(*allocate)(int device_index, size_t size);
+    void (*free)(int device_index, void *bytes);
+    int device_index;
+} lp_pinner;
+
 /* Recycles the buffers of frames that have one plane. Start it at zero. */
 typedef struct lp_frame_pool {
     AVBufferPool *buffers;
     size_t size;
+    const lp_pinner *pinner;
 } lp_frame_pool;
+
+/* Later frames are page-locked, as long as such memory can be had. `pinner` must outlast them. */
+void lp_frame_pool_pin(lp_frame_pool *pool, const lp_pinner *pinner);
 
 /* NULL if memory is short. */
 AVFrame *lp_frame_pool_get(lp_frame_pool *pool, enum AVPixelFormat format, int width, int height);

@@ -7,8 +7,8 @@
 #include <pthread.h>
 
 enum {
-    OUTPUT_SURFACES = 4, /* frames that can be lent out at once */
-    DISPLAY_DELAY = 3,   /* pictures decoded ahead of the one being mapped, which keeps the engine busy */
+    OUTPUT_SURFACES = 2, /* frames that can be lent out at once */
+    DISPLAY_DELAY = 1,   /* pictures decoded ahead of the one being mapped, which keeps the engine busy */
     MAX_SURFACES = 32,
 };
 

@@ -10,6 +10,7 @@ target_sources(latchpipe PRIVATE
   ingest.cu
   match.cu
   matcher.cu
+  pinned.cu
   pose.cu
   pyramid.cu
   response.cu

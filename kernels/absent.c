@@ -1,6 +1,7 @@
 /* What stands for this folder in a build without CUDA. */
 #include "kernels/backend.h"
 #include "kernels/matcher.h"
+#include "kernels/pinned.h"
 
 static latchpipe_status absent(latchpipe_error *error) {
     return latchpipe_fail(error, LATCHPIPE_ERROR_DEVICE, "CUDA: this latchpipe was built without it");
@@ -32,4 +33,13 @@ latchpipe_status lp_gpu_matcher_run(lp_gpu_matcher *matcher, lp_match_task *task
 
 void lp_gpu_matcher_close(lp_gpu_matcher *matcher) {
     (void)matcher;
+}
+
+void *lp_pinned_allocate(int device_index, size_t size) {
+    (void)device_index, (void)size;
+    return NULL;
+}
+
+void lp_pinned_free(int device_index, void *bytes) {
+    (void)device_index, (void)bytes;
 }

@@ -196,6 +196,7 @@ static latchpipe_status decode_image(worker *self) {
     lp_flow *flow = self->flow;
     const lp_image_list *images = &flow->source->images;
     lp_decoded decoded;
+    lp_frame_pool_pin(&self->stills.pool, flow->pinner);
     lp_take_core(flow);
     latchpipe_status status =
         lp_still_read(&self->stills, images->paths[self->claim.first_index], &decoded, &self->error);

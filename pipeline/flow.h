@@ -11,6 +11,7 @@
 #include "pipeline/trace.h"
 
 #include <semaphore.h>
+#include <stdatomic.h>
 
 /* A wanted frame on its way from a decoder. */
 typedef struct lp_picture {
@@ -30,6 +31,8 @@ typedef struct lp_flow {
      * fails, completes the result. */
     void (*accept)(void *context, lp_picture *picture);
     void *context;
+
+    const lp_pinner *_Atomic pinner; /* set once a GPU extracts */
 
     lp_runs *runs;
     sem_t free_cores; /* CPU decoders and extractors each hold one while they compute */

@@ -102,6 +102,9 @@ void lp_runs_report(lp_runs *runs, const lp_claim *claim, const char *message);
 /* Says whether an NVDEC decoder's session is working, which decides what CPU decoders take. */
 void lp_runs_set_session(lp_runs *runs, lp_claim *claim, bool working);
 
+/* While it is set, CPU decoders take nothing. It ends by itself once a session works or fails. */
+void lp_runs_hold_cpu(lp_runs *runs, bool hold);
+
 /* Ends the claim. If the decoder went through the whole run, frames that it lacks are reported; `had_errors`
  * stands in for that check where their number is not known. */
 void lp_runs_release(lp_runs *runs, lp_claim *claim, bool whole, bool had_errors);

@@ -48,7 +48,8 @@ struct lp_runs {
 
     int sessions;        /* NVDEC sessions that are working */
     int sessions_proven; /* those that ever have */
-    int nvdec_speed;     /* of all working sessions, in CPU cores */
+    int nvdec_speed;     /* in CPU cores; 0 until every engine has a session */
+    bool cpu_held;
 
     latchpipe_status failure;
     latchpipe_error error;

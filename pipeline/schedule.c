@@ -6,7 +6,7 @@
 #include "pipeline/runs_state.h"
 
 enum {
-    LOOKAHEAD_FRAMES = 4096,  /* read ahead for the CPU to choose from, while sessions work */
+    MAX_LEAD_FRAMES = 4000,   /* how far ahead of the sessions the CPU may work */
     FRAMES_PER_SESSION = 150, /* the work that repays the start of one more */
     RESERVED_CORES = 4,       /* left to the threads that feed the GPU and write the file */
     TAKE_OVER_FRACTION = 4,   /* a session takes over a run of which more than this part is left */
@@ -33,10 +33,19 @@ static backlog measure(const lp_runs *runs) {
     return sum;
 }
 
+/* What the sessions decode while a core decodes a run of this length, or 0 if the CPU should not help. */
+static int64_t lead_for(const lp_runs *runs, int64_t frames) {
+    int64_t lead = frames * runs->nvdec_speed;
+    return lead <= MAX_LEAD_FRAMES && runs->plan.cores > RESERVED_CORES ? lead : 0;
+}
+
 bool lp_runs_has_enough_work(const lp_runs *runs) {
     backlog sum = measure(runs);
-    return sum.waiting_runs >= runs->plan.cores &&
-           (runs->sessions_proven == 0 || sum.waiting_frames >= LOOKAHEAD_FRAMES);
+    if (sum.waiting_runs < runs->plan.cores)
+        return false;
+    int64_t for_sessions = (int64_t)(runs->sessions_proven + 1) * FRAMES_PER_SESSION;
+    int64_t for_helpers = 5 * lead_for(runs, sum.waiting_frames / sum.waiting_runs) / 4;
+    return runs->sessions_proven == 0 || sum.waiting_frames >= FFMAX(for_sessions, for_helpers);
 }
 
 static bool is_worth_taking_over(const lp_run *run) {
@@ -61,7 +70,8 @@ static lp_run *find_ahead_of_sessions(const lp_runs *runs, const lp_claim *claim
             continue;
         if (run->software_only)
             return run;
-        if (!run->streaming && frames_before >= run->frames * runs->nvdec_speed)
+        int64_t lead = lead_for(runs, run->frames);
+        if (!run->streaming && lead > 0 && frames_before >= lead)
             newest = run;
         frames_before += run->frames;
     }
@@ -75,14 +85,14 @@ static void admit_session(const lp_runs *runs, lp_claim *claim) {
         claim->session = LP_SESSION_UNTRIED;
 }
 
-/* The driver also closes them one at a time, so those beyond one for each engine leave before the end. */
+/* It also closes them one at a time, so those beyond one for each engine leave before the end. */
 static bool is_surplus(const lp_runs *runs, const lp_claim *claim) {
     int64_t surplus = claim->rank + 1 - claim->engines;
     return runs->input_ended && measure(runs).waiting_frames < surplus * FRAMES_PER_SESSION;
 }
 
 static lp_run *find_run(const lp_runs *runs, lp_claim *claim) {
-    if (!runs->primed)
+    if (!runs->primed || (runs->cpu_held && !claim->nvdec))
         return NULL;
     if (!claim->nvdec)
         return runs->sessions > 0 ? find_ahead_of_sessions(runs, claim) : find_oldest(runs, false);
@@ -124,6 +134,13 @@ bool lp_runs_claim(lp_runs *runs, lp_claim *claim) {
     return run != NULL;
 }
 
+void lp_runs_hold_cpu(lp_runs *runs, bool hold) {
+    pthread_mutex_lock(&runs->lock);
+    runs->cpu_held = hold;
+    pthread_cond_broadcast(&runs->for_work);
+    pthread_mutex_unlock(&runs->lock);
+}
+
 void lp_runs_set_session(lp_runs *runs, lp_claim *claim, bool working) {
     if (claim->session == (working ? LP_SESSION_WORKING : LP_SESSION_FAILED))
         return;
@@ -131,7 +148,8 @@ void lp_runs_set_session(lp_runs *runs, lp_claim *claim, bool working) {
     runs->sessions += working - (claim->session == LP_SESSION_WORKING);
     if (working)
         runs->sessions_proven = FFMAX(runs->sessions_proven, claim->rank + 1);
-    runs->nvdec_speed = FFMIN(runs->sessions, claim->engines) * claim->speed;
+    runs->nvdec_speed = runs->sessions >= claim->engines ? claim->engines * claim->speed : 0;
+    runs->cpu_held = false;
     claim->session = working ? LP_SESSION_WORKING : LP_SESSION_FAILED;
     pthread_cond_broadcast(&runs->for_work);
     pthread_cond_signal(&runs->for_demuxer);

@@ -1,7 +1,9 @@
 /* Opening CUDA and closing it again takes as long as a short job. So a job begins on the CPU, and the GPU
- * joins from another thread, if there is enough work to repay it. */
+ * joins from another thread, if there is enough work to repay it. Only a long job for NVDEC waits for the
+ * GPU: busy cores slow the start of the sessions by more than they would decode meanwhile. */
 #include "pipeline/stages.h"
 
+#include "kernels/pinned.h"
 #include "pipeline/cores.h"
 #include "pipeline/decoding.h"
 #include "pipeline/extraction.h"
@@ -9,8 +11,9 @@
 #include <dlfcn.h>
 #include <stdatomic.h>
 
-/* What a core decodes and extracts in about half a second, and a guess at a photograph's size. */
-static const double GPU_PIXELS_PER_CORE = 60e6, IMAGE_PIXELS = 6e6;
+/* What a core decodes and extracts in about half a second, and in two seconds. */
+static const double SHORT_JOB_PIXELS = 60e6, LONG_JOB_PIXELS = 240e6;
+static const double IMAGE_PIXELS = 6e6; /* a guess */
 
 enum { CORES_PER_EXTRACTOR = 8 };
 
@@ -20,6 +23,7 @@ struct lp_stages {
     lp_decoding *decoding;
     lp_extraction *extraction;
     bool wants_cuda, wants_nvdec;
+    lp_pinner pinner;
 
     pthread_t opener;
     bool opening;
@@ -28,19 +32,20 @@ struct lp_stages {
     bool gpu_was_demanded;
 };
 
-static bool repays_gpu(const lp_flow *flow) {
+/* 0 if it is not known. */
+static double pixels_per_core(const lp_flow *flow) {
     const lp_source *source = flow->source;
     const AVCodecParameters *stream = source->video ? source->info->parameters : NULL;
-    double frames = (double)lp_source_expected_frames(source);
     double pixels = stream ? (double)stream->width * stream->height * source->selection.every : IMAGE_PIXELS;
-    return frames == 0 || frames * pixels > GPU_PIXELS_PER_CORE * flow->cores;
+    return (double)lp_source_expected_frames(source) * pixels / flow->cores;
 }
 
 static void choose_devices(lp_stages *stages) {
     const lp_source *source = stages->flow.source;
     latchpipe_device device = stages->settings->features.device;
     latchpipe_decoder decoder = stages->settings->decoder;
-    bool repays = decoder == LATCHPIPE_DECODER_NVDEC || repays_gpu(&stages->flow);
+    double work = pixels_per_core(&stages->flow);
+    bool repays = decoder == LATCHPIPE_DECODER_NVDEC || work == 0 || work > SHORT_JOB_PIXELS;
     stages->wants_cuda = device == LATCHPIPE_DEVICE_CUDA || (device == LATCHPIPE_DEVICE_AUTO && repays);
     stages->wants_nvdec = decoder == LATCHPIPE_DECODER_NVDEC ||
                           (decoder == LATCHPIPE_DECODER_AUTO && stages->wants_cuda && repays &&
@@ -69,9 +74,15 @@ static void *open_gpu(void *argument) {
     latchpipe_status cuda =
         stages->wants_cuda ? lp_extraction_add_gpu(stages->extraction, &error) : LATCHPIPE_OK;
     do_without(stages, cuda, features->device == LATCHPIPE_DEVICE_CUDA, &error);
+    stages->pinner = (lp_pinner){lp_pinned_allocate, lp_pinned_free, features->device_index};
+    if (stages->wants_cuda && cuda == LATCHPIPE_OK)
+        stages->flow.pinner = &stages->pinner;
     if (stages->wants_nvdec && (cuda == LATCHPIPE_OK || nvdec_demanded))
         do_without(stages, lp_decoding_add_nvdec(stages->decoding, features->device_index, &error),
                    nvdec_demanded, &error);
+
+    if (stages->gpu_status != LATCHPIPE_OK)
+        lp_runs_hold_cpu(stages->flow.runs, false);
 
     /* More extractors are added while memory lasts. Frames from the CPU cost each a copy, so they need some
      * too. */
@@ -102,6 +113,8 @@ latchpipe_status lp_stages_start(const latchpipe_job_settings *settings, lp_sour
     latchpipe_status status = lp_decoding_open(&self->flow, result_bytes, &self->decoding, error);
     if (status == LATCHPIPE_OK)
         status = lp_extraction_open(&self->flow, features, &self->extraction, error);
+    if (status == LATCHPIPE_OK && self->wants_nvdec && pixels_per_core(&self->flow) > LONG_JOB_PIXELS)
+        lp_runs_hold_cpu(self->flow.runs, true);
     if (status == LATCHPIPE_OK)
         status = lp_decoding_start(self->decoding, error);
     if (status == LATCHPIPE_OK && (self->wants_cuda || self->wants_nvdec)) {

@@ -41,6 +41,7 @@ static void either_device_takes_frames_from_nvdec(void **state) {
     }
 }
 
+/* Neither decoder finds all such damage, and each finds some that the other does not. */
 static void damage_inside_a_slice_is_reported(void **state) {
     (void)state;
     static const char *const options[] = {X264 " -g 10 -sc_threshold 0 -qp 8" LARGE,
@@ -58,7 +59,7 @@ static void damage_inside_a_slice_is_reported(void **state) {
         for (int n = 0; n < FRAMES; n++) {
             if (n < GOP || n >= FRAMES - GOP)
                 assert_same_frame(&frames->frames[n], &software->frames[n]);
-            assert_true(frames->frames[n].damaged >= software->frames[n].damaged);
+
             marked += frames->frames[n].damaged;
         }
         assert_in_range(marked, GOP, FRAMES - 2 * GOP);

@@ -80,7 +80,8 @@ static void a_job_can_be_closed_at_any_frame(void **state) {
     }
 }
 
-/* Raw video is one run, which here is ten times the bound on packets, and the reader begins by stalling. */
+/* Raw video is one run, which here is over ten times the bound on packets, and the reader begins by stalling.
+ */
 static void a_slow_reader_holds_back_the_input(void **state) {
     (void)state;
     enum { FRAME_BYTES = 1 << 20, SENT = 320, BOUND = 100 };
