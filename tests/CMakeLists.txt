@@ -64,7 +64,7 @@ target_link_libraries(render_sample PRIVATE m)
 # Frames in, and the job.
 add_library(test_footage STATIC footage.c)
 target_link_libraries(test_footage PUBLIC test_support)
-foreach(name decoding golden images input_faults nvdec real_inputs schedule streaming video)
+foreach(name decoding golden images input_faults nvdec real_inputs schedule sessions streaming video)
   latchpipe_test(${name} ${name}.c)
   target_link_libraries(test_${name} PRIVATE test_footage)
 endforeach()
