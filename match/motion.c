@@ -10,9 +10,10 @@ enum {
     STRENGTHS = 1 << (31 - STRENGTH_SHIFT),
 };
 static const lp_match_rules RULES = {.ratio = 750, .mutual = true, .max_distance = LP_LANDMARK_BITS / 4};
-static const double ANCHOR_STEP = 0.02;
+static const double SHIFT_WEIGHT = 0.1; /* a pan needs frames to cover it, but gives no depth */
+static const double ANCHOR_STEP = 0.015;
 static const double FADED = 0.6;
-static const double LEAST_GUESSED_STEP = 0.002;
+static const double LEAST_GUESSED_STEP = 0.001;
 
 static int strength_of(const latchpipe_keypoint *keypoint) {
     uint32_t pattern = 0;
@@ -44,23 +45,33 @@ static int compare_floats(const void *a, const void *b) {
     return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
 }
 
-/* Puts `to` as far beyond `from` as their matches moved, and returns their number, or 0 if it is too small.
- * It takes the upper quartile, because most of the picture hardly moves when the camera circles its subject,
- * or has a distant background. */
+static float quantile(const float *values, int count, int quarters) {
+    float sorted[LP_LANDMARKS];
+    memcpy(sorted, values, count * sizeof *values);
+    qsort(sorted, (size_t)count, sizeof *sorted, compare_floats);
+    return sorted[count * quarters / 4];
+}
+
+/* Puts `to` as far beyond `from` as their matches show, and returns their number, or 0 if it is too small.
+ *
+ * The way is mostly parallax: movement beside the picture's common shift. It takes the upper quartile,
+ * because little moves when the camera circles its subject, or has a distant background. */
 static int place(const lp_pair_matcher *matcher, const lp_landmarks *from, lp_landmarks *to) {
     latchpipe_match matches[LP_LANDMARKS];
-    float squares[LP_LANDMARKS];
+    float dx[LP_LANDMARKS], dy[LP_LANDMARKS], squares[LP_LANDMARKS];
     int count = lp_match_pair(matcher, (lp_descriptor_set){(const uint8_t *)from->descriptors, from->count},
                               (lp_descriptor_set){(const uint8_t *)to->descriptors, to->count}, matches);
     if (count < LEAST_MATCHES)
         return 0;
     for (int i = 0; i < count; i++) {
-        float dx = to->x[matches[i].second] - from->x[matches[i].first];
-        float dy = to->y[matches[i].second] - from->y[matches[i].first];
-        squares[i] = dx * dx + dy * dy;
+        dx[i] = to->x[matches[i].second] - from->x[matches[i].first];
+        dy[i] = to->y[matches[i].second] - from->y[matches[i].first];
     }
-    qsort(squares, (size_t)count, sizeof *squares, compare_floats);
-    to->position = from->position + sqrtf(squares[count * 3 / 4]);
+    float shift_x = quantile(dx, count, 2), shift_y = quantile(dy, count, 2);
+    for (int i = 0; i < count; i++)
+        squares[i] = (dx[i] - shift_x) * (dx[i] - shift_x) + (dy[i] - shift_y) * (dy[i] - shift_y);
+    to->position = from->position + sqrtf(quantile(squares, count, 3)) +
+                   SHIFT_WEIGHT * sqrtf(shift_x * shift_x + shift_y * shift_y);
     return count;
 }
 

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 enum { SPANS_PER_KEYFRAME = 2, LEAST_SPANS = 512 };
-static const double LEAST_PATH = 0.03; /* a shorter one is tremor, and frames are then spread over time */
+static const double LEAST_PATH = 0.02; /* a shorter one is tremor, and frames are then spread over time */
 static const double TIME_AS_SHARE_OF_PATH = 0.02;
 
 typedef struct candidate {

@@ -62,6 +62,15 @@ static void a_camera_that_stands_still_costs_little(void **state) {
     assert_true(count_between(&chosen, 0, 30) >= 3 && count_between(&chosen, 230, 271) >= 4);
 }
 
+/* After the walk the picture slides by more than a third of its width, but nothing is seen from a new side.
+ */
+static void a_pan_does_not_crowd_out_the_walk(void **state) {
+    (void)state;
+    choice chosen =
+        choose("scale=480:270,loop=24:1:71,setpts=N/24/TB,crop=320:180:'20+5*max(0,n-71)':45", 96, 12);
+    assert_in_range(count_between(&chosen, 72, 95), 1, 3);
+}
+
 static void a_camera_that_never_moves_is_sampled_in_time(void **state) {
     (void)state;
     choice chosen = choose("scale=160:90,loop=100:1:0,setpts=N/24/TB", 60, 6);
@@ -92,6 +101,7 @@ int main(void) {
         scratch_test(the_sharp_frames_are_chosen_all_along),
         scratch_test(a_blurred_stretch_gives_its_best_frame),
         scratch_test(a_camera_that_stands_still_costs_little),
+        scratch_test(a_pan_does_not_crowd_out_the_walk),
         scratch_test(a_camera_that_never_moves_is_sampled_in_time),
         scratch_test(the_count_is_exact_up_to_every_frame),
         scratch_test(records_equal_those_of_a_full_run),
