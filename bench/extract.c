@@ -14,10 +14,9 @@ enum { EXIT_USAGE = 2, ROUNDS = 9, CUDA_LAPS = 20 };
 typedef struct shape {
     const char *name;
     int width, height, keypoints, bits, max_size; /* 0 for 1920, 1080 and the defaults */
-    bool upright, masked, phone;
     content kind;
     latchpipe_memory host_memory; /* with `from_host` */
-    bool from_host;
+    bool upright, masked, phone, from_host;
 } shape;
 
 static const shape shapes[] = {
@@ -112,8 +111,7 @@ static void run_shape(latchpipe_device device, const lp_pictures *footage, const
         work.frames[i].orientation = 6;
         work.frames[i].limited_range = true;
     }
-    uint8_t *mask_pixels = calloc(width, height);
-    insist(mask_pixels ? LATCHPIPE_OK : LATCHPIPE_ERROR_MEMORY, NULL);
+    uint8_t *mask_pixels = allocate(width, height);
     memset(mask_pixels, UINT8_MAX, width * height / 2);
     latchpipe_image mask = {mask_pixels, width, height, .stride = width};
     settings.mask = row->masked ? &mask : NULL;

@@ -9,13 +9,6 @@
 
 enum { FRAME_STEP = 10, MAX_PIXELS = 1 << 26 };
 
-void insist(latchpipe_status status, const latchpipe_error *error) {
-    if (status != LATCHPIPE_OK) {
-        fprintf(stderr, "%s\n", error ? error->message : "out of memory");
-        exit(EXIT_FAILURE);
-    }
-}
-
 lp_pictures read_footage(const char *input) {
     lp_pictures footage;
     latchpipe_error error;
@@ -51,8 +44,7 @@ workload make_workload(const lp_pictures *footage, content kind, int width, int 
     av_lfg_init(&random, 1);
     for (int i = 0; i < work.count; i++) {
         lp_plane source = footage->planes[i * footage->count / work.count];
-        uint8_t *pixels = calloc(size, 1);
-        insist(pixels ? LATCHPIPE_OK : LATCHPIPE_ERROR_MEMORY, NULL);
+        uint8_t *pixels = allocate(size, 1);
         for (int y = 0; y < height && kind != FLAT; y++) {
             const uint8_t *row = source.pixels + mirrored(y, source.height) * source.pitch;
             for (int x = 0; x < width; x++)

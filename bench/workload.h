@@ -4,6 +4,7 @@
 
 #include "describe/backend.h"
 #include "train/pictures.h"
+#include "train/work.h"
 
 enum { MAX_FRAMES = 12 };
 
@@ -14,9 +15,6 @@ typedef struct workload {
     latchpipe_image frames[MAX_FRAMES];
     int count;
 } workload;
-
-/* Ends the program with the message, unless `status` is LATCHPIPE_OK. */
-void insist(latchpipe_status status, const latchpipe_error *error);
 
 lp_pictures read_footage(const char *input);
 

@@ -1,3 +1,7 @@
+pkg_check_modules(AVUTIL REQUIRED IMPORTED_TARGET libavutil)
+add_library(cli_common STATIC options.c report.c) # the trainer uses these too
+target_link_libraries(cli_common PUBLIC latchpipe PkgConfig::AVUTIL)
+
 add_executable(latchpipe_cli
   draw.c
   export.c
@@ -7,10 +11,7 @@ add_executable(latchpipe_cli
   job_options.c
   main.c
   match.c
-  options.c
   progress.c
-  report.c
 )
 set_target_properties(latchpipe_cli PROPERTIES OUTPUT_NAME latchpipe)
-pkg_check_modules(AVUTIL REQUIRED IMPORTED_TARGET libavutil)
-target_link_libraries(latchpipe_cli PRIVATE latchpipe PkgConfig::AVUTIL)
+target_link_libraries(latchpipe_cli PRIVATE cli_common)

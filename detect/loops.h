@@ -10,6 +10,7 @@ lp_ingest_stage LP_ISA(lp_ingest);
 lp_resize_stage LP_ISA(lp_shrink), LP_ISA(lp_halve);
 lp_stack_stage LP_ISA(lp_stack_rows);
 lp_respond_stage LP_ISA(lp_respond);
+lp_estimate_stage LP_ISA(lp_estimate_grades);
 lp_peaks_stage LP_ISA(lp_find_peaks);
 lp_select_stage LP_ISA(lp_select);
 lp_sample_stage LP_ISA(lp_sample);

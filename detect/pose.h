@@ -151,7 +151,7 @@ LP_SHARED float lp_direction_score(const lp_pose_model *model, const lp_complex 
 LP_SHARED float lp_turns_near(int best, float before, float score, float after) {
     float curvature = (score - before) + (score - after);
     float offset = curvature > 0 ? 0.5f * (after - before) / curvature : 0;
-    int steps = 1 << 16, step = lp_round(((float)best + offset) * (float)(steps / LP_DIRECTIONS));
+    int steps = 1 << 16, step = lp_round(((float)best + offset) * ((float)steps / LP_DIRECTIONS));
     return (float)(step & (steps - 1)) / (float)steps;
 }
 

@@ -20,16 +20,16 @@ enum {
      */
     LP_RESPONSE_EXPONENT = -18,
     LP_RESPONSE_GAIN_BITS = 2 * 16 + 4, /* what the two blurs, squared, and the smoothing multiply it by */
-    /* Weaker peaks are rounding and compression steps. */
-    LP_RESPONSE_FLOOR = 11 * LP_LOG_ONE,
+    /* A blob of about four grey levels. Weaker peaks are mostly the steps that compression leaves. */
+    LP_RESPONSE_FLOOR = 29 * LP_LOG_ONE / 2,
     LP_PEAK_MARGIN = 4, /* pixels at a level's border that hold no peak */
 };
 
-#define LP_EDGE_PENALTY 0.012f
+#define LP_EDGE_PENALTY 0.02f
 
-/* A Gaussian of sigma 1.8, `distance` pixels from its centre. */
+/* A Gaussian of sigma 1.7, `distance` pixels from its centre. */
 LP_SHARED int lp_blur_tap(int distance) {
-    const int taps[LP_BLUR_RADIUS + 1] = {56, 49, 31, 14, 5, 1};
+    const int taps[LP_BLUR_RADIUS + 1] = {60, 50, 30, 13, 4, 1};
     return taps[distance < 0 ? -distance : distance];
 }
 
@@ -47,9 +47,8 @@ LP_SHARED float lp_smooth(float before, float middle, float after) {
 }
 
 /* Blobness stays below 2^14 squared grey levels, so only the low end needs a limit. */
-LP_SHARED uint16_t lp_response_of(float smoothed) {
-    return (uint16_t)lp_max(lp_log2(smoothed) - (LP_RESPONSE_GAIN_BITS + LP_RESPONSE_EXPONENT) * LP_LOG_ONE,
-                            0);
+LP_SHARED int lp_response_of(float smoothed) {
+    return lp_max(lp_log2(smoothed) - (LP_RESPONSE_GAIN_BITS + LP_RESPONSE_EXPONENT) * LP_LOG_ONE, 0);
 }
 
 LP_SHARED float lp_response_value(int response) {
@@ -60,11 +59,11 @@ LP_SHARED uint16_t lp_larger(uint16_t a, uint16_t b) {
     return a > b ? a : b;
 }
 
-/* Of two equal neighbours, the one that comes first in reading order is the peak. */
-LP_SHARED bool lp_is_peak(const uint16_t *above, const uint16_t *row, const uint16_t *below) {
+/* Of two equal neighbours, the one that comes first in reading order is the peak. It is above `floor`. */
+LP_SHARED bool lp_is_peak(const uint16_t *above, const uint16_t *row, const uint16_t *below, uint16_t floor) {
     uint16_t earlier = lp_larger(lp_larger(above[-1], above[0]), lp_larger(above[1], row[-1]));
     uint16_t later = lp_larger(lp_larger(below[-1], below[0]), lp_larger(below[1], row[1]));
-    return (row[0] > lp_larger(earlier, LP_RESPONSE_FLOOR)) & (row[0] >= later);
+    return (row[0] > lp_larger(earlier, floor)) & (row[0] >= later);
 }
 
 #endif

@@ -6,7 +6,7 @@
 typedef struct lanes {
     lp_words origin_x, origin_y, axis_x, axis_y;
     lp_words last_x, last_y; /* in sixteenths */
-    lp_words offset, steps;  /* steps: 1 and the pitch, as a pair */
+    lp_words offset, pitch;
 } lanes;
 
 LP_SHARED lp_words clamp(lp_words value, lp_words last) {
@@ -23,21 +23,27 @@ LP_SHARED lp_words blend(lp_words pixels, lp_words a, lp_words b) {
     return (lp_dot_halves((lp_words)columns, a << 16 | (LP_SUBPIXELS - a)) + 128) >> 8;
 }
 
-LP_SHARED void sample_points(const uint16_t *stacked, const lanes *grid, const lp_pair *points, int count,
-                             bool clamped, lp_words *restrict samples) {
-    for (int i = 0; i < count; i++) {
-        lp_words point = lp_splat(points[i].word);
-        lp_words x =
-            (grid->origin_x + lp_dot_halves(grid->axis_x, point)) >> (LP_ORIGIN_BITS - LP_SUBPIXEL_BITS);
-        lp_words y =
-            (grid->origin_y + lp_dot_halves(grid->axis_y, point)) >> (LP_ORIGIN_BITS - LP_SUBPIXEL_BITS);
-        if (clamped) {
-            x = clamp(x, grid->last_x);
-            y = clamp(y, grid->last_y);
+/* All the addresses of a chunk come first, so that its loads wait for nothing. */
+LP_SHARED void sample_points(const uint16_t *stacked, const lanes *restrict grid, const lp_pair *points,
+                             int count, bool clamped, lp_words *restrict samples) {
+    enum { SHIFT = LP_ORIGIN_BITS - LP_SUBPIXEL_BITS, FRACTION = LP_SUBPIXELS - 1 };
+    lp_words indices[LP_SAMPLE_CHUNK], across[LP_SAMPLE_CHUNK], down[LP_SAMPLE_CHUNK];
+    for (int first = 0; first < count; first += LP_SAMPLE_CHUNK) {
+        for (int i = 0; i < LP_SAMPLE_CHUNK; i++) {
+            lp_words point = lp_splat(points[first + i].word);
+            lp_words x = (grid->origin_x + lp_dot_halves(grid->axis_x, point)) >> SHIFT;
+            lp_words y = (grid->origin_y + lp_dot_halves(grid->axis_y, point)) >> SHIFT;
+            if (clamped) {
+                x = clamp(x, grid->last_x);
+                y = clamp(y, grid->last_y);
+            }
+            indices[i] =
+                grid->offset + (x >> LP_SUBPIXEL_BITS) + lp_dot_halves(y >> LP_SUBPIXEL_BITS, grid->pitch);
+            across[i] = x & FRACTION;
+            down[i] = y & FRACTION;
         }
-        lp_words pixel = x >> LP_SUBPIXEL_BITS | (y >> LP_SUBPIXEL_BITS) << 16;
-        lp_words pixels = lp_gather_halves(stacked, grid->offset + lp_dot_halves(pixel, grid->steps));
-        samples[i] = blend(pixels, x & (LP_SUBPIXELS - 1), y & (LP_SUBPIXELS - 1));
+        for (int i = 0; i < LP_SAMPLE_CHUNK; i++)
+            samples[first + i] = blend(lp_gather_halves(stacked, &indices[i]), across[i], down[i]);
     }
 }
 
@@ -62,7 +68,7 @@ void LP_ISA(lp_sample)(const lp_layout *layout, const uint16_t *stacked, const l
         all.last_x[lane] = (level->width - 1) * LP_SUBPIXELS;
         all.last_y[lane] = (level->height - 1) * LP_SUBPIXELS;
         all.offset[lane] = level->offset - layout->level[1].offset;
-        all.steps[lane] = lp_pair_of(1, level->pitch).word;
+        all.pitch[lane] = level->pitch;
         clamped |= may_leave(grid->origin_x, grid->axis_x, points[0], all.last_x[lane]) ||
                    may_leave(grid->origin_y, grid->axis_y, points[0], all.last_y[lane]);
     }

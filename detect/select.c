@@ -52,7 +52,7 @@ static uint64_t offer(uint64_t key, int rank, int cell) {
     return (uint64_t)lp_grade_of(key, rank) * LP_CELLS + (LP_CELLS - 1 - cell);
 }
 
-int LP_ISA(lp_select)(const lp_maps *maps, lp_cells cells, int budget, lp_peak *peaks) {
+int LP_ISA(lp_select)(const lp_maps *maps, lp_cells cells, int grade, int budget, lp_peak *peaks) {
     uint64_t offers[LP_CELLS];
     int taken[LP_CELLS] = {0}, offer_count = 0, count = 0;
     for (int cell = 0; cell < LP_CELLS; cell++) {
@@ -63,7 +63,7 @@ int LP_ISA(lp_select)(const lp_maps *maps, lp_cells cells, int budget, lp_peak *
     }
     make_heap(offers, offer_count);
 
-    for (; budget > 0 && offer_count > 0; budget--) {
+    for (; budget > 0 && offer_count > 0 && offers[0] >= (uint64_t)grade * LP_CELLS; budget--) {
         int cell = LP_CELLS - 1 - (int)(offers[0] % LP_CELLS);
         uint64_t *keys = lp_cell_keys(cells.keys, &maps->layout, cell);
         pop(keys, cells.counts[cell] - taken[cell]++);

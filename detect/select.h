@@ -1,6 +1,6 @@
 /* Which peaks become keypoints, and where exactly they are.
  *
- * A peak is dropped if it is masked, weaker than the noise of its cell, or weaker than the octave above or
+ * A peak is dropped if it is masked, weaker than the noise of its cell, or weaker than the octave
  * below at that spot. The rest get a merit, and are ranked in their cell by merit, then by place. A peak's
  * grade is its merit less a penalty for that rank, which spreads keypoints over the frame. The budget goes to
  * the best grades; of equal grades, to the earlier cell. So every cell gives its first few ranks.
@@ -12,9 +12,9 @@
 #include "detect/response.h"
 
 enum {
-    LP_OCTAVE_PENALTY = LP_LOG_ONE * 6 / 10, /* for each octave: fine keypoints are placed more exactly */
-    LP_BORDER_REACH = 14, /* nearer to the border, in pixels of the octave, much of a window is missing */
-    LP_RANK_PENALTY_EIGHTHS = 3,       /* of the logarithm of the rank */
+    LP_OCTAVE_PENALTY = LP_LOG_ONE * 13 / 20, /* for each octave: fine keypoints are placed more exactly */
+    LP_BORDER_REACH = 16, /* nearer to the border, in pixels of the octave, much of a window is missing */
+    LP_RANK_PENALTY_SIXTEENTHS = 3,    /* of the logarithm of the rank */
     LP_MERIT_OFFSET = 16 * LP_LOG_ONE, /* keeps merits and grades positive */
     LP_GRADE_SHIFT = 5,
     LP_GRADES = (LP_MERIT_OFFSET + UINT16_MAX + 1) >> LP_GRADE_SHIFT,
@@ -29,7 +29,7 @@ enum {
 
 /* From the square of the mean noise sample to the response that white noise of that strength rarely reaches.
  */
-#define LP_NOISE_RESPONSE 0.0004f
+#define LP_NOISE_RESPONSE 0.0008f
 
 /* What selection reads. */
 typedef struct lp_maps {
@@ -90,13 +90,17 @@ LP_SHARED int lp_noise_floor(int sum) {
     return lp_log2(mean * mean * LP_NOISE_RESPONSE) - LP_RESPONSE_EXPONENT * LP_LOG_ONE;
 }
 
-/* An octave's response between four of its pixels, `a` and `b` quarters of the way from (x, y). */
-LP_SHARED float lp_response_between(const lp_maps *maps, int octave, int x, int y, int a, int b) {
-    const lp_level *level = &maps->layout.level[octave];
-    const uint16_t *top = maps->response + lp_index_of(level, x, y), *bottom = top + level->pitch;
-    float upper = (float)(4 - a) * lp_response_value(top[0]) + (float)a * lp_response_value(top[1]);
-    float lower = (float)(4 - a) * lp_response_value(bottom[0]) + (float)a * lp_response_value(bottom[1]);
-    return ((float)(4 - b) * upper + (float)b * lower) * (1.0f / 16);
+/* The mean response of the four pixels of the octave below that a pixel covers. */
+LP_SHARED float lp_finer_response(const lp_maps *maps, int octave, int x, int y) {
+    const lp_level *level = &maps->layout.level[octave - 1];
+    const uint16_t *top = maps->response + lp_index_of(level, 2 * x, 2 * y), *bottom = top + level->pitch;
+    return 0.25f * ((lp_response_value(top[0]) + lp_response_value(top[1])) +
+                    (lp_response_value(bottom[0]) + lp_response_value(bottom[1])));
+}
+
+/* The merit away from the border. */
+LP_SHARED int lp_best_merit(int response, int octave) {
+    return LP_MERIT_OFFSET + response - octave * LP_OCTAVE_PENALTY;
 }
 
 /* Returns 0 for a peak that is dropped. */
@@ -108,22 +112,19 @@ LP_SHARED uint64_t lp_key_of(const lp_maps *maps, uint32_t place, int noise_floo
     /* Halving a level halves its noise. */
     if (response < noise_floor - 2 * octave * LP_LOG_ONE || (maps->blocked && maps->blocked[index]))
         return 0;
+    if (octave > 0 && lp_finer_response(maps, octave, x, y) > lp_response_value(response))
+        return 0;
 
-    float value = lp_response_value(response);
-    float finer = octave > 0 ? lp_response_between(maps, octave - 1, 2 * x, 2 * y, 2, 2) : 0;
-    float coarser = octave + 1 < maps->layout.octaves
-                        ? lp_response_between(maps, octave + 1, (x - 1) / 2, (y - 1) / 2, 3 - 2 * (x & 1),
-                                              3 - 2 * (y & 1))
-                        : 0;
     int border = lp_border_distance(level, x, y);
     int shortfall = lp_log2(LP_BORDER_REACH) - lp_log2((float)lp_min(border, LP_BORDER_REACH));
-    int merit = LP_MERIT_OFFSET + response - octave * LP_OCTAVE_PENALTY - 2 * shortfall;
-    return (finer > value) | (coarser > value) ? 0 : (uint64_t)merit << 32 | place;
+    int merit = lp_best_merit(response, octave) - 2 * shortfall;
+    return (uint64_t)merit << 32 | place;
 }
 
 /* `rank` counts from 0. */
 LP_SHARED int lp_grade_of(uint64_t key, int rank) {
-    return ((int)(key >> 32) - lp_log2((float)(rank + 1)) * LP_RANK_PENALTY_EIGHTHS / 8) >> LP_GRADE_SHIFT;
+    return ((int)(key >> 32) - lp_log2((float)(rank + 1)) * LP_RANK_PENALTY_SIXTEENTHS / 16) >>
+           LP_GRADE_SHIFT;
 }
 
 /* Places a peak at the top of the quadratic through its 3x3 responses. */

@@ -2,7 +2,7 @@
  * LP_ISA gives its functions a name for each: see latchpipe_vector_sources in CMake, and
  * pipeline/cpu_stages.h.
  *
- * Loops are plain C or vector extensions. The two operations here are those that compilers do not find. */
+ * Loops are plain C or vector extensions. The few operations here are those that compilers do not find. */
 #ifndef LATCHPIPE_DETECT_SIMD_H
 #define LATCHPIPE_DETECT_SIMD_H
 
@@ -34,6 +34,7 @@
 
 /* One register, as LP_LANES words or as a pair of 16-bit halves in each. */
 typedef int32_t lp_words __attribute__((vector_size(4 * LP_LANES), may_alias));
+typedef float lp_floats __attribute__((vector_size(4 * LP_LANES), may_alias));
 typedef int16_t lp_halves __attribute__((vector_size(4 * LP_LANES), may_alias));
 typedef uint16_t lp_unsigned_halves __attribute__((vector_size(4 * LP_LANES), may_alias));
 
@@ -55,17 +56,38 @@ LP_SHARED lp_words lp_dot_halves(lp_words a, lp_words b) {
 #endif
 }
 
-/* In each word: base[index] and base[index + 1]. */
-LP_SHARED lp_words lp_gather_halves(const uint16_t *base, lp_words index) {
+LP_SHARED bool lp_any(lp_words words) {
 #if defined(__AVX512BW__)
-    return (lp_words)_mm512_i32gather_epi32((__m512i)index, base, sizeof *base);
+    return _mm512_test_epi32_mask((__m512i)words, (__m512i)words);
 #elif defined(__AVX2__)
-    return (lp_words)_mm256_i32gather_epi32((const int *)base, (__m256i)index, sizeof *base);
+    return !_mm256_testz_si256((__m256i)words, (__m256i)words);
+#else
+    return (words[0] | words[1]) | (words[2] | words[3]);
+#endif
+}
+
+/* In each word: base[index] and base[index + 1]. AVX2's gather is slower than separate loads on most
+ * processors. */
+LP_SHARED lp_words lp_gather_halves(const uint16_t *base, const lp_words *indices) {
+#if defined(__AVX512BW__)
+    return (lp_words)_mm512_i32gather_epi32((__m512i)*indices, base, sizeof *base);
 #else
     int32_t words[LP_LANES];
+#pragma GCC unroll 8
     for (int lane = 0; lane < LP_LANES; lane++)
-        memcpy(&words[lane], base + index[lane], sizeof *words);
+        memcpy(&words[lane], base + ((const uint32_t *)indices)[lane], sizeof *words);
+#if defined(__AVX2__)
+    __m256i gathered = _mm256_set1_epi32(words[0]);
+    gathered = _mm256_blend_epi32(gathered, _mm256_set1_epi32(words[1]), 1 << 1);
+    gathered = _mm256_blend_epi32(gathered, _mm256_set1_epi32(words[2]), 1 << 2);
+    gathered = _mm256_blend_epi32(gathered, _mm256_set1_epi32(words[3]), 1 << 3);
+    gathered = _mm256_blend_epi32(gathered, _mm256_set1_epi32(words[4]), 1 << 4);
+    gathered = _mm256_blend_epi32(gathered, _mm256_set1_epi32(words[5]), 1 << 5);
+    gathered = _mm256_blend_epi32(gathered, _mm256_set1_epi32(words[6]), 1 << 6);
+    return (lp_words)_mm256_blend_epi32(gathered, _mm256_set1_epi32(words[7]), 1 << 7);
+#else
     return (lp_words){words[0], words[1], words[2], words[3]};
+#endif
 #endif
 }
 

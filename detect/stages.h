@@ -7,7 +7,7 @@
 
 #include "detect/pose.h"
 
-enum { LP_MAX_LANES = 16, LP_VECTOR_ALIGNMENT = LP_MAX_LANES * sizeof(int32_t) };
+enum { LP_SAMPLE_CHUNK = 32, LP_MAX_LANES = 16, LP_VECTOR_ALIGNMENT = LP_MAX_LANES * sizeof(int32_t) };
 
 /* The planes that stages write have the pitch of a layout's level. */
 typedef void lp_ingest_stage(const latchpipe_image *image, lp_plane upright);
@@ -19,13 +19,17 @@ typedef void lp_stack_stage(lp_plane level, uint16_t *stacked);
 
 typedef void lp_respond_stage(lp_plane level, uint16_t *response, int pitch);
 
-/* Adds the places of an octave's peaks to their cells. */
-typedef void lp_peaks_stage(const lp_maps *maps, int octave, lp_cells cells);
+/* Estimates, for each of the LP_GRADES, how many peaks have it as the best that they can reach. */
+typedef void lp_estimate_stage(const lp_maps *maps, int *tallies);
 
-/* Returns how many peaks it selected. */
-typedef int lp_select_stage(const lp_maps *maps, lp_cells cells, int budget, lp_peak *peaks);
+/* Fills the cells with the places of the peaks that might reach `grade`. */
+typedef void lp_peaks_stage(const lp_maps *maps, int grade, lp_cells cells);
 
-/* `points` is a lattice that is symmetric about 0, with its top-left corner first. */
+/* Selects peaks of at least `grade`, and returns how many. */
+typedef int lp_select_stage(const lp_maps *maps, lp_cells cells, int grade, int budget, lp_peak *peaks);
+
+/* `points` is a lattice that is symmetric about 0, with its top-left corner first. `count` is a multiple of
+ * LP_SAMPLE_CHUNK. */
 typedef void lp_sample_stage(const lp_layout *layout, const uint16_t *stacked, const lp_grid *grids,
                              const lp_pair *points, int count, int32_t *samples);
 

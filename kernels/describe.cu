@@ -10,6 +10,7 @@
 enum {
     WARPS = LP_MAX_BITS / LP_WORD_BITS,
     THREADS = WARPS * LP_WARP,
+    PER_WARP = LP_WARP / WARPS, /* keypoints */
     MAX_BLOCKS = 2048,
     TILE_WIDTH = 8,
     TILE_HEIGHT = LP_WARP / TILE_WIDTH,
@@ -25,33 +26,43 @@ typedef struct patch_offsets {
     uint16_t of[LP_MAX_BITS][3];
 } patch_offsets;
 
-/* A lane takes two samples, one above the other. They are the top half of one word and the bottom half of
- * another. */
-static __device__ __forceinline__ void sample_window(const lp_device_frame *frame, lp_grid grid,
-                                                     uint32_t *window) {
-    cudaTextureObject_t texture = frame->textures[grid.level];
+/* Two samples, one above the other, as a half word. */
+static __device__ __forceinline__ uint16_t fetch_two(cudaTextureObject_t texture, const lp_grid *grid,
+                                                     lp_pair upper, lp_pair lower) {
+    const uint32_t both_second_bytes = 0x51;
+    return (uint16_t)__byte_perm(lp_fetch_point(texture, grid, upper), lp_fetch_point(texture, grid, lower),
+                                 both_second_bytes);
+}
+
+/* A warp samples two windows together, which share the loads of their points. What a lane fetches is the top
+ * half of one word and the bottom half of another. */
+static __device__ __forceinline__ void sample_windows(const lp_device_frame *frame, const lp_grid *grids,
+                                                      uint32_t *windows) {
+    enum { ACROSS = LP_WINDOW_SIDE / TILE_WIDTH };
     int lane = threadIdx.x % LP_WARP;
 #pragma unroll
     for (int top = 0; top < LP_WINDOW_SIDE / 2; top += TILE_HEIGHT) {
-        int row = top + lane / TILE_WIDTH;
-        uint16_t pairs[LP_WINDOW_SIDE / TILE_WIDTH];
+        int row = top + lane / TILE_WIDTH, column = lane % TILE_WIDTH;
+        const lp_pair *points = &frame->model->window[2 * row * LP_WINDOW_SIDE + column];
+        uint16_t fetched[PER_WARP][ACROSS];
 #pragma unroll
-        for (int i = 0; i < LP_WINDOW_SIDE / TILE_WIDTH; i++) {
-            const lp_pair *point =
-                &frame->model->window[2 * row * LP_WINDOW_SIDE + i * TILE_WIDTH + lane % TILE_WIDTH];
-            const uint32_t both_second_bytes = 0x51;
-            pairs[i] = (uint16_t)__byte_perm(lp_fetch_point(texture, &grid, point[0]),
-                                             lp_fetch_point(texture, &grid, point[LP_WINDOW_SIDE]),
-                                             both_second_bytes);
-        }
+        for (int which = 0; which < PER_WARP; which++)
 #pragma unroll
-        for (int i = 0; i < LP_WINDOW_SIDE / TILE_WIDTH; i++) {
-            uint16_t *word =
-                (uint16_t *)(window + row * ROW_STEP + (i * TILE_WIDTH + lane % TILE_WIDTH) * COLUMN_STEP);
-            if (row < LP_PATCH_ROWS)
-                word[0] = pairs[i];
-            if (row > 0)
-                word[1 - 2 * ROW_STEP] = pairs[i];
+            for (int i = 0; i < ACROSS; i++)
+                fetched[which][i] =
+                    fetch_two(frame->textures[grids[which].level], &grids[which], points[i * TILE_WIDTH],
+                              points[i * TILE_WIDTH + LP_WINDOW_SIDE]);
+#pragma unroll
+        for (int which = 0; which < PER_WARP; which++) {
+#pragma unroll
+            for (int i = 0; i < ACROSS; i++) {
+                uint16_t *word =
+                    (uint16_t *)(windows + which + row * ROW_STEP + (i * TILE_WIDTH + column) * COLUMN_STEP);
+                if (row < LP_PATCH_ROWS)
+                    word[0] = fetched[which][i];
+                if (row > 0)
+                    word[1 - 2 * ROW_STEP] = fetched[which][i];
+            }
         }
     }
 }
@@ -83,8 +94,10 @@ static __global__ void __launch_bounds__(THREADS, 2)
         if (threadIdx.x < count * KEYPOINT_WORDS)
             ((uint32_t *)(frame.results.keypoints + first))[threadIdx.x] =
                 ((const uint32_t *)(frame.keypoints + first))[threadIdx.x];
-        for (int i = warp; i < count; i += WARPS)
-            sample_window(&frame, frame.grids[first + i], shared + i);
+        lp_grid grids[PER_WARP];
+        for (int which = 0; which < PER_WARP; which++)
+            grids[which] = frame.grids[first + lp_min(warp * PER_WARP + which, count - 1)];
+        sample_windows(&frame, grids, shared + warp * PER_WARP);
         __syncthreads();
 
         uint32_t bits = 0;

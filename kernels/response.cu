@@ -158,8 +158,8 @@ static __global__ void __launch_bounds__(WARPS *LP_WARP)
             uint32_t bit = row > 0 ? 1u << (row - 1) : 0;
 #pragma unroll
             for (int i = 0; i < COLUMNS; i++)
-                if (lp_is_peak(&last.response[oldest][i + 1], &last.response[middle][i + 1],
-                               &response[i + 1]))
+                if (lp_is_peak(&last.response[oldest][i + 1], &last.response[middle][i + 1], &response[i + 1],
+                               LP_RESPONSE_FLOOR))
                     found[i] |= bit;
         }
     }

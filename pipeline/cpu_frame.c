@@ -13,37 +13,41 @@ void lp_cpu_frame_free(lp_cpu_frame *frame) {
     free(frame->keys);
     free(frame->peaks);
     free(frame->poses);
-    *frame = (lp_cpu_frame){.stages = frame->stages, .recipe = frame->recipe};
 }
 
-static void *allocate(size_t count, size_t size, bool *failed) {
-    size_t vectors = count * size / LP_VECTOR_ALIGNMENT + 1;
-    void *memory = aligned_alloc(LP_VECTOR_ALIGNMENT, vectors * LP_VECTOR_ALIGNMENT);
-    *failed |= !memory;
+/* Returns `memory`, or a larger block in its place. */
+static void *reserve(void *memory, size_t *reserved, size_t size, bool *failed) {
+    if (size > *reserved) {
+        free(memory);
+        memory = aligned_alloc(LP_VECTOR_ALIGNMENT, (size / LP_VECTOR_ALIGNMENT + 1) * LP_VECTOR_ALIGNMENT);
+        *reserved = memory ? size : 0;
+        *failed |= !memory;
+    }
     return memory;
 }
 
-static bool resize(lp_cpu_frame *frame, const lp_layout *layout) {
-    lp_cpu_frame_free(frame);
-    size_t keypoints = lp_keypoint_capacity(frame->recipe, layout) + LP_MAX_LANES;
+static bool take_layout(lp_cpu_frame *frame, const lp_layout *layout) {
+    size_t keypoints = lp_keypoint_capacity(frame->recipe, layout) + LP_MAX_LANES,
+           elements = layout->elements;
+    size_t full_size = lp_layout_shrinks(layout) ? layout->frame.height * layout->frame.pitch : 0;
+    size_t keys = (size_t)layout->cell_capacity * LP_CELLS, *reserved = frame->reserved;
     bool failed = false;
-    if (lp_layout_shrinks(layout))
-        frame->full_size = allocate(layout->frame.height, layout->frame.pitch, &failed);
-    frame->pyramid = allocate(layout->elements, sizeof *frame->pyramid, &failed);
-    frame->stacked = allocate(layout->elements - layout->level[1].offset, sizeof *frame->stacked, &failed);
-    frame->maps.response = allocate(layout->elements, sizeof *frame->maps.response, &failed);
-    frame->keys = allocate((size_t)layout->cell_capacity * LP_CELLS, sizeof *frame->keys, &failed);
-    frame->peaks = allocate(keypoints, sizeof *frame->peaks, &failed);
-    frame->poses = allocate(keypoints, sizeof *frame->poses, &failed);
-    if (!failed)
-        frame->maps.layout = *layout;
+    frame->full_size = reserve(frame->full_size, reserved++, full_size, &failed);
+    frame->pyramid = reserve(frame->pyramid, reserved++, elements, &failed);
+    frame->stacked =
+        reserve(frame->stacked, reserved++, (elements - layout->level[1].offset) * sizeof(uint16_t), &failed);
+    frame->maps.response = reserve(frame->maps.response, reserved++, elements * sizeof(uint16_t), &failed);
+    frame->keys = reserve(frame->keys, reserved++, keys * sizeof *frame->keys, &failed);
+    frame->peaks = reserve(frame->peaks, reserved++, keypoints * sizeof *frame->peaks, &failed);
+    frame->poses = reserve(frame->poses, reserved, keypoints * sizeof *frame->poses, &failed);
+    frame->maps.layout = *layout;
     frame->maps.blocked = frame->recipe->blocked;
     return !failed;
 }
 
 latchpipe_status lp_cpu_frame_load(lp_cpu_frame *frame, const latchpipe_image *image, const lp_layout *layout,
                                    latchpipe_error *error) {
-    if (memcmp(layout, &frame->maps.layout, sizeof *layout) != 0 && !resize(frame, layout))
+    if (!take_layout(frame, layout))
         return lp_out_of_memory(error);
 
     bool shrinks = lp_layout_shrinks(layout);
@@ -59,11 +63,26 @@ latchpipe_status lp_cpu_frame_load(lp_cpu_frame *frame, const latchpipe_image *i
     return LATCHPIPE_OK;
 }
 
+/* Peaks below a grade do not change the ranks of those above it. So if the budget is filled from above some
+ * grade, the selection is the one that all the peaks would have given. */
+static void select_peaks(lp_cpu_frame *frame) {
+    enum { SURPLUS = 4, MIN_WANTED = 500 };
+    int tallies[LP_GRADES], counts[LP_CELLS], budget = frame->recipe->max_keypoints;
+    lp_cells cells = {frame->keys, counts};
+    frame->stages->estimate_grades(&frame->maps, tallies);
+    int64_t wanted = lp_max(budget, MIN_WANTED), reached = 0;
+    int grade = LP_GRADES;
+    do {
+        for (wanted *= SURPLUS; grade > 0 && reached < wanted;)
+            reached += tallies[--grade];
+        frame->stages->find_peaks(&frame->maps, grade, cells);
+        frame->count = frame->stages->select(&frame->maps, cells, grade, budget, frame->peaks);
+    } while (frame->count < budget && grade > 0);
+}
+
 void lp_cpu_frame_detect(lp_cpu_frame *frame) {
     const lp_cpu_stages *stages = frame->stages;
     const lp_layout *layout = &frame->maps.layout;
-    int counts[LP_CELLS] = {0};
-    lp_cells cells = {frame->keys, counts};
     lp_plane plane = frame->maps.image;
     for (int index = 0; index < layout->levels; index++) {
         const lp_level *level = &layout->level[index];
@@ -72,12 +91,10 @@ void lp_cpu_frame_detect(lp_cpu_frame *frame) {
             plane = lp_plane_of(frame->pyramid, level);
             stages->stack_rows(plane, frame->stacked + level->offset - layout->level[1].offset);
         }
-        if (index < layout->octaves) {
+        if (index < layout->octaves)
             stages->respond(plane, frame->maps.response + level->offset, level->pitch);
-            stages->find_peaks(&frame->maps, index, cells);
-        }
     }
-    frame->count = stages->select(&frame->maps, cells, frame->recipe->max_keypoints, frame->peaks);
+    select_peaks(frame);
     for (int i = frame->count; i % stages->lanes != 0; i++)
         frame->peaks[i] = frame->peaks[i - 1];
 }

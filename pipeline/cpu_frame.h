@@ -17,9 +17,10 @@ typedef struct lp_cpu_frame {
     int count;
     lp_peak *peaks; /* the last one repeats, to fill a vector */
     lp_pose *poses;
+    size_t reserved[7]; /* the bytes of each array above */
 } lp_cpu_frame;
 
-/* Makes level 0, which may be the image's own pixels. Memory is allocated only when the layout changes. */
+/* Makes level 0, which may be the image's own pixels. Memory is allocated only for a larger frame. */
 latchpipe_status lp_cpu_frame_load(lp_cpu_frame *frame, const latchpipe_image *image, const lp_layout *layout,
                                    latchpipe_error *error);
 

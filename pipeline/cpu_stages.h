@@ -13,6 +13,7 @@ typedef struct lp_cpu_stages {
     lp_resize_stage *shrink, *halve;
     lp_stack_stage *stack_rows;
     lp_respond_stage *respond;
+    lp_estimate_stage *estimate_grades;
     lp_peaks_stage *find_peaks;
     lp_select_stage *select;
     lp_sample_stage *sample;

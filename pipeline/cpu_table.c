@@ -12,6 +12,7 @@ const lp_cpu_stages LP_ISA(lp_cpu_table) = {
     .halve = LP_ISA(lp_halve),
     .stack_rows = LP_ISA(lp_stack_rows),
     .respond = LP_ISA(lp_respond),
+    .estimate_grades = LP_ISA(lp_estimate_grades),
     .find_peaks = LP_ISA(lp_find_peaks),
     .select = LP_ISA(lp_select),
     .sample = LP_ISA(lp_sample),

@@ -110,7 +110,7 @@ static int select_peaks(const lp_maps *maps, int budget, candidate *chosen) {
         for (int y = LP_PEAK_MARGIN; y < level->height - LP_PEAK_MARGIN; y++) {
             for (int x = LP_PEAK_MARGIN; x < level->width - LP_PEAK_MARGIN; x++) {
                 const uint16_t *here = maps->response + lp_index_of(level, x, y);
-                if (!lp_is_peak(here - level->pitch, here, here + level->pitch))
+                if (!lp_is_peak(here - level->pitch, here, here + level->pitch, LP_RESPONSE_FLOOR))
                     continue;
                 int cell = lp_cell_of(&maps->layout, octave, x, y);
                 assert_in_range(++in_cell[cell], 1, maps->layout.cell_capacity);

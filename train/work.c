@@ -1,0 +1,48 @@
+#include "train/work.h"
+
+#include "detect/stages.h"
+#include "pipeline/cores.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+void insist(latchpipe_status status, const latchpipe_error *error) {
+    if (status != LATCHPIPE_OK) {
+        fprintf(stderr, "latchpipe: %s\n", error ? error->message : "out of memory");
+        exit(EXIT_FAILURE);
+    }
+}
+
+void *allocate(size_t count, size_t size) {
+    size = (count * size / LP_VECTOR_ALIGNMENT + 1) * LP_VECTOR_ALIGNMENT;
+    void *memory = aligned_alloc(LP_VECTOR_ALIGNMENT, size);
+    insist(memory ? LATCHPIPE_OK : LATCHPIPE_ERROR_MEMORY, NULL);
+    return memset(memory, 0, size);
+}
+
+typedef struct loop {
+    atomic_int next;
+    int count;
+    void (*task)(void *context, int index);
+    void *context;
+} loop;
+
+static void *run_loop(void *argument) {
+    loop *self = argument;
+    for (int index = self->next++; index < self->count; index = self->next++)
+        self->task(self->context, index);
+    return NULL;
+}
+
+void for_each(int threads, int count, void (*task)(void *context, int index), void *context) {
+    loop shared = {0, count, task, context};
+    latchpipe_error error;
+    int others = lp_max(lp_min(threads, count) - 1, 0);
+    pthread_t *started = allocate(others, sizeof *started);
+    for (int i = 0; i < others; i++)
+        insist(lp_start_thread(&started[i], run_loop, &shared, &error), &error);
+    run_loop(&shared);
+    for (int i = 0; i < others; i++)
+        pthread_join(started[i], NULL);
+    free(started);
+}
