@@ -25,11 +25,11 @@ enum {
     LP_PEAK_MARGIN = 4, /* pixels at a level's border that hold no peak */
 };
 
-#define LP_EDGE_PENALTY 0.02f
+#define LP_EDGE_PENALTY 0.03f
 
-/* A Gaussian of sigma 1.7, `distance` pixels from its centre. */
+/* A Gaussian of sigma 1.8, `distance` pixels from its centre. */
 LP_SHARED int lp_blur_tap(int distance) {
-    const int taps[LP_BLUR_RADIUS + 1] = {60, 50, 30, 13, 4, 1};
+    const int taps[LP_BLUR_RADIUS + 1] = {56, 49, 31, 14, 5, 1};
     return taps[distance < 0 ? -distance : distance];
 }
 

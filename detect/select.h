@@ -12,9 +12,9 @@
 #include "detect/response.h"
 
 enum {
-    LP_OCTAVE_PENALTY = LP_LOG_ONE * 13 / 20, /* for each octave: fine keypoints are placed more exactly */
+    LP_OCTAVE_PENALTY = LP_LOG_ONE * 3 / 4, /* for each octave: fine keypoints are placed more exactly */
     LP_BORDER_REACH = 16, /* nearer to the border, in pixels of the octave, much of a window is missing */
-    LP_RANK_PENALTY_SIXTEENTHS = 3,    /* of the logarithm of the rank */
+    LP_RANK_PENALTY_DIVISOR = 8,       /* of the logarithm of the rank */
     LP_MERIT_OFFSET = 16 * LP_LOG_ONE, /* keeps merits and grades positive */
     LP_GRADE_SHIFT = 5,
     LP_GRADES = (LP_MERIT_OFFSET + UINT16_MAX + 1) >> LP_GRADE_SHIFT,
@@ -123,8 +123,7 @@ LP_SHARED uint64_t lp_key_of(const lp_maps *maps, uint32_t place, int noise_floo
 
 /* `rank` counts from 0. */
 LP_SHARED int lp_grade_of(uint64_t key, int rank) {
-    return ((int)(key >> 32) - lp_log2((float)(rank + 1)) * LP_RANK_PENALTY_SIXTEENTHS / 16) >>
-           LP_GRADE_SHIFT;
+    return ((int)(key >> 32) - lp_log2((float)(rank + 1)) / LP_RANK_PENALTY_DIVISOR) >> LP_GRADE_SHIFT;
 }
 
 /* Places a peak at the top of the quadratic through its 3x3 responses. */

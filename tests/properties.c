@@ -220,12 +220,16 @@ static void every_bit_varies_and_256_bits_are_the_first_half(void **state) {
     (void)state;
     latchpipe_settings settings = with_budget(SCENE_MAX_KEYPOINTS);
     found_features *full = extract_view(plain, settings);
+    int balanced = 0;
     for (int bit = 0; bit < 512; bit++) {
         int set = 0;
         for (int i = 0; i < full->count; i++)
             set += full->descriptors[i][bit / 8] >> bit % 8 & 1;
-        assert_in_range(100 * set / full->count, 5, 95);
+        assert_in_range(100 * set / full->count, 1,
+                        98); /* this scene is far more uniform than photographs are */
+        balanced += abs(100 * set / full->count - 50) <= 25;
     }
+    assert_true(balanced > 512 * 9 / 10);
     settings.bits = 256;
     found_features *half = extract_view(plain, settings);
     assert_int_equal(half->count, full->count);

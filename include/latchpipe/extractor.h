@@ -64,10 +64,10 @@ typedef struct latchpipe_features {
 
 typedef struct latchpipe_settings {
     /* These decide the features. */
-    int max_keypoints; /* the budget for a frame: 2000 suits tracking, 8000 reconstruction */
-    int bits;          /* 512, or 256 for half the bytes and a few percent fewer matches */
-    bool upright;      /* no orientation: faster, and more matches while the camera stays level */
-    int max_size;      /* frames with a longer side are scaled down to it first; 0 for never */
+    int max_keypoints;           /* the budget for a frame: 2000 suits tracking, 8000 reconstruction */
+    int bits;                    /* 512, or 256 for half the bytes and a few percent fewer matches */
+    bool upright;                /* no orientation: faster, and more matches while the camera stays level */
+    int max_size;                /* frames with a longer side are scaled down to it first; 0 for never */
     const latchpipe_image *mask; /* 8-bit, of the upright size; black is left out. Copied by `open` */
     const char *arrangement;     /* the text of an arrangement file; NULL for the built-in one */
 
