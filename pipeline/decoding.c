@@ -5,6 +5,7 @@
 #include "pipeline/demuxer.h"
 
 #include <libavutil/avstring.h>
+#include <limits.h>
 
 /* The driver does not spread sessions evenly, so with one for each engine some engines stand idle. */
 enum { SESSIONS_PER_ENGINE = 2, MAX_SESSIONS = 16 };
@@ -25,7 +26,9 @@ latchpipe_status lp_decoding_open(lp_flow *flow, size_t result_bytes, lp_decodin
     if (!*decoding)
         return lp_out_of_memory(error);
     (*decoding)->flow = flow;
-    sem_init(&flow->free_cores, 0, (unsigned)flow->cores);
+    /* With all of the machine to use, the kernel shares it out better: taking turns leaves cores idle. */
+    bool unlimited = flow->cores >= lp_count_cores(0);
+    sem_init(&flow->free_cores, 0, unlimited ? SEM_VALUE_MAX : (unsigned)flow->cores);
     flow->runs = lp_runs_open(&(lp_runs_plan){.name = source->name,
                                               .selection = source->selection,
                                               .cores = flow->cores,

@@ -3,7 +3,10 @@
 #include "io/nvdec.h"
 #include "pipeline/cores.h"
 
+#include <libavutil/time.h>
+
 enum { GPU_IN_FLIGHT = 4, GPU_PICTURES = LP_MAX_GPU_EXTRACTORS * GPU_IN_FLIGHT, MAX_WAITING = 16 };
+enum { GPU_FRAME_MICROSECONDS = 200 };
 enum { CPU, GPU };
 
 /* A first-in, first-out list of pictures. It has room for those that a failed GPU gives back. */
@@ -146,6 +149,9 @@ static bool keep_features(lp_result *result, const latchpipe_features *features,
 
 static latchpipe_status receive_features(worker *self) {
     const lp_extraction *pool = self->pool;
+    /* Waiting for a GPU spins, and image decoders need every core, so a frame just sent is slept through. */
+    if (self->kind == GPU && !pool->flow->source->video && self->in_flight.count == 1)
+        av_usleep(GPU_FRAME_MICROSECONDS);
     latchpipe_features features;
     latchpipe_status status = latchpipe_extractor_receive(self->extractor, &features, &self->error);
     if (status != LATCHPIPE_OK)
