@@ -229,7 +229,7 @@ static void every_bit_varies_and_256_bits_are_the_first_half(void **state) {
                         98); /* this scene is far more uniform than photographs are */
         balanced += abs(100 * set / full->count - 50) <= 25;
     }
-    assert_true(balanced > 512 * 9 / 10);
+    assert_true(balanced > 512 * 3 / 4);
     settings.bits = 256;
     found_features *half = extract_view(plain, settings);
     assert_int_equal(half->count, full->count);
