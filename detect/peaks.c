@@ -40,6 +40,9 @@ LP_SHARED void visit_peaks(const lp_maps *maps, int grade, int row_step, peak_vi
         for (int y = LP_PEAK_MARGIN; y < level->height - LP_PEAK_MARGIN; y += row_step) {
             const uint16_t *row = maps->response + lp_index_of(level, 0, y);
             for (int start = 0; start < end; start += RUN) {
+                for (int i = 0; i < RUN; i += LP_CACHE_LINE / sizeof *row)
+                    __builtin_prefetch(row + lp_min(2 * row_step, level->height - 1 - y) * level->pitch +
+                                       start + i);
                 uint64_t bits =
                     any_above(row + start, floor) ? peak_bits(row + start, level->pitch, floor) : 0;
                 for (; bits; bits &= bits - 1) {

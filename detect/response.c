@@ -8,11 +8,10 @@
 #include "detect/loops.h"
 
 enum {
-    STRIP = 640,
+    STRIP = 384,
     HALO = 2, /* the Hessian and the smoothing each need one more pixel on every side */
     PAIRS = STRIP / 2 + 3 * LP_MAX_LANES, /* loops run over whole vectors, and read one to either side */
-    CACHE_LINE = 64,
-    ROWS_AHEAD = 2,
+    ROWS_AHEAD = 3,
 };
 
 /* Pair i is at index LP_MAX_LANES + i. */
@@ -20,58 +19,63 @@ typedef struct split_row {
     _Alignas(LP_VECTOR_ALIGNMENT) float even[PAIRS], odd[PAIRS];
 } split_row;
 
+/* Each pixel together with the one below it, from LP_BLUR_RADIUS columns left of the first that is blurred.
+ */
+typedef struct stacked_row {
+    _Alignas(LP_VECTOR_ALIGNMENT) uint16_t pixels[2 * PAIRS];
+} stacked_row;
+
 typedef struct strip {
+    stacked_row stacked[LP_BLUR_TAPS], columns;
     split_row blurred[3], blobness[3], smoothed;
-    uint16_t columns[2 * PAIRS];
-    uint16_t taps[LP_BLUR_RADIUS +
-                  1]; /* as variables, or compilers turn each product into a longer run of shifts */
 } strip;
 
-/* The sums are offset to fit signed halves. That adds a constant to the blurred level, and no difference sees
- * it. */
-static void blur_columns(lp_plane level, int x, int y, int count, const uint16_t *restrict taps,
-                         uint16_t *restrict out) {
-    const uint8_t *rows[LP_BLUR_TAPS];
-    for (int tap = 0; tap < LP_BLUR_TAPS; tap++)
-        rows[tap] = level.pixels + lp_clamp(y + tap - LP_BLUR_RADIUS, 0, level.height - 1) * level.pitch + x;
-    for (int i = 0; i < count; i++) {
-        uint16_t sum = 0x8000 + taps[0] * rows[LP_BLUR_RADIUS][i];
-        for (int d = 1; d <= LP_BLUR_RADIUS; d++)
-            sum += taps[d] * (uint16_t)(rows[LP_BLUR_RADIUS - d][i] + rows[LP_BLUR_RADIUS + d][i]);
-        out[i] = sum;
+/* Takes `count` pixels of row y from column x. Both may lie outside the level. */
+static void stack_row(lp_plane level, int x, int y, int count, uint16_t *restrict out) {
+    int first = lp_max(x, 0), stop = lp_min(x + count, level.width), last_row = level.height - 1;
+    const uint8_t *row = level.pixels + lp_clamp(y, 0, last_row) * level.pitch + first;
+    const uint8_t *next = level.pixels + lp_clamp(y + 1, 0, last_row) * level.pitch + first;
+    uint8_t *bytes = (uint8_t *)(out + first - x);
+    for (int i = 0; i < lp_min(lp_round_up(stop - first, 4 * LP_LANES), level.width - first); i++) {
+        bytes[2 * i] = row[i];
+        bytes[2 * i + 1] = next[i];
     }
-    const uint8_t *coming =
-        level.pixels + lp_min(y + LP_BLUR_RADIUS + ROWS_AHEAD, level.height - 1) * level.pitch + x;
-    for (int i = 0; i < count; i += CACHE_LINE)
-        __builtin_prefetch(coming + i);
+    for (int i = x; i < first; i++)
+        out[i - x] = out[first - x];
+    for (int i = stop; i < x + count; i++)
+        out[i - x] = out[stop - 1 - x];
+    for (int i = 0; i < stop - first; i += LP_CACHE_LINE)
+        __builtin_prefetch(level.pixels + lp_clamp(y + ROWS_AHEAD, 0, last_row) * level.pitch + first + i);
 }
 
-/* The taps at `distance` and at the pixel after it. */
-LP_SHARED lp_words tap_pair(int distance) {
-    return lp_splat(lp_pair_of(distance < -LP_BLUR_RADIUS ? 0 : lp_blur_tap(distance),
-                               distance < LP_BLUR_RADIUS ? lp_blur_tap(distance + 1) : 0)
-                        .word);
+LP_SHARED int tap_at(int distance) {
+    return distance < -LP_BLUR_RADIUS || distance > LP_BLUR_RADIUS ? 0 : lp_blur_tap(distance);
 }
 
-/* Blurs `pairs` pairs of pixels of row y from column x, which may lie outside the level. */
-static void blur_row(lp_plane level, int x, int y, int pairs, strip *work, split_row *out) {
-    int start = x - LP_BLUR_RADIUS, end = x + 2 * pairs + LP_BLUR_RADIUS;
-    int first = lp_max(start, 0), stop = lp_min(end, level.width);
-    uint16_t *columns = work->columns;
-    blur_columns(level, first, y, lp_min(lp_round_up(stop - first, 4 * LP_LANES), level.width - first),
-                 work->taps, columns + first - start);
-    for (int i = start; i < first; i++)
-        columns[i - start] = columns[first - start];
-    for (int i = stop; i < end; i++)
-        columns[i - start] = columns[stop - 1 - start];
+/* `top` is the ring's oldest row. The sums are offset to fit signed halves. That adds a constant to the
+ * blurred level, and no difference sees it. */
+static void blur_columns(const stacked_row *ring, int top, int count, stacked_row *restrict out) {
+    const lp_unsigned_halves *rows[LP_BLUR_RADIUS + 1];
+    for (int i = 0; i <= LP_BLUR_RADIUS; i++)
+        rows[i] = (const lp_unsigned_halves *)ring[(top + 2 * i) % LP_BLUR_TAPS].pixels;
+    for (int x = 0; x < lp_divide_up(count, 2 * LP_LANES); x++) {
+        lp_unsigned_halves sum = {0};
+#pragma GCC unroll 8
+        for (int i = 0; i <= LP_BLUR_RADIUS; i++)
+            sum +=
+                lp_dot_bytes(rows[i][x], tap_at(2 * i - LP_BLUR_RADIUS), tap_at(2 * i + 1 - LP_BLUR_RADIUS));
+        ((lp_unsigned_halves *)out->pixels)[x] = sum ^ 0x8000;
+    }
+}
 
+static void blur_row(const uint16_t *columns, int pairs, split_row *out) {
     for (int i = 0; i < pairs; i += LP_LANES) {
         lp_words even = {0}, odd = {0}, two;
 #pragma GCC unroll 8
         for (int d = -LP_BLUR_RADIUS; d <= LP_BLUR_RADIUS; d += 2) {
             memcpy(&two, columns + 2 * i + d + LP_BLUR_RADIUS, sizeof two);
-            even += lp_dot_halves(two, tap_pair(d));
-            odd += lp_dot_halves(two, tap_pair(d - 1));
+            even += lp_dot_halves(two, lp_splat(lp_pair_of(tap_at(d), tap_at(d + 1)).word));
+            odd += lp_dot_halves(two, lp_splat(lp_pair_of(tap_at(d - 1), tap_at(d)).word));
         }
         *(lp_floats *)&out->even[LP_MAX_LANES + i] = __builtin_convertvector(even, lp_floats);
         *(lp_floats *)&out->odd[LP_MAX_LANES + i] = __builtin_convertvector(odd, lp_floats);
@@ -107,25 +111,31 @@ static void response_row(const split_row *row, int pairs, two_responses *restric
                  (uint32_t)lp_response_of(lp_smooth(even[i], odd[i], even[i + 1])) << 16;
 }
 
+/* Step i blurs row i - HALO, finds the blobness of the row before it, and the response of the one before
+ * that. Until it reaches the first row, it writes there what a later step replaces. */
+static void respond_strip(lp_plane level, int x, strip *work, uint16_t *response, int pitch) {
+    int pairs = lp_divide_up(lp_min(STRIP, level.width - x), 2), wide = pairs + HALO;
+    int left = x - HALO - LP_BLUR_RADIUS, top = -HALO - LP_BLUR_RADIUS, count = 2 * (wide + LP_BLUR_RADIUS);
+    for (int i = 0; i < LP_BLUR_TAPS - 1; i++)
+        stack_row(level, left, top + i, count, work->stacked[i].pixels);
+    for (int i = 0; i < level.height + 2 * HALO; i++) {
+        int oldest = (i + 1) % 3, middle = (i + 2) % 3, newest = i % 3, bottom = i + LP_BLUR_TAPS - 1;
+        uint16_t *out = response + lp_max(i - 2 * HALO, 0) * pitch + x;
+        for (int ahead = 0; ahead < 2 * pairs; ahead += LP_CACHE_LINE / sizeof *out)
+            __builtin_prefetch(out + ahead, 1);
+        stack_row(level, left, top + bottom, count, work->stacked[bottom % LP_BLUR_TAPS].pixels);
+        blur_columns(work->stacked, i, count, &work->columns);
+        blur_row(work->columns.pixels, wide, &work->blurred[newest]);
+        blobness_row(&work->blurred[oldest], &work->blurred[middle], &work->blurred[newest], wide,
+                     &work->blobness[newest]);
+        smooth_columns(&work->blobness[oldest], &work->blobness[middle], &work->blobness[newest], wide,
+                       &work->smoothed);
+        response_row(&work->smoothed, pairs, (two_responses *)out);
+    }
+}
+
 void LP_ISA(lp_respond)(lp_plane level, uint16_t *response, int pitch) {
     strip work = {0};
-    for (int d = 0; d <= LP_BLUR_RADIUS; d++)
-        ((volatile uint16_t *)work.taps)[d] = (uint16_t)lp_blur_tap(d);
-    for (int x = 0; x < level.width; x += STRIP) {
-        int pairs = lp_divide_up(lp_min(STRIP, level.width - x), 2);
-        /* Step i blurs row i - 2, finds the blobness of the row before it, and the response of the one before
-         * that. */
-        for (int i = 0; i < level.height + 2 * HALO; i++) {
-            int oldest = (i + 1) % 3, middle = (i + 2) % 3, newest = i % 3;
-            uint16_t *out = response + lp_max(i - 2 * HALO, 0) * pitch + x;
-            for (int ahead = 0; ahead < 2 * pairs; ahead += CACHE_LINE / sizeof *out)
-                __builtin_prefetch(out + ahead, 1);
-            blur_row(level, x - HALO, i - HALO, pairs + HALO, &work, &work.blurred[newest]);
-            blobness_row(&work.blurred[oldest], &work.blurred[middle], &work.blurred[newest], pairs + HALO,
-                         &work.blobness[newest]);
-            smooth_columns(&work.blobness[oldest], &work.blobness[middle], &work.blobness[newest],
-                           pairs + HALO, &work.smoothed);
-            response_row(&work.smoothed, pairs, (two_responses *)out);
-        }
-    }
+    for (int x = 0; x < level.width; x += STRIP)
+        respond_strip(level, x, &work, response, pitch);
 }

@@ -32,6 +32,8 @@
 #error "latchpipe builds for x86-64 and AArch64"
 #endif
 
+enum { LP_CACHE_LINE = 64 };
+
 /* One register, as LP_LANES words or as a pair of 16-bit halves in each. */
 typedef int32_t lp_words __attribute__((vector_size(4 * LP_LANES), may_alias));
 typedef float lp_floats __attribute__((vector_size(4 * LP_LANES), may_alias));
@@ -53,6 +55,19 @@ LP_SHARED lp_words lp_dot_halves(lp_words a, lp_words b) {
 #else
     return (lp_words)vpaddq_s32(vmull_s16(vget_low_s16((int16x8_t)a), vget_low_s16((int16x8_t)b)),
                                 vmull_high_s16((int16x8_t)a, (int16x8_t)b));
+#endif
+}
+
+/* In each half: its low byte times `low` plus its high byte times `high`. The sum must fit 15 bits. */
+LP_SHARED lp_unsigned_halves lp_dot_bytes(lp_unsigned_halves bytes, uint8_t low, uint8_t high) {
+#if defined(__AVX512BW__)
+    return (lp_unsigned_halves)_mm512_maddubs_epi16((__m512i)bytes,
+                                                    _mm512_set1_epi16((int16_t)(low | high << 8)));
+#elif defined(__AVX2__)
+    return (lp_unsigned_halves)_mm256_maddubs_epi16((__m256i)bytes,
+                                                    _mm256_set1_epi16((int16_t)(low | high << 8)));
+#else
+    return (bytes & 0xff) * low + (bytes >> 8) * high;
 #endif
 }
 
