@@ -32,7 +32,8 @@ int exit_status(latchpipe_status status, const latchpipe_error *error);
 int report_incomplete(const latchpipe_file *file, const latchpipe_file *other,
                       const latchpipe_matches *matches);
 
-/* From now on SIGINT and SIGTERM make `should_stop` true. The same signal again ends the process at once. */
+/* From now on SIGINT and SIGTERM make `should_stop` true, and end any wait for a pipe. The same signal again
+ * ends the process at once. */
 void catch_stop_signals(void);
 bool should_stop(void *user);
 

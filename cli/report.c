@@ -5,8 +5,11 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <unistd.h>
 
-static atomic_int caught_signal;
+enum { PATIENCE_SECONDS = 10 };
+
+static atomic_int caught_signal, seconds_waited;
 
 void print_plainly(FILE *stream, const char *text) {
     for (; *text; text++)
@@ -58,10 +61,23 @@ int report_incomplete(const latchpipe_file *file, const latchpipe_file *other,
 
 static void note_signal(int number) {
     caught_signal = number;
+    alarm(1);
+}
+
+/* A signal ends only the wait that it finds, so an alarm ends each later one. A thread that is stuck beyond
+ * the reach of both cannot keep the process. */
+static void hurry(int number) {
+    if (!caught_signal || ++seconds_waited >= PATIENCE_SECONDS) {
+        number = caught_signal ? caught_signal : number;
+        (void)signal(number, SIG_DFL);
+        (void)raise(number);
+    }
+    alarm(1);
 }
 
 void catch_stop_signals(void) {
-    const struct sigaction action = {.sa_handler = note_signal, .sa_flags = (int)SA_RESETHAND | SA_RESTART};
+    const struct sigaction action = {.sa_handler = note_signal, .sa_flags = (int)SA_RESETHAND};
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = hurry}, NULL);
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
 }

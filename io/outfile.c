@@ -2,6 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
+#include <libgen.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -22,6 +25,11 @@ static bool is_same_file(const struct stat *a, const struct stat *b) {
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
+/* `standard` is the descriptor that "-" stands for. */
+static bool look_up(const char *path, int standard, struct stat *facts) {
+    return (is_standard_stream(path) ? fstat(standard, facts) : stat(path, facts)) == 0;
+}
+
 static latchpipe_status cannot_write(const char *name, latchpipe_error *error) {
     return latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT, "%s: cannot write: %s", name, strerror(errno));
 }
@@ -40,12 +48,10 @@ static latchpipe_status spare_inputs_from(const char *path, const char *const *i
                                           latchpipe_error *error) {
     struct stat output;
     struct stat input;
-    if ((is_standard_stream(path) ? fstat(STDOUT_FILENO, &output) : stat(path, &output)) != 0 ||
-        !S_ISREG(output.st_mode))
+    if (!look_up(path, STDOUT_FILENO, &output) || !S_ISREG(output.st_mode))
         return LATCHPIPE_OK;
     for (int64_t i = 0; i < count; i++)
-        if ((is_standard_stream(inputs[i]) ? fstat(STDIN_FILENO, &input) : stat(inputs[i], &input)) == 0 &&
-            is_same_file(&input, &output))
+        if (look_up(inputs[i], STDIN_FILENO, &input) && is_same_file(&input, &output))
             return latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT,
                                   "%s: is an input, and will not be overwritten; choose another output",
                                   path);
@@ -61,6 +67,33 @@ latchpipe_status lp_outfile_spare_inputs(const char *path, const char *const *in
     status = partial ? spare_inputs_from(partial, inputs, count, error) : cannot_write(path, error);
     free(partial);
     return status;
+}
+
+/* The one name of a file that need not exist yet. False if its folder does not exist either. */
+static bool resolve(const char *path, char name[PATH_MAX]) {
+    char copy[PATH_MAX], folder[PATH_MAX];
+    const char *slash = strrchr(path, '/');
+    (void)snprintf(copy, sizeof copy, "%s", path);
+    return realpath(path, name) ||
+           (realpath(dirname(copy), folder) &&
+            snprintf(name, PATH_MAX, "%s/%s", folder, slash ? slash + 1 : path) < PATH_MAX);
+}
+
+static bool is_own_or_partial(const char *name, const char *output) {
+    size_t length = strlen(output);
+    return strncmp(name, output, length) == 0 &&
+           (!name[length] || (name[length] == '.' && fnmatch("*" LP_PARTIAL_SUFFIX, name + length, 0) == 0));
+}
+
+bool lp_outfiles_clash(const char *path, const char *other) {
+    struct stat facts, other_facts;
+    char name[PATH_MAX], other_name[PATH_MAX];
+    if (look_up(path, STDOUT_FILENO, &facts) && look_up(other, STDOUT_FILENO, &other_facts) &&
+        is_same_file(&facts, &other_facts))
+        return !S_ISCHR(facts.st_mode) || is_standard_stream(path); /* /dev/null may take both */
+    return !is_standard_stream(path) && !is_standard_stream(other) && resolve(path, name) &&
+           resolve(other, other_name) &&
+           (is_own_or_partial(name, other_name) || is_own_or_partial(other_name, name));
 }
 
 bool lp_outfile_is_direct(const char *path) {
@@ -170,9 +203,11 @@ latchpipe_status lp_outfile_write_parts(lp_outfile *file, struct iovec *parts, i
         return latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT, "%s: an earlier write failed", file->name);
     while (count > 0) {
         ssize_t written = writev(file->fd, parts, count);
-        if (written < 0 && errno == EINTR)
+        if (written < 0 && errno == EINTR && file->partial)
             continue;
         file->broken = written < 0;
+        if (file->broken && errno == EINTR)
+            return latchpipe_fail(error, LATCHPIPE_ERROR_STOPPED, "stopped");
         if (file->broken)
             return cannot_write(file->name, error);
         file->size += written;

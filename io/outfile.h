@@ -37,6 +37,9 @@ latchpipe_status lp_outfile_spare_inputs(const char *path, const char *const *in
 latchpipe_status lp_outfile_check(const latchpipe_destination *destination, const lp_file_kind *kind,
                                   latchpipe_error *error);
 
+/* Whether two outputs, or their partial files, would go to one place. */
+bool lp_outfiles_clash(const char *path, const char *other);
+
 /* Whether bytes for `path` go straight there, with no partial file. */
 bool lp_outfile_is_direct(const char *path);
 
@@ -52,7 +55,8 @@ latchpipe_status lp_outfile_create(lp_outfile *file, const latchpipe_destination
 
 latchpipe_status lp_outfile_truncate(lp_outfile *file, int64_t size, latchpipe_error *error);
 
-/* Appends every part. `parts` is used up in the process. */
+/* Appends every part. `parts` is used up in the process. A signal whose handler lacks SA_RESTART ends a wait
+ * for a pipe with LATCHPIPE_ERROR_STOPPED. */
 latchpipe_status lp_outfile_write_parts(lp_outfile *file, struct iovec *parts, int count,
                                         latchpipe_error *error);
 latchpipe_status lp_outfile_write(lp_outfile *file, const void *data, size_t size, latchpipe_error *error);

@@ -1,6 +1,7 @@
 /* The job API: opens the inputs, reads the stages' results in order, and tells the caller what happens. */
 #include "io/byte_source.h"
 #include "io/mask.h"
+#include "io/outfile.h"
 #include "pipeline/decoding.h"
 #include "pipeline/output.h"
 #include "pipeline/stages.h"
@@ -11,6 +12,8 @@ struct latchpipe_job {
     latchpipe_job_settings settings;
     latchpipe_image mask;
     uint8_t *arrangement;
+    const char *other_files[2]; /* the mask's and the arrangement's, if given */
+    int other_file_count;
     lp_source source;
     lp_trace *trace;
     lp_track track;
@@ -49,6 +52,10 @@ static latchpipe_status prepare(latchpipe_job *job, latchpipe_error *error) {
     if (settings->threads < 0 || settings->threads > LATCHPIPE_MAX_THREADS)
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "there can be at most %d threads",
                               LATCHPIPE_MAX_THREADS);
+    if (settings->mask_path)
+        job->other_files[job->other_file_count++] = settings->mask_path;
+    if (settings->arrangement_path)
+        job->other_files[job->other_file_count++] = settings->arrangement_path;
     latchpipe_status status = latchpipe_check_settings(&settings->features, NULL, error);
     if (status == LATCHPIPE_OK && settings->arrangement_path)
         status = load_arrangement(job, settings->arrangement_path, error);
@@ -60,9 +67,6 @@ static latchpipe_status prepare(latchpipe_job *job, latchpipe_error *error) {
         status = lp_mask_read(settings->mask_path, &job->mask, error);
         settings->features.mask = &job->mask;
     }
-    if (status == LATCHPIPE_OK && settings->trace_path)
-        status = lp_trace_open(settings->trace_path, &job->trace, error);
-    job->track = lp_trace_add_track(job->trace, "writer", 0);
     return status;
 }
 
@@ -155,6 +159,28 @@ static latchpipe_status await_frame(latchpipe_job *job, latchpipe_frame *frame) 
     }
 }
 
+/* `output` is where the features go; it has no path if they are returned. */
+static latchpipe_status open_trace(latchpipe_job *job, latchpipe_destination output, latchpipe_error *error) {
+    const char *path = job->settings.trace_path;
+    const lp_image_list *images = &job->source.images;
+    if (!path)
+        return LATCHPIPE_OK;
+    if (output.path && lp_outfiles_clash(path, output.path))
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
+                              "%s: the trace and the output need different places", path);
+    latchpipe_status status =
+        lp_outfile_spare_inputs(path, job->settings.inputs, job->settings.input_count, error);
+    if (status == LATCHPIPE_OK)
+        status = lp_outfile_spare_inputs(path, (const char *const *)images->paths, images->count, error);
+    if (status == LATCHPIPE_OK)
+        status = lp_outfile_spare_inputs(path, job->other_files, job->other_file_count, error);
+    if (status == LATCHPIPE_OK)
+        status =
+            lp_trace_open(&(latchpipe_destination){.path = path, .force = output.force}, &job->trace, error);
+    job->track = lp_trace_add_track(job->trace, "writer", 0);
+    return status;
+}
+
 static latchpipe_status start(latchpipe_job *job) {
     job->progress.expected = lp_source_expected_frames(&job->source);
     latchpipe_status status =
@@ -167,6 +193,8 @@ static latchpipe_status start(latchpipe_job *job) {
 }
 
 latchpipe_status latchpipe_job_next(latchpipe_job *job, latchpipe_frame *frame, latchpipe_error *error) {
+    if (job->outcome == LATCHPIPE_OK && !job->trace)
+        job->outcome = open_trace(job, (latchpipe_destination){0}, &job->error);
     if (job->outcome == LATCHPIPE_OK && !job->stages)
         job->outcome = start(job);
     if (job->outcome == LATCHPIPE_OK)
@@ -180,12 +208,6 @@ static latchpipe_status open_output(const latchpipe_job *job, const latchpipe_jo
                                     lp_output **output, latchpipe_error *error) {
     const latchpipe_job_settings *settings = &job->settings;
     const lp_source *source = &job->source;
-    const char *other_files[2];
-    int other_file_count = 0;
-    if (settings->mask_path)
-        other_files[other_file_count++] = settings->mask_path;
-    if (settings->arrangement_path)
-        other_files[other_file_count++] = settings->arrangement_path;
     lp_output_plan plan = {.destination = request->destination,
                            .resume = request->resume,
                            .keyframes = request->keyframes,
@@ -195,8 +217,8 @@ static latchpipe_status open_output(const latchpipe_job *job, const latchpipe_jo
                            .files =
                                source->video ? settings->inputs : (const char *const *)source->images.paths,
                            .file_count = source->video ? 1 : source->images.count,
-                           .other_files = other_files,
-                           .other_file_count = other_file_count,
+                           .other_files = job->other_files,
+                           .other_file_count = job->other_file_count,
                            .time_base_numerator = source->time_base.num,
                            .time_base_denominator = source->time_base.den,
                            .stream = source->video ? source->info->stream : -1,
@@ -211,9 +233,15 @@ latchpipe_status latchpipe_job_write(latchpipe_job *job, const latchpipe_job_out
     if (job->stages || job->outcome != LATCHPIPE_OK)
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "the job has already begun");
     lp_output *file = NULL;
-    latchpipe_status status = open_output(job, output, &file, error);
-    if (status != LATCHPIPE_OK)
+    latchpipe_status status = open_trace(job, output->destination, error);
+    if (status == LATCHPIPE_OK)
+        status = open_output(job, output, &file, error);
+    if (status != LATCHPIPE_OK) {
+        lp_trace_close(job->trace, false);
+        job->trace = NULL;
+        job->track = (lp_track){0};
         return status;
+    }
     lp_selection *selection = &job->source.selection;
     job->progress.resumed_at = lp_output_next_index(file);
     selection->first_index = FFMAX(selection->first_index, job->progress.resumed_at);
@@ -243,9 +271,10 @@ void latchpipe_job_get_summary(latchpipe_job *job, latchpipe_job_summary *summar
 void latchpipe_job_close(latchpipe_job *job) {
     if (!job)
         return;
+    bool began = job->stages;
     lp_stages_close(job->stages);
     lp_track_lap(&job->track, "close", -1);
-    lp_trace_close(job->trace);
+    lp_trace_close(job->trace, began);
     lp_source_close(&job->source);
     free((void *)job->mask.pixels);
     av_free(job->arrangement);

@@ -23,14 +23,14 @@ static int64_t now(void) {
     return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
 }
 
-latchpipe_status lp_trace_open(const char *path, lp_trace **trace, latchpipe_error *error) {
+latchpipe_status lp_trace_open(const latchpipe_destination *destination, lp_trace **trace,
+                               latchpipe_error *error) {
     static const lp_file_kind kind = {.noun = "trace", .signature = OPENING};
     lp_trace *opened = *trace = calloc(1, sizeof *opened);
     if (!opened)
         return lp_out_of_memory(error);
     opened->origin = now();
-    latchpipe_status status =
-        lp_outfile_create(&opened->outfile, &(latchpipe_destination){.path = path}, &kind, NULL, 0, error);
+    latchpipe_status status = lp_outfile_create(&opened->outfile, destination, &kind, NULL, 0, error);
     if (status != LATCHPIPE_OK)
         return status;
     opened->file = fdopen(dup(opened->outfile.fd), "w");
@@ -78,12 +78,12 @@ latchpipe_status lp_trace_flush(lp_trace *trace, latchpipe_error *error) {
     return LATCHPIPE_OK;
 }
 
-void lp_trace_close(lp_trace *trace) {
+void lp_trace_close(lp_trace *trace, bool keep) {
     if (!trace)
         return;
     if (trace->file) {
         (void)fputs("\n]}\n", trace->file);
-        if (fclose(trace->file) == 0)
+        if (fclose(trace->file) == 0 && keep)
             lp_outfile_commit(&trace->outfile, NULL);
     }
     lp_outfile_close(&trace->outfile, false);

@@ -4,6 +4,7 @@
 #define LATCHPIPE_PIPELINE_TRACE_H
 
 #include <latchpipe/extractor.h>
+#include <latchpipe/file.h>
 
 typedef struct lp_trace lp_trace;
 
@@ -14,8 +15,9 @@ typedef struct lp_track {
     int64_t mark; /* where the last lap ended */
 } lp_track;
 
-/* An existing file is replaced only if it is a trace. Close the trace even on failure. */
-latchpipe_status lp_trace_open(const char *path, lp_trace **trace, latchpipe_error *error);
+/* Without force, an existing file is replaced only if it is a trace. Close the trace even on failure. */
+latchpipe_status lp_trace_open(const latchpipe_destination *destination, lp_trace **trace,
+                               latchpipe_error *error);
 
 lp_track lp_trace_add_track(lp_trace *trace, const char *name, int number);
 
@@ -28,6 +30,7 @@ void lp_track_lap(lp_track *track, const char *name, int64_t frame);
 /* Fails if anything so far could not be written. */
 latchpipe_status lp_trace_flush(lp_trace *trace, latchpipe_error *error);
 
-void lp_trace_close(lp_trace *trace);
+/* Unless `keep` is set, the destination is left as it was. */
+void lp_trace_close(lp_trace *trace, bool keep);
 
 #endif

@@ -2,6 +2,7 @@
 #include "tests/support.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -203,6 +204,39 @@ static void matching_takes_lists_and_refuses_unlike_files(void **state) {
     assert_one_line(run_expecting(1, "latchpipe match a.bin own.bin -o m").err, "different arrangements");
 }
 
+static void a_trace_is_guarded_like_any_output(void **state) {
+    (void)state;
+    static const char *const clashes[] = {"-o new --trace new",
+                                          "-o new --trace album/../new",
+                                          "-o new --trace new.partial",
+                                          "-o new.partial --trace new",
+                                          "-o - --trace -",
+                                          "-o - --trace /dev/stdout | cat"};
+    static const char *const inputs[] = {"clip.mp4 --trace clip.mp4", "album --trace album/still.png",
+                                         "clip.mp4 --mask still.png --trace still.png"};
+    run_ok("mkdir album && cp still.png album && echo precious >spans");
+    for (int i = 0; i < COUNT(clashes); i++) {
+        outcome refused = run_expecting(2, EXTRACT "clip.mp4 --force %s", clashes[i]);
+        assert_one_line(refused.err, "different places");
+        assert_string_equal(refused.out, "");
+    }
+    for (int i = 0; i < COUNT(inputs); i++)
+        assert_one_line(run_expecting(1, EXTRACT "%s -o new --force", inputs[i]).err, "is an input");
+    assert_one_line(run_expecting(1, EXTRACT "clip.mp4 -o new --trace spans").err, "--force replaces it");
+    run_expecting(1, EXTRACT "clip.mp4 -o missing/new --trace spans --force");
+    assert_false(exists("new") || exists("new.partial") || exists("spans.partial"));
+    run_ok("grep precious spans && " EXTRACT
+           "clip.mp4 -o new --trace spans --force && grep traceEvents spans");
+}
+
+/* The shell holds the pipe open and reads one byte. Signals reach the program once, through `timeout`. */
+static void one_signal_ends_a_wait_for_a_stalled_reader(void **state) {
+    (void)state;
+    make_sample_clip("long.mp4", 48, "scale=320:180");
+    run_expecting(128 + SIGTERM, "mkfifo stalled && exec 3<>stalled; timeout --foreground -k 8 60 " EXTRACT
+                                 "long.mp4 -o stalled & head -c 1 <&3; sleep 1; kill $!; wait $!");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(help_and_version_go_to_standard_output),
@@ -215,6 +249,8 @@ int main(void) {
         cmocka_unit_test(a_replaced_file_keeps_its_links_and_mode),
         cmocka_unit_test(an_output_that_cannot_be_written_fails_first),
         cmocka_unit_test(a_bad_input_leaves_the_output_alone),
+        cmocka_unit_test(a_trace_is_guarded_like_any_output),
+        cmocka_unit_test(one_signal_ends_a_wait_for_a_stalled_reader),
         cmocka_unit_test(odd_names_stay_text),
         cmocka_unit_test(damaged_files_are_named_for_what_they_are),
         cmocka_unit_test(matching_takes_lists_and_refuses_unlike_files),

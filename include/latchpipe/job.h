@@ -46,7 +46,8 @@ typedef struct latchpipe_job_settings {
     void (*on_progress)(void *user, const latchpipe_progress *progress); /* after every frame */
     void (*on_fault)(void *user, const char *message); /* input is damaged or lost; the job goes on */
     /* Asked about ten times a second or more, also while input is awaited. True ends the current call with
-     * LATCHPIPE_ERROR_STOPPED. A signal handler should set a flag that this reads. */
+     * LATCHPIPE_ERROR_STOPPED. A signal handler should set a flag that this reads. A wait for the
+     * reader of an output pipe is ended in the same way by any signal whose handler lacks SA_RESTART. */
     bool (*should_stop)(void *user);
 } latchpipe_job_settings;
 
@@ -68,7 +69,8 @@ typedef struct latchpipe_job latchpipe_job;
 
 LATCHPIPE_API void latchpipe_default_job_settings(latchpipe_job_settings *settings);
 
-/* Checks the settings and opens the input. Decoding begins with the first `next`, or with `write`. */
+/* Checks the settings and opens the input. Decoding and the trace begin with the first `next`, or with
+ * `write`, whose `force` holds for the trace too. */
 LATCHPIPE_API latchpipe_status latchpipe_job_open(const latchpipe_job_settings *settings, latchpipe_job **job,
                                                   latchpipe_error *error);
 
