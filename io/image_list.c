@@ -18,8 +18,15 @@ static bool is_folder(const char *path) {
     return stat(path, &facts) == 0 && S_ISDIR(facts.st_mode);
 }
 
+/* A pipe, say, which could be awaited for ever. A broken link is not one: reading it names the fault. */
+static bool is_irregular(const char *path) {
+    struct stat facts;
+    return stat(path, &facts) == 0 && !S_ISREG(facts.st_mode);
+}
+
 bool lp_names_images(const char *path) {
-    return strcmp(path, "-") != 0 && (av_match_ext(path, EXTENSIONS) || is_folder(path));
+    return strcmp(path, "-") != 0 && (is_folder(path) || (av_match_ext(path, EXTENSIONS) &&
+                                                          !is_irregular(path) && !lp_video_moves(path)));
 }
 
 static bool append(char ***strings, int count, char *string) {
@@ -43,7 +50,7 @@ static latchpipe_status add_image(lp_image_list *list, char *path, const char *r
 }
 
 static int is_image_entry(const struct dirent *entry) {
-    return entry->d_name[0] != '.' && entry->d_type != DT_DIR && av_match_ext(entry->d_name, EXTENSIONS);
+    return entry->d_name[0] != '.' && av_match_ext(entry->d_name, EXTENSIONS);
 }
 
 static latchpipe_status add_folder(lp_image_list *list, const char *folder, latchpipe_error *error) {
@@ -53,15 +60,18 @@ static latchpipe_status add_folder(lp_image_list *list, const char *folder, latc
     if (count < 0)
         return lp_input_errno(folder, error);
     latchpipe_status status = LATCHPIPE_OK;
-    if (count == 0)
-        status = latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: the folder has no images", folder);
+    int earlier = list->count;
     for (int i = 0; i < count; i++) {
-        if (status == LATCHPIPE_OK)
-            status =
-                add_image(list, av_append_path_component(folder, entries[i]->d_name), real_folder, error);
+        char *path = av_append_path_component(folder, entries[i]->d_name);
+        if (status != LATCHPIPE_OK || (path && entries[i]->d_type != DT_REG && is_irregular(path)))
+            av_free(path);
+        else
+            status = add_image(list, path, real_folder, error);
         free(entries[i]);
     }
     free((void *)entries);
+    if (status == LATCHPIPE_OK && list->count == earlier)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: the folder has no images", folder);
     return status;
 }
 
@@ -74,6 +84,9 @@ static latchpipe_status add_file(lp_image_list *list, const char *path, latchpip
     av_strlcpy(copy, path, sizeof copy);
     if (stat(path, &facts) != 0 || !realpath(dirname(copy), real_folder))
         return lp_input_errno(path, error);
+    if (!S_ISREG(facts.st_mode))
+        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
+                              "%s: a pipe or a device cannot be one of several images", path);
     return add_image(list, av_strdup(path), real_folder, error);
 }
 

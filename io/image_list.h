@@ -10,7 +10,7 @@ typedef struct lp_image_list {
     int count;
 } lp_image_list;
 
-/* Whether the path is a folder, or has the extension of an image. */
+/* Whether the path is a folder, or a file that has the extension of an image and holds no video. */
 bool lp_names_images(const char *path);
 
 /* `list` must be freed even on failure. */

@@ -5,6 +5,8 @@
 
 #include <libavformat/avformat.h>
 #include <libavutil/avstring.h>
+#include <libavutil/opt.h>
+#include <unistd.h>
 
 enum {
     LIVE_ANALYSIS_MICROSECONDS = 500000,
@@ -24,9 +26,10 @@ struct lp_video {
     AVFormatContext *format;
     AVStream *stream;
     bool ended;
-    bool watch_gaps;    /* the Matroska demuxer skips a corrupt stretch without an error */
-    int64_t read_up_to; /* the end of the last block, in bytes */
-    AVPacket *held;     /* the packet after a gap, while the gap is being reported */
+    bool watch_gaps;              /* the Matroska demuxer skips a corrupt stretch without an error */
+    int64_t read_up_to;           /* the end of the last block, in bytes */
+    int64_t last_start, last_end; /* of the last packet that had a position */
+    AVPacket *held;               /* the packet after a gap, while the gap is being reported */
 };
 
 static latchpipe_status refuse(const lp_video *video, const char *cause, latchpipe_error *error) {
@@ -213,12 +216,58 @@ latchpipe_status lp_video_open(const lp_video_request *request, lp_video **video
     return status;
 }
 
+/* Bytes after a plain image, such as an MPO's other pictures, are not frames. */
+static bool is_plain_image(const AVInputFormat *format) {
+    return strstr(format->name, "_pipe") || av_match_name(format->name, "mjpeg");
+}
+
+static bool has_second_frame(AVFormatContext *format) {
+    AVPacket *packet = av_packet_alloc();
+    int frames = 0;
+    while (packet && frames < 2 && av_read_frame(format, packet) >= 0) {
+        const AVStream *stream = format->streams[packet->stream_index];
+        frames += is_video(stream) && stream->nb_frames != 1; /* tiles and thumbnails have one each */
+        av_packet_unref(packet);
+    }
+    av_packet_free(&packet);
+    return frames == 2;
+}
+
+bool lp_video_moves(const char *path) {
+    lp_video video = {.info.name = path};
+    bool moves = lp_byte_source_open(&video.bytes, path, (lp_interrupt){0}, NULL) == LATCHPIPE_OK &&
+                 open_container(&video, NULL) == LATCHPIPE_OK && !is_plain_image(video.format->iformat) &&
+                 has_second_frame(video.format);
+    avformat_close_input(&video.format);
+    lp_byte_source_close(&video.bytes);
+    return moves;
+}
+
 const lp_video_info *lp_video_get_info(const lp_video *video) {
     return &video->info;
 }
 
 void lp_video_set_interrupt(lp_video *video, lp_interrupt interrupt) {
     video->bytes.interrupt = interrupt;
+}
+
+static bool has_byte_at(const lp_video *video, int64_t position, char byte) {
+    char found = 0;
+    return pread(video->bytes.descriptor, &found, 1, position) == 1 && found == byte;
+}
+
+/* These formats declare no size, and their demuxers drop an unfinished last part without an error. Padding
+ * after a GIF's trailer, and junk before a transport stream's first packet, are no cuts. */
+static bool ends_in_part(const lp_video *video) {
+    const char *name = video->format->iformat->name;
+    int64_t size = video->bytes.size, end = video->last_end, unit = 0;
+    if (av_match_name(name, "yuv4mpegpipe"))
+        return end > 0 && size > end;
+    if (av_match_name(name, "gif")) /* an extension or a picture begins, and no trailer follows */
+        return (has_byte_at(video, end, '!') || has_byte_at(video, end, ',')) &&
+               !has_byte_at(video, size - 1, ';');
+    return av_opt_get_int(video->format, "ts_packetsize", AV_OPT_SEARCH_CHILDREN, &unit) >= 0 && unit > 0 &&
+           size % unit != 0 && (size - video->last_start) % unit != 0;
 }
 
 static bool is_cut_short(const lp_video *video) {
@@ -229,7 +278,7 @@ static bool is_cut_short(const lp_video *video) {
     /* A Matroska recording that was never closed declares no size, and ends in a part of a block. */
     bool ends_in_block =
         size == 0 && video->watch_gaps && video->bytes.size - video->read_up_to > MAX_MATROSKA_GAP;
-    return video->bytes.has_size && (size > video->bytes.size || ends_in_block);
+    return video->bytes.has_size && (size > video->bytes.size || ends_in_block || ends_in_part(video));
 }
 
 static latchpipe_status end_stream(lp_video *video, int result, latchpipe_error *error) {
@@ -259,6 +308,10 @@ latchpipe_status lp_video_read(lp_video *video, AVPacket *packet, latchpipe_erro
          !video->ended && (packet->size == 0 || packet->stream_index != video->info.stream);) {
         av_packet_unref(packet);
         int result = av_read_frame(video->format, packet);
+        if (result >= 0 && packet->pos >= 0) {
+            video->last_start = packet->pos;
+            video->last_end = packet->pos + packet->size;
+        }
         if (result < 0) {
             if (result == AVERROR_EOF || video->bytes.context->error < 0 || ++failures > MAX_FAILED_READS)
                 return end_stream(video, result, error);

@@ -41,6 +41,9 @@ typedef struct lp_video lp_video;
 
 latchpipe_status lp_video_open(const lp_video_request *request, lp_video **video, latchpipe_error *error);
 
+/* Whether a file is an animation or a video of more than one frame. False if it cannot be read. */
+bool lp_video_moves(const char *path);
+
 const lp_video_info *lp_video_get_info(const lp_video *video);
 
 void lp_video_set_interrupt(lp_video *video, lp_interrupt interrupt);

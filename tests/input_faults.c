@@ -185,6 +185,39 @@ static void a_file_cut_short_says_so(void **state) {
     }
 }
 
+static void an_unfinished_last_part_is_a_cut(void **state) {
+    (void)state;
+    static const char *const paths[] = {"part.y4m", "part.gif", "part.ts", "part.m2ts"};
+    for (int i = 0; i < COUNT(paths); i++) {
+        print_message("%s\n", paths[i]);
+        make_clip(paths[i], GOP, strstr(paths[i], "y4m") ? "-pix_fmt yuv420p" : "");
+        assert_clean(few_features(paths[i], 1));
+        run_ok("truncate -s $(($(stat -c %%s %s) * 4 / 5 | 1)) %s", paths[i], paths[i]);
+        assert_contains(few_features(paths[i], 1)->faults, "the file is cut short");
+    }
+    make_clip("padded.gif", GOP, "");
+    run_ok("truncate -s +100 padded.gif");
+    assert_clean(few_features("padded.gif", 1));
+}
+
+static void a_video_under_an_images_name_keeps_its_frames(void **state) {
+    (void)state;
+    make_clip("animated.png", GOP, "-f apng");
+    run_ok("cp good.mp4 video.jpg && cat good.jpg good.jpg > pair.jpg");
+    assert_int_equal(features_of("animated.png")->count, GOP);
+    assert_int_equal(few_features("video.jpg", 1)->count, FRAMES);
+    assert_int_equal(features_of("pair.jpg")->count, 1);
+}
+
+static void a_pipe_among_images_is_not_awaited(void **state) {
+    (void)state;
+    run_ok("mkdir piped && mkfifo piped/2.jpg && ln -s 2.jpg piped/3.jpg");
+    assert_refused("piped", "piped: the folder has no images");
+    assert_refused("good.jpg piped/2.jpg", "piped/2.jpg: a pipe");
+    run_ok("ln -s ../good.jpg piped/1.jpg");
+    assert_int_equal(features_of("piped")->count, 1);
+}
+
 static void a_stretch_that_the_demuxer_skips_is_named(void **state) {
     (void)state;
     make_clip("skipped.mkv", FRAMES, FIXED_H264 " -bf 0 -cluster_time_limit 380");
@@ -232,6 +265,9 @@ int main(void) {
         cmocka_unit_test(a_corrupt_stretch_is_named_and_the_rest_kept),
         cmocka_unit_test(frames_after_a_loss_keep_their_numbers),
         cmocka_unit_test(a_file_cut_short_says_so),
+        cmocka_unit_test(an_unfinished_last_part_is_a_cut),
+        cmocka_unit_test(a_video_under_an_images_name_keeps_its_frames),
+        cmocka_unit_test(a_pipe_among_images_is_not_awaited),
         cmocka_unit_test(a_stretch_that_the_demuxer_skips_is_named),
         cmocka_unit_test(bad_images_among_good_ones_are_named),
         cmocka_unit_test(a_missing_gpu_fails_only_when_demanded),
