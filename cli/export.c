@@ -39,6 +39,33 @@ static void print_colmap_commands(const char *folder, bool pairs_listed) {
     putchar('\n');
 }
 
+static void name_unreadable(const latchpipe_file *file) {
+    const latchpipe_file_info *info = latchpipe_file_get_info(file);
+    for (int64_t i = 0; i < info->totals.frames; i++) {
+        latchpipe_frame frame;
+        if (latchpipe_file_read(file, i, &frame, NULL) != LATCHPIPE_OK || frame.width > 0)
+            continue;
+        if (frame.name)
+            say("%s: left out '%s', which could not be read", info->path, frame.name);
+        else
+            say("%s: left out frame %" PRId64 ", which could not be read", info->path, frame.index);
+    }
+}
+
+/* Says what the project lacks, or else what comes next. Returns the exit status. */
+static int report_project(const latchpipe_colmap_export *request, const latchpipe_colmap_summary *summary,
+                          bool quiet) {
+    bool left_out = summary->images < latchpipe_file_get_info(request->file)->totals.frames;
+    if (left_out)
+        name_unreadable(request->file);
+    if (latchpipe_matches_get_info(request->matches)->matches == 0)
+        say("%s: no two images have matches, so COLMAP cannot reconstruct anything", request->folder.path);
+    else if (!quiet)
+        print_colmap_commands(request->folder.path, summary->pairs_listed);
+    int result = report_incomplete(request->file, NULL, request->matches);
+    return left_out ? EXIT_DAMAGED : result;
+}
+
 static int export_colmap(latchpipe_colmap_export request, const char *matches_path, bool quiet) {
     progress_bar bar = progress_start("images", quiet);
     request.user = &bar;
@@ -51,13 +78,11 @@ static int export_colmap(latchpipe_colmap_export request, const char *matches_pa
     if (!status)
         status = latchpipe_export_colmap(&request, &summary, &error);
     progress_clear(&bar);
-    if (!status && !quiet) {
+    if (!status && !quiet)
         say("%s: %" PRId64 " image%s, %" PRId64 " camera%s, %" PRId64 " pair%s in %.2f s",
             request.folder.path, summary.images, plural(summary.images), summary.cameras,
             plural(summary.cameras), summary.pairs, plural(summary.pairs), progress_seconds(&bar));
-        print_colmap_commands(request.folder.path, summary.pairs_listed);
-    }
-    int result = status ? exit_status(status, &error) : report_incomplete(request.file, NULL, matches);
+    int result = status ? exit_status(status, &error) : report_project(&request, &summary, quiet);
     latchpipe_matches_close(matches);
     return result;
 }

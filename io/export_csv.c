@@ -1,5 +1,6 @@
 /* Writes a feature file as CSV. An hour of video is 200 million rows, so numbers are formatted here: printf
  * would take several times as long as the disk, and would follow the caller's locale. */
+#include "io/origin.h"
 #include "io/outfile.h"
 
 #include <latchpipe/export.h>
@@ -126,12 +127,15 @@ static latchpipe_status export_table(const latchpipe_file *file, const latchpipe
                                      const char *heading, put_rows *put, latchpipe_error *error) {
     static const lp_file_kind kind = {.noun = "CSV export", .signature = "frame,time,width,height,"};
     const latchpipe_file_info *info = latchpipe_file_get_info(file);
+    latchpipe_status status = lp_origin_spare(file, NULL, destination->path, error);
+    if (status)
+        return status;
     table *to = malloc(sizeof *to);
     if (!to)
         return lp_out_of_memory(error);
     to->descriptor_size = info->header.bits / 8;
     to->end = stpcpy(stpcpy(to->text, kind.signature), heading);
-    latchpipe_status status = lp_outfile_create(&to->file, destination, &kind, &info->path, 1, error);
+    status = lp_outfile_create(&to->file, destination, &kind, &info->path, 1, error);
     for (int64_t i = 0; !status && i < info->totals.frames; i++) {
         latchpipe_frame frame;
         status = latchpipe_file_read(file, i, &frame, error);

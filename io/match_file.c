@@ -1,5 +1,7 @@
 #include "io/match_file.h"
 
+#include "io/origin.h"
+
 #include "io/feature_file.h"
 
 #include <fcntl.h>
@@ -23,8 +25,11 @@ latchpipe_status lp_match_writer_open(lp_block_writer *writer, const latchpipe_m
         inputs[input_count++] = job->pairs_path;
     head.fingerprints[0] = lp_block_reader_fingerprint(&job->file->blocks);
     head.fingerprints[1] = job->other ? lp_block_reader_fingerprint(&job->other->blocks) : 0;
-    latchpipe_status status =
-        lp_outfile_create(&writer->file, &job->destination, &match_kind, inputs, input_count, error);
+    latchpipe_status status = lp_origin_spare(job->file, NULL, job->destination.path, error);
+    if (!status && job->other)
+        status = lp_origin_spare(job->other, NULL, job->destination.path, error);
+    if (!status)
+        status = lp_outfile_create(&writer->file, &job->destination, &match_kind, inputs, input_count, error);
     return status
                ? status
                : lp_block_writer_start(writer, &match_kind, 0, &(struct iovec){&head, sizeof head}, 1, error);

@@ -1,11 +1,14 @@
 #include "io/origin.h"
 
+#include "io/outfile.h"
+
 #include <libavutil/avstring.h>
 #include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
+#include <unistd.h>
 
 static const char ATTRIBUTE[] = "user.latchpipe.source";
 
@@ -74,4 +77,34 @@ latchpipe_status lp_origin_find(const latchpipe_file *file, const latchpipe_fram
     return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
                           "%s: cannot find its source '%s'; name the %s with --source", info->path,
                           frame->name ? frame->name : source, frame->name ? "folder of images" : "video");
+}
+
+static latchpipe_status spare_original(const latchpipe_file *file, const latchpipe_frame *frame,
+                                       const char *named, const char *output, latchpipe_error *error) {
+    char path[PATH_MAX];
+    if (lp_origin_find(file, frame, named, path, NULL) != LATCHPIPE_OK)
+        return LATCHPIPE_OK;
+    if (frame->name)
+        av_strlcatf(path, sizeof path, "/%s", frame->name);
+    return lp_outfile_spare_inputs(output, &(const char *){path}, 1, error);
+}
+
+latchpipe_status lp_origin_spare(const latchpipe_file *file, const char *named, const char *output,
+                                 latchpipe_error *error) {
+    if (!output)
+        return LATCHPIPE_OK;
+    const latchpipe_file_info *info = latchpipe_file_get_info(file);
+    latchpipe_frame frame = {0};
+    latchpipe_status status = LATCHPIPE_OK;
+    bool images = latchpipe_header_property(&info->header, "images");
+    /* An image is never named like a partial file, so only an output that exists can be one. */
+    int64_t count = !images ? 1 : access(output, F_OK) == 0 ? info->totals.frames : 0;
+    for (int64_t i = 0; !status && i < count; i++) {
+        if (images && latchpipe_file_read(file, i, &frame, NULL) != LATCHPIPE_OK)
+            continue;
+        status = spare_original(file, &frame, NULL, output, error);
+        if (!status && named)
+            status = spare_original(file, &frame, named, output, error);
+    }
+    return status;
 }

@@ -6,7 +6,7 @@ target_sources(latchpipe PRIVATE
 )
 
 # What is done with a feature file.
-target_sources(latchpipe PRIVATE colmap.c draw.c match_job.c matcher.c originals.c pairing.c)
+target_sources(latchpipe PRIVATE colmap.c draw.c likeness.c match_job.c matcher.c originals.c pairing.c)
 
 # The job and its stages.
 target_sources(latchpipe PRIVATE

@@ -74,7 +74,32 @@ static latchpipe_status read_frames(project *self, latchpipe_error *error) {
         self->digits = FFMAX(LEAST_DIGITS, snprintf(NULL, 0, "%" PRId64, frame->index));
     }
     if (!status && self->summary.images == 0)
-        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: has no frames", info->path);
+        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: has no readable frames", info->path);
+    return status;
+}
+
+static int compare_names(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+/* COLMAP knows an image by its name. That is the record's until the image is saved, which may extend it. */
+static latchpipe_status check_names(const project *self, latchpipe_error *error) {
+    const char **names = (const char **)calloc((size_t)self->summary.images + 1, sizeof *names);
+    if (!names)
+        return lp_out_of_memory(error);
+    size_t count = 0;
+    for (int64_t i = 0; i < self->summary.images; i++)
+        if (self->frames[i].name)
+            names[count++] = self->names[i] ? self->names[i] : self->frames[i].name;
+    qsort((void *)names, count, sizeof *names, compare_names);
+    latchpipe_status status = LATCHPIPE_OK;
+    for (size_t i = 1; !status && i < count; i++)
+        if (strcmp(names[i - 1], names[i]) == 0)
+            status =
+                latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
+                               "%s: has the image '%s' more than once, and COLMAP takes each name only once",
+                               self->inputs[0], names[i]);
+    free((void *)names);
     return status;
 }
 
@@ -124,6 +149,8 @@ static latchpipe_status add_images(project *self, latchpipe_error *error) {
     const lp_originals originals = {request->file,    request->source, self->frames, self->summary.images,
                                     request->threads, save_image,      self};
     latchpipe_status status = lp_originals_visit(&originals, error);
+    if (!status)
+        status = check_names(self, error);
     self->summary.cameras = self->camera_count;
     self->summary.pairs_listed = true;
     for (int i = 0; !status && i < self->camera_count; i++)
@@ -181,6 +208,8 @@ static latchpipe_status export_project(project *self, latchpipe_error *error) {
     latchpipe_status status = latchpipe_matches_check_source(request->matches, request->file, NULL, error);
     if (!status)
         status = read_frames(self, error);
+    if (!status)
+        status = check_names(self, error);
     if (!status) /* before any folder is made */
         status = lp_origin_find(request->file, self->frames, request->source, origin, error);
     if (!status)

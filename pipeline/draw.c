@@ -1,5 +1,6 @@
 /* Makes the picture of a frame's keypoints, or of a pair's matches. */
 #include "io/match_file.h"
+#include "io/origin.h"
 #include "io/paint.h"
 #include "pipeline/originals.h"
 
@@ -7,15 +8,8 @@
 #include <latchpipe/export.h>
 #include <stdlib.h>
 
-typedef struct loading {
-    const char *output;
-    lp_rgb *picture;
-} loading;
-
 static latchpipe_status keep_picture(void *user, const lp_original *original, latchpipe_error *error) {
-    const loading *load = user;
-    latchpipe_status status = lp_outfile_spare_inputs(load->output, &original->path, 1, error);
-    return status ? status : lp_rgb_of(original->decoded, load->picture, error);
+    return lp_rgb_of(original->decoded, user, error);
 }
 
 static latchpipe_status read_frame(const latchpipe_file *file, int64_t index, latchpipe_frame *frame,
@@ -32,7 +26,7 @@ static latchpipe_status load(const latchpipe_drawing *drawing, bool from_other, 
                                   .frames = frame,
                                   .count = 1,
                                   .visit = keep_picture,
-                                  .user = &(loading){drawing->destination.path, picture}};
+                                  .user = picture};
     return lp_originals_visit(&request, error);
 }
 
@@ -104,6 +98,10 @@ latchpipe_status latchpipe_draw(const latchpipe_drawing *drawing, latchpipe_erro
     lp_rgb picture = {0};
     latchpipe_frame frame;
     latchpipe_status status = lp_outfile_spare_inputs(path, inputs, FF_ARRAY_ELEMS(inputs), error);
+    if (!status)
+        status = lp_origin_spare(drawing->file, drawing->source, path, error);
+    if (!status && drawing->other)
+        status = lp_origin_spare(drawing->other, drawing->other_source, path, error);
     if (!status)
         status = read_frame(drawing->file, drawing->frame, &frame, error);
     if (!status)

@@ -3,6 +3,7 @@
 #include "io/origin.h"
 #include "io/still.h"
 #include "pipeline/cores.h"
+#include "pipeline/likeness.h"
 #include "pipeline/visit.h"
 
 #include <libavutil/avstring.h>
@@ -18,16 +19,53 @@ typedef struct tour {
 } tour;
 
 static latchpipe_status not_the_same(const tour *self, const char *path, latchpipe_error *error) {
-    return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: is not what %s was made from", path,
-                          latchpipe_file_get_info(self->request->file)->path);
+    return latchpipe_fail(
+        error, LATCHPIPE_ERROR_INPUT,
+        "%s: is not what %s was made from; name the original with --source, or extract again", path,
+        latchpipe_file_get_info(self->request->file)->path);
+}
+
+static bool has_size_of(const lp_decoded *decoded, const latchpipe_frame *record) {
+    const AVFrame *stored = decoded->frame;
+    bool transposed = lp_orientation_transposes(decoded->orientation);
+    return record->width == (transposed ? stored->height : stored->width) &&
+           record->height == (transposed ? stored->width : stored->height);
+}
+
+/* A JPEG's features came from its stored luma, which its colours do not give back exactly. */
+static latchpipe_status compare_pixels(const lp_original *original, const latchpipe_frame *record,
+                                       int max_size, bool *alike, latchpipe_error *error) {
+    if (!original->decoded->lossy)
+        return lp_is_alike(original->decoded, record, max_size, alike, error);
+    lp_still_reader reader = {0};
+    lp_decoded luma;
+    latchpipe_status status = lp_still_read(&reader, original->path, &luma, error);
+    *alike = !status && has_size_of(&luma, record);
+    if (*alike)
+        status = lp_is_alike(&luma, record, max_size, alike, error);
+    av_frame_free(&luma.frame);
+    lp_still_reader_free(&reader);
+    return status;
+}
+
+/* Only a job notes its options in the header. In damaged video, decoders conceal errors in their own ways. */
+static bool can_compare(const latchpipe_file_info *info, const latchpipe_frame *record) {
+    return record->count > 0 && latchpipe_header_property(&info->header, "max_keypoints") &&
+           (record->name || info->totals.damaged_frames == 0);
 }
 
 static latchpipe_status hand_over(const tour *self, const lp_original *original, latchpipe_error *error) {
     const latchpipe_frame *record = &self->request->frames[original->place];
-    const AVFrame *stored = original->decoded->frame;
-    bool transposed = lp_orientation_transposes(original->decoded->orientation);
-    if (record->width != (transposed ? stored->height : stored->width) ||
-        record->height != (transposed ? stored->width : stored->height))
+    const latchpipe_file_info *info = latchpipe_file_get_info(self->request->file);
+    bool alike = has_size_of(original->decoded, record);
+    if (alike && can_compare(info, record)) {
+        const char *text = latchpipe_header_property(&info->header, "max_size");
+        int max_size = text ? (int)av_clip64(strtol(text, NULL, 10), 0, LATCHPIPE_MAX_SIDE) : 0;
+        latchpipe_status status = compare_pixels(original, record, max_size, &alike, error);
+        if (status)
+            return status;
+    }
+    if (!alike)
         return not_the_same(self, original->path, error);
     return self->request->visit(self->request->user, original, error);
 }

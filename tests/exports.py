@@ -20,6 +20,11 @@ def make_clip(path="clip.mp4", filters="scale=192:108"):
     run(f"ffmpeg -v error -i $SAMPLE -vf {filters} -frames:v 7 {path}")
 
 
+def make_stills(folder, filters="null", extension="jpg"):
+    run(f"mkdir {folder}")
+    run(f"ffmpeg -v error -i $SAMPLE -vf scale=192:108,{filters} -frames:v 4 {folder}/%d.{extension}")
+
+
 def extract_and_match(inputs):
     run(f"latchpipe {inputs} -o a.bin; latchpipe match a.bin -o a.matches")
 
@@ -184,6 +189,70 @@ class Colmap(ScratchTest):
             "cp a.bin elsewhere/copy.bin; mv elsewhere/renamed.mp4 elsewhere/clip.mp4;"
             "latchpipe draw elsewhere/copy.bin -o a.png"
         )
+
+    def test_other_stills_of_the_same_size(self):
+        run("ffmpeg -v error -f lavfi -i color=white:96x108 -vf pad=192:108 -frames:v 1 mask.png")
+        for extension, options in (("jpg", ""), ("bmp", "--mask mask.png --max-size 150")):
+            run("rm -rf p q project")
+            make_stills("p", extension=extension)
+            make_stills("q", "vflip", extension)
+            extract_and_match(f"p {options}")
+            for command in (EXPORT, "latchpipe draw a.bin -o a.png"):
+                self.assertIn(b"is not what a.bin was made from", run(f"{command} --source q", 1).stderr)
+            run(f"cp -r p q/copy; cp p/4.{extension} p/2.{extension}")
+            for command in (EXPORT, "latchpipe draw a.bin --frame 1 -o a.png"):
+                self.assertIn(f"p/2.{extension}: is not what".encode(), run(command, 1).stderr)
+            self.assertFalse(Path("project/database.db").exists())
+            run(f"{EXPORT} --source q/copy")
+
+    def test_another_video_of_the_same_size(self):
+        make_clip("clip.y4m")
+        make_clip("other.y4m", "scale=192:108,hflip")
+        extract_and_match("clip.y4m")
+        self.assertIn(b"other.y4m: is not what", run(f"{EXPORT} --source other.y4m", 1).stderr)
+        run(EXPORT)
+
+    def test_unreadable_images_are_named(self):
+        make_stills("p")
+        run(": >p/2.jpg; latchpipe p -o a.bin", 3)
+        run("latchpipe match a.bin -o a.matches")
+        self.assertIn(b"left out '2.jpg'", run(f"{EXPORT} --quiet", 3).stderr)
+        self.assertEqual(query("SELECT name FROM images"), [("1.jpg",), ("3.jpg",), ("4.jpg",)])
+
+    def test_no_matches_no_mapper(self):
+        make_stills("p")
+        extract_and_match("p/1.jpg")
+        result = run(EXPORT)
+        self.assertIn(b"cannot reconstruct", result.stderr)
+        self.assertEqual(result.stdout, b"")
+
+    def test_a_repeated_image_is_named(self):
+        make_stills("p")
+        extract_and_match("p p/3.jpg")
+        self.assertIn(b"'3.jpg' more than once", run(EXPORT, 1).stderr)
+        self.assertFalse(Path("project").exists())
+
+
+class Footage(ScratchTest):
+    def test_force_spares_the_source(self):
+        make_clip()
+        make_stills("p")
+        run("latchpipe clip.mp4 -o v.bin; latchpipe p -o p.bin; cp -r p q; rm p/1.jpg; ln -s clip.mp4 link")
+        run("cksum clip.mp4 p/* q/* >sums")
+        for command in (
+            "export v.bin -o clip.mp4",
+            "export v.bin --format frames -o link",
+            "export p.bin -o p/4.jpg",
+            "match v.bin -o clip.mp4",
+            "match v.bin p.bin -o p/2.jpg",
+            "draw p.bin --frame 1 -o p/2.jpg",
+            "draw p.bin --frame 1 -o p/3.jpg",
+            "draw p.bin --source q -o p/3.jpg",
+            "draw p.bin --source q -o q/3.jpg",
+        ):
+            self.assertIn(b"is an input", run(f"latchpipe {command} --force", 1).stderr, command)
+        run("cksum clip.mp4 p/* q/* | cmp - sums")
+        run("echo mine >p/new.jpg; latchpipe draw p.bin --frame 1 -o p/new.jpg --force")
 
 
 class Pictures(ScratchTest):
