@@ -6,6 +6,7 @@
 #include "pipeline/originals.h"
 
 #include <libavutil/avstring.h>
+#include <libgen.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -131,6 +132,30 @@ static latchpipe_status open_outputs(project *self, latchpipe_error *error) {
     return status;
 }
 
+static bool lies_in(const char *real_folder, const char *folder, const char *name) {
+    char path[PATH_MAX], real[PATH_MAX];
+    const char *rest = NULL;
+    return join(path, folder, name) && realpath(dirname(path), real) &&
+           av_strstart(real, real_folder, &rest) && (*rest == '/' || !*rest);
+}
+
+/* Forced, one image could be saved over the original of another. Where the folder of images is the source
+ * itself, each meets only its own original, which saving spares. */
+static latchpipe_status spare_stills(const project *self, const char *origin, latchpipe_error *error) {
+    char images[PATH_MAX], other[PATH_MAX];
+    if (!self->request->folder.force || !self->frames->name || !realpath(self->images_path, images) ||
+        (realpath(origin, other) && strcmp(images, other) == 0))
+        return LATCHPIPE_OK;
+    for (const latchpipe_frame *frame = self->frames; frame < self->frames + self->summary.images; frame++)
+        if (frame->name && (lies_in(images, origin, frame->name) ||
+                            (lp_origin_find(self->request->file, frame, NULL, other, NULL) == LATCHPIPE_OK &&
+                             lies_in(images, other, frame->name))))
+            return latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT,
+                                  "%s: holds '%s', which is an input; choose another output",
+                                  self->images_path, frame->name);
+    return LATCHPIPE_OK;
+}
+
 static latchpipe_status save_image(void *user, const lp_original *original, latchpipe_error *error) {
     project *self = user;
     const latchpipe_colmap_export *request = self->request;
@@ -214,6 +239,8 @@ static latchpipe_status export_project(project *self, latchpipe_error *error) {
         status = lp_origin_find(request->file, self->frames, request->source, origin, error);
     if (!status)
         status = open_outputs(self, error);
+    if (!status)
+        status = spare_stills(self, origin, error);
     if (!status)
         status = add_images(self, error);
     if (!status)

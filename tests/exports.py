@@ -254,6 +254,15 @@ class Footage(ScratchTest):
         run("cksum clip.mp4 p/* q/* | cmp - sums")
         run("echo mine >p/new.jpg; latchpipe draw p.bin --frame 1 -o p/new.jpg --force")
 
+    def test_a_project_around_the_source(self):
+        make_stills("project")
+        make_stills("project/images", "vflip")
+        run("cksum project/images/* >sums; cp -r project/images copy")
+        for inputs, options in (("project project/images", ""), ("project/images", "--source copy")):
+            extract_and_match(inputs)
+            self.assertIn(b"is an input", run(f"{EXPORT} --force {options}", 1).stderr)
+        run("cksum project/images/* | cmp - sums")
+
 
 class Pictures(ScratchTest):
     def test_marks_are_on_the_keypoints(self):
