@@ -6,7 +6,8 @@
 enum { BLOCK = 16, STRIP = 256 };
 
 static void convert_row(const latchpipe_image *image, int y, int x, int count, uint8_t *restrict out) {
-    lp_tone tone = lp_tone_of(image);
+    volatile lp_tone hidden = lp_tone_of(image); /* or compilers widen its 16-bit products to 32 */
+    lp_tone tone = hidden;
     lp_turn turn = lp_turn_of(image);
     const uint8_t *row =
         (const uint8_t *)image->pixels + (turn.mirror_y ? image->height - 1 - y : y) * image->stride;

@@ -10,7 +10,7 @@
 typedef struct lp_tone {
     uint16_t shift; /* to 16 bits */
     uint16_t black, range;
-    uint16_t gain; /* 255 / range, in 65536ths */
+    uint16_t gain; /* 510 / range, in 65536ths: twice the luma, so that halving rounds it */
 } lp_tone;
 
 /* How stored pixels are turned upright: mirrored first, then transposed. */
@@ -27,7 +27,7 @@ LP_SHARED lp_tone lp_tone_of(const latchpipe_image *image) {
     int black = image->limited_range ? 16 << 8 : 0;
     int white = image->limited_range ? 235 << 8 : depth == 8 ? 255 << 8 : UINT16_MAX;
     lp_tone tone = {(uint16_t)(16 - depth), (uint16_t)black, (uint16_t)(white - black),
-                    (uint16_t)((255 << 16) / (white - black))};
+                    (uint16_t)((255 << 16) / (white - black) * 2)};
     return tone;
 }
 
@@ -36,7 +36,7 @@ LP_SHARED uint8_t lp_luma(lp_tone tone, uint16_t sample) {
     uint16_t wide = (uint16_t)(sample * (uint16_t)(1 << tone.shift));
     uint16_t above = (uint16_t)((wide > tone.black ? wide : tone.black) - tone.black);
     uint16_t clipped = above < tone.range ? above : tone.range;
-    uint16_t doubled = (uint16_t)(((uint32_t)clipped * (uint16_t)(2 * tone.gain)) >> 16);
+    uint16_t doubled = (uint16_t)(((uint32_t)clipped * tone.gain) >> 16);
     return (uint8_t)((uint16_t)(doubled + 1) >> 1);
 }
 

@@ -1,7 +1,7 @@
 /* A keypoint's pose: its scale, its angle, and the stretch that undoes a slanted view.
  *
  * The pose is read from a probe: 16x16 upright samples about the keypoint, inverted if the blob is dark.
- * Each sample's gradient gives five channels, and each reading is a weighted sum of all the channels. The
+ * Each sample's gradient gives three channels, and each reading is a weighted sum of all the channels. The
  * weights are learned (detect/pose_model.h), and turn with the image by their construction.
  * A first probe, at the octave's own scale, gives the scale. A second, at that scale, gives the rest. */
 #ifndef LATCHPIPE_DETECT_POSE_H
@@ -100,7 +100,7 @@ LP_SHARED lp_channels lp_channels_of(int gx, int gy) {
     return channels;
 }
 
-/* The others have weights of zero. */
+/* The contrast has weights for the magnitude alone. */
 LP_SHARED bool lp_reading_uses(int reading, int pair) {
     return reading != LP_READ_CONTRAST || pair == 0;
 }

@@ -61,9 +61,10 @@ static void blur_columns(const stacked_row *ring, int top, int count, stacked_ro
     for (int x = 0; x < lp_divide_up(count, 2 * LP_LANES); x++) {
         lp_unsigned_halves sum = {0};
 #pragma GCC unroll 8
-        for (int i = 0; i <= LP_BLUR_RADIUS; i++)
-            sum +=
-                lp_dot_bytes(rows[i][x], tap_at(2 * i - LP_BLUR_RADIUS), tap_at(2 * i + 1 - LP_BLUR_RADIUS));
+        for (int i = 0; i <= LP_BLUR_RADIUS; i++) {
+            uint16_t taps = tap_at(2 * i - LP_BLUR_RADIUS) | tap_at(2 * i + 1 - LP_BLUR_RADIUS) << 8;
+            sum += lp_dot_bytes(rows[i][x], (lp_unsigned_halves){0} + taps);
+        }
         ((lp_unsigned_halves *)out->pixels)[x] = sum ^ 0x8000;
     }
 }

@@ -17,10 +17,10 @@ LP_SHARED lp_words clamp(lp_words value, lp_words last) {
 
 /* `pixels` holds p00, p01, p10 and p11. */
 LP_SHARED lp_words blend(lp_words pixels, lp_words a, lp_words b) {
-    lp_unsigned_halves upper = (lp_unsigned_halves)pixels & 0xff, lower = (lp_unsigned_halves)pixels >> 8;
-    lp_unsigned_halves columns =
-        (upper << LP_SUBPIXEL_BITS) + (lower - upper) * (lp_unsigned_halves)(b << 16 | b);
-    return (lp_dot_halves((lp_words)columns, a << 16 | (LP_SUBPIXELS - a)) + 128) >> 8;
+    /* (16 - b, b) in the bytes of both halves, and (16 - a, a) in the halves. */
+    lp_words down = b * 0x00ff00ff + LP_SUBPIXELS * 0x00010001, across = a * 0xffff + LP_SUBPIXELS;
+    lp_unsigned_halves columns = lp_dot_bytes((lp_unsigned_halves)pixels, (lp_unsigned_halves)down);
+    return (lp_dot_halves((lp_words)columns, across) + 128) >> 8;
 }
 
 /* All the addresses of a chunk come first, so that its loads wait for nothing. */

@@ -58,16 +58,15 @@ LP_SHARED lp_words lp_dot_halves(lp_words a, lp_words b) {
 #endif
 }
 
-/* In each half: its low byte times `low` plus its high byte times `high`. The sum must fit 15 bits. */
-LP_SHARED lp_unsigned_halves lp_dot_bytes(lp_unsigned_halves bytes, uint8_t low, uint8_t high) {
+/* In each half: the product of the low bytes plus that of the high bytes. Weights fit 7 bits, and the sum 15.
+ */
+LP_SHARED lp_unsigned_halves lp_dot_bytes(lp_unsigned_halves bytes, lp_unsigned_halves weights) {
 #if defined(__AVX512BW__)
-    return (lp_unsigned_halves)_mm512_maddubs_epi16((__m512i)bytes,
-                                                    _mm512_set1_epi16((int16_t)(low | high << 8)));
+    return (lp_unsigned_halves)_mm512_maddubs_epi16((__m512i)bytes, (__m512i)weights);
 #elif defined(__AVX2__)
-    return (lp_unsigned_halves)_mm256_maddubs_epi16((__m256i)bytes,
-                                                    _mm256_set1_epi16((int16_t)(low | high << 8)));
+    return (lp_unsigned_halves)_mm256_maddubs_epi16((__m256i)bytes, (__m256i)weights);
 #else
-    return (bytes & 0xff) * low + (bytes >> 8) * high;
+    return (bytes & 0xff) * (weights & 0xff) + (bytes >> 8) * (weights >> 8);
 #endif
 }
 
