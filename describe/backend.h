@@ -1,4 +1,5 @@
-/* What an extractor needs of a device. Arguments have been checked, and slots are used in turn. */
+/* What an extractor needs of a device. Arguments have been checked, and no slot is sent to twice before it is
+ * received. */
 #ifndef LATCHPIPE_DESCRIBE_BACKEND_H
 #define LATCHPIPE_DESCRIBE_BACKEND_H
 

@@ -22,6 +22,8 @@ static latchpipe_status send(lp_backend *backend, int slot, const latchpipe_imag
     cudaError_t result = cudaSetDevice(self->device);
     if (result == cudaSuccess)
         result = lp_slot_send(&self->slots[slot], &self->context, image, layout);
+    if (result != cudaSuccess) /* no receive will tell the caller when its pixels are free */
+        (void)cudaStreamSynchronize(self->context.copy_stream);
     return lp_cuda_status(result, error);
 }
 

@@ -8,6 +8,11 @@
 enum { LP_WARP = 32 };
 #define LP_ALL_LANES 0xffffffffu
 
+/* Adding this to a number below 2^22 leaves it, rounded, in the low bits of the float, and the reverse. That
+ * is several times faster than a conversion. */
+#define LP_MAGIC 12582912.0f
+#define LP_MAGIC_BITS 0x4B400000
+
 /* For functions that return a cudaError_t. */
 #define LP_TRY(call)                                                                                         \
     do {                                                                                                     \
@@ -24,7 +29,14 @@ static inline latchpipe_status lp_cuda_status(cudaError_t result, latchpipe_erro
     return latchpipe_fail(error, LATCHPIPE_ERROR_DEVICE, "CUDA: %s", cudaGetErrorString(result));
 }
 
-/* Device memory, or pinned host memory that kernels can address too. It starts as zeros. */
+/* Unlike <<< >>> with cudaGetLastError, this cannot report an error that the application met earlier. */
+static inline cudaError_t lp_launch(const void *kernel, dim3 blocks, int threads, const void **arguments,
+                                    cudaStream_t stream) {
+    return cudaLaunchKernel(kernel, blocks, dim3(threads), (void **)arguments, 0, stream);
+}
+
+/* Device memory, or pinned host memory that kernels can address too. A zeroed structure is an empty buffer.
+ */
 typedef struct lp_buffer {
     uint8_t *bytes;
     size_t size;

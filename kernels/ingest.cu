@@ -29,8 +29,10 @@ static __global__ void ingest_kernel(latchpipe_image image, lp_tone tone, lp_tur
 
 cudaError_t lp_launch_ingest(const latchpipe_image *image, lp_plane upright, cudaStream_t stream) {
     int blocks = lp_divide_up(lp_divide_up(upright.width, RUN) * upright.height, THREADS);
-    ingest_kernel<<<blocks, THREADS, 0, stream>>>(*image, lp_tone_of(image), lp_turn_of(image), upright);
-    return cudaGetLastError();
+    lp_tone tone = lp_tone_of(image);
+    lp_turn turn = lp_turn_of(image);
+    const void *arguments[] = {image, &tone, &turn, &upright};
+    return lp_launch((const void *)ingest_kernel, blocks, THREADS, arguments, stream);
 }
 
 static __global__ void shrink_kernel(lp_plane from, lp_plane to) {

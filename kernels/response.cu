@@ -5,7 +5,6 @@
  */
 #include "kernels/frame.cuh"
 #include "kernels/row_words.cuh"
-#include "kernels/texture.cuh"
 
 enum {
     COLUMNS = 4,

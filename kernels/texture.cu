@@ -23,7 +23,7 @@ static __global__ void fill_kernel(lp_plane plane, int *wrong) {
     *wrong = 0;
 }
 
-static __global__ void check_kernel(lp_plane plane, cudaTextureObject_t texture, int *wrong) {
+static __global__ void check_kernel(lp_plane plane, int *wrong, cudaTextureObject_t texture) {
     int x = (int)threadIdx.x - 2 * LP_SUBPIXELS, y = (int)blockIdx.x - 2 * LP_SUBPIXELS;
     if (lp_fetched_sample(lp_fetch(texture, x, y)) != lp_bilinear(plane, x, y))
         atomicAdd(wrong, 1);
@@ -34,9 +34,9 @@ static cudaError_t count_wrong(uint8_t *memory, cudaStream_t stream, cudaTexture
     lp_plane plane = {memory, LP_PITCH_ALIGNMENT, CHECK_SIDE, CHECK_SIDE};
     int *counter = (int *)(memory + CHECK_SIDE * LP_PITCH_ALIGNMENT);
     LP_TRY(lp_texture_create(plane, texture));
-    fill_kernel<<<CHECK_SIDE, CHECK_SIDE, 0, stream>>>(plane, counter);
-    check_kernel<<<CHECK_SPAN, CHECK_SPAN, 0, stream>>>(plane, *texture, counter);
-    LP_TRY(cudaGetLastError());
+    const void *arguments[] = {&plane, &counter, texture};
+    LP_TRY(lp_launch((const void *)fill_kernel, CHECK_SIDE, CHECK_SIDE, arguments, stream));
+    LP_TRY(lp_launch((const void *)check_kernel, CHECK_SPAN, CHECK_SPAN, arguments, stream));
     LP_TRY(cudaMemcpyAsync(wrong, counter, sizeof *wrong, cudaMemcpyDeviceToHost, stream));
     return cudaStreamSynchronize(stream);
 }

@@ -6,11 +6,6 @@
 #include "detect/sample.h"
 #include "kernels/device.cuh"
 
-/* Adding this to a number below 2^22 leaves it, rounded, in the low bits of the float, and the reverse. That
- * is several times faster than a conversion. */
-#define LP_MAGIC 12582912.0f
-#define LP_MAGIC_BITS 0x4B400000
-
 cudaError_t lp_texture_create(lp_plane plane, cudaTextureObject_t *texture);
 
 /* Tries every fraction of a pixel, and the borders, against the formula. */

@@ -73,7 +73,7 @@ static void select_peaks(lp_cpu_frame *frame) {
     int64_t wanted = lp_max(budget, MIN_WANTED), reached = 0;
     int grade = LP_GRADES;
     do {
-        for (wanted *= SURPLUS; grade > 0 && reached < wanted;)
+        for (wanted = SURPLUS * (reached > wanted ? reached : wanted); grade > 0 && reached < wanted;)
             reached += tallies[--grade];
         frame->stages->find_peaks(&frame->maps, grade, cells);
         frame->count = frame->stages->select(&frame->maps, cells, grade, budget, frame->peaks);

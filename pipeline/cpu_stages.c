@@ -10,7 +10,8 @@ int lp_list_cpu_stages(const lp_cpu_stages *tables[LP_MAX_INSTRUCTION_SETS]) {
 #ifdef __x86_64__
     const char *limit = getenv("LATCHPIPE_ISA");
     if ((limit && strcmp(limit, "baseline") == 0) ||
-        !(__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("fma")))
+        !(__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2") &&
+          __builtin_cpu_supports("popcnt") && __builtin_cpu_supports("fma")))
         return count;
     tables[count++] = &lp_cpu_table_avx2;
     if ((limit && strcmp(limit, "avx2") == 0) ||

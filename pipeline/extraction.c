@@ -38,6 +38,7 @@ struct lp_extraction {
     latchpipe_error gpu_failure;
     char names[2][128]; /* of the devices that have worked */
     int counts[2], count;
+    int gpu_failures;
     worker workers[];
 };
 
@@ -179,21 +180,30 @@ static void activate(lp_extraction *pool, int kind) {
     pthread_cond_broadcast(&pool->has_room);
 }
 
-static void hand_back_to_cpu(worker *self) {
+typedef enum recovery { OTHERS_GO_ON, TRY_ALONE, GIVE_UP } recovery;
+
+/* GPU workers can run out of memory that one alone would not. So each that fails leaves its pictures to the
+ * others, and the last has a second try. After that the CPU takes over, unless the GPU was demanded. */
+static recovery hand_back(worker *self) {
     lp_extraction *pool = self->pool;
     pthread_mutex_lock(&pool->lock);
-    pool->gpu_failure = self->error;
     while (self->in_flight.count > 0) {
         lp_picture picture = pop(&self->in_flight);
         push(&pool->waiting, &picture);
     }
-    activate(pool, CPU);
+    int left = pool->counts[GPU] - ++pool->gpu_failures;
+    recovery next = left > 0 ? OTHERS_GO_ON : left == 0 && pool->counts[GPU] > 1 ? TRY_ALONE : GIVE_UP;
+    if (next == GIVE_UP && pool->settings.device == LATCHPIPE_DEVICE_AUTO) {
+        pool->gpu_failure = self->error;
+        pool->active = CPU;
+        next = OTHERS_GO_ON;
+    }
+    activate(pool, pool->active);
     pthread_mutex_unlock(&pool->lock);
+    return next;
 }
 
-static void *extract(void *argument) {
-    worker *self = argument;
-    const lp_extraction *pool = self->pool;
+static latchpipe_status extract_until_stopped(worker *self) {
     int depth = self->kind == GPU ? GPU_IN_FLIGHT : 1;
     latchpipe_status status = LATCHPIPE_OK;
     while (status == LATCHPIPE_OK) {
@@ -204,11 +214,20 @@ static void *extract(void *argument) {
             status = self->in_flight.count > 0 ? receive_features(self) : LATCHPIPE_END;
     }
     latchpipe_extractor_close(self->extractor);
-    if (status == LATCHPIPE_ERROR_DEVICE && self->kind == GPU &&
-        pool->settings.device == LATCHPIPE_DEVICE_AUTO)
-        hand_back_to_cpu(self);
-    else if (status != LATCHPIPE_END)
-        lp_runs_fail(pool->flow->runs, status, &self->error);
+    self->extractor = NULL;
+    return status;
+}
+
+static void *extract(void *argument) {
+    worker *self = argument;
+    latchpipe_status status;
+    recovery next;
+    do {
+        status = extract_until_stopped(self);
+        next = status == LATCHPIPE_ERROR_DEVICE && self->kind == GPU ? hand_back(self) : GIVE_UP;
+    } while (next == TRY_ALONE);
+    if (next == GIVE_UP && status != LATCHPIPE_END)
+        lp_runs_fail(self->pool->flow->runs, status, &self->error);
     free_pictures(&self->in_flight);
     lp_frame_pool_free(&self->downloads);
     return NULL;
@@ -218,15 +237,15 @@ static latchpipe_status add_worker(lp_extraction *pool, int kind, latchpipe_erro
     worker *added = &pool->workers[pool->count];
     *added = (worker){.pool = pool, .kind = kind, .rank = pool->counts[kind]};
     latchpipe_status status = kind == GPU ? open_extractor(added, error) : LATCHPIPE_OK;
+    pthread_mutex_lock(&pool->lock); /* a worker that fails counts the others */
     if (status == LATCHPIPE_OK)
         status = lp_start_thread(&added->thread, extract, added, error);
-    if (status != LATCHPIPE_OK) {
+    pool->counts[kind] += status == LATCHPIPE_OK;
+    pool->count += status == LATCHPIPE_OK;
+    pthread_mutex_unlock(&pool->lock);
+    if (status != LATCHPIPE_OK)
         latchpipe_extractor_close(added->extractor);
-        return status;
-    }
-    pool->counts[kind]++;
-    pool->count++;
-    return LATCHPIPE_OK;
+    return status;
 }
 
 latchpipe_status lp_extraction_open(lp_flow *flow, const latchpipe_settings *settings,

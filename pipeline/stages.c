@@ -84,8 +84,7 @@ static void *open_gpu(void *argument) {
     if (stages->gpu_status != LATCHPIPE_OK)
         lp_runs_hold_cpu(stages->flow.runs, false);
 
-    /* More extractors are added while memory lasts. Frames from the CPU cost each a copy, so they need some
-     * too. */
+    /* One extractor cannot keep up with all the NVDEC engines, or with the copies of many cores' frames. */
     int useful = stages->wants_nvdec ? stages->flow.cores : stages->flow.cores / CORES_PER_EXTRACTOR;
     int extractors = stages->wants_cuda ? FFMIN(useful, LP_MAX_GPU_EXTRACTORS) : 0;
     for (int i = 1;

@@ -87,7 +87,8 @@ static void training_is_reproducible_and_learns_something_usable(void **state) {
            " -vf 'select=not(mod(n\\,20)),crop=240:200' -vsync 0 -frames 3 frames/%%d.png");
     run_ok("ffmpeg -v error -i frames/1.png -vf rotate=2,scale=200:-1 turned.png");
     run_ok("latchpipe-train frames --pairs 1024 --threads 3 -o first.txt");
-    run_ok("LATCHPIPE_ISA=baseline latchpipe-train frames --pairs 1024 --threads 1 -o second.txt");
+    run_ok("echo junk > frames/9.jpg");
+    run_expecting(3, "LATCHPIPE_ISA=baseline latchpipe-train frames --pairs 1024 --threads 1 -o second.txt");
     assert_same_files("first.txt", "second.txt");
     long learned = matches_with("first.txt"), builtin = matches_with(BUILTIN);
     print_message("%ld matches, against %ld\n", learned, builtin);

@@ -1,5 +1,6 @@
 /* latchpipe-train: learns an arrangement from photographs. */
 #include "cli/options.h"
+#include "io/image_list.h"
 #include "io/outfile.h"
 #include "pipeline/cores.h"
 #include "train/learn.h"
@@ -8,8 +9,8 @@
 #include <limits.h>
 
 static const char usage[] =
-    "Usage: latchpipe-train INPUT -o FILE [OPTION]...\n"
-    "Learns an arrangement, for 'latchpipe --arrangement FILE', from a folder of photographs or a video.\n"
+    "Usage: latchpipe-train FOLDER -o FILE [OPTION]...\n"
+    "Learns an arrangement, for 'latchpipe --arrangement FILE', from a folder of photographs.\n"
     "It uses the first 2,000, scaled down to 1,600 px. The same photographs and options give the same "
     "file.\n\n";
 
@@ -78,6 +79,9 @@ int main(int argc, char **argv) {
         return result;
     if (!destination.path)
         return usage_error(&line, "name the arrangement with -o");
+    if (!lp_names_images(line.operands[0]))
+        return usage_error(&line,
+                           "name a folder of photographs; from a video, save frames that are far apart");
     self.random = seed;
     self.threads = lp_count_cores(self.threads);
 
@@ -92,5 +96,5 @@ int main(int argc, char **argv) {
     if (status == LATCHPIPE_OK)
         status = save(text, &destination, line.operands, &error);
     lp_pictures_free(&self.photographs);
-    return exit_status(status, &error);
+    return status == LATCHPIPE_OK && self.photographs.faults ? EXIT_DAMAGED : exit_status(status, &error);
 }

@@ -37,13 +37,13 @@ static latchpipe_status keep(void *user, lp_picture *picture, latchpipe_error *e
 }
 
 static void name_fault(void *user, const char *message) {
-    (void)user;
-    fprintf(stderr, "%s\n", message);
+    ((lp_pictures *)user)->faults++;
+    fprintf(stderr, "latchpipe: %s\n", message);
 }
 
 latchpipe_status lp_pictures_read(const char *input, int limit, int max_size, lp_pictures *pictures,
                                   latchpipe_error *error) {
-    *pictures = (lp_pictures){calloc(limit, sizeof *pictures->planes), 0};
+    *pictures = (lp_pictures){calloc(limit, sizeof *pictures->planes), 0, 0};
     int64_t *indices = malloc(limit * sizeof *indices);
     if (!pictures->planes || !indices) {
         free(indices);
@@ -55,6 +55,7 @@ latchpipe_status lp_pictures_read(const char *input, int limit, int max_size, lp
     latchpipe_default_job_settings(&settings);
     settings.inputs = &input;
     settings.input_count = 1;
+    settings.user = pictures;
     settings.on_fault = name_fault;
     lp_visit visit = {&settings, indices, limit, .visit = keep,
                       .user = &(reading){pictures->planes, max_size}};

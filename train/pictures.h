@@ -9,6 +9,7 @@
 typedef struct lp_pictures {
     lp_plane *planes; /* in the input's order */
     int count;
+    int faults; /* how many were damaged or left out */
 } lp_pictures;
 
 /* Reads the first `limit` frames of a video or a folder, scaled down to `max_size` unless that is 0. What

@@ -1,7 +1,8 @@
 /* Frames in, features out.
  *
  * Features depend on the pixels and the feature settings alone: every device gives the same bytes.
- * One thread at a time may use an extractor. Extractors share nothing, so each thread can have its own. */
+ * One thread at a time may use an extractor. Extractors share nothing, so each thread can have its own.
+ * Calls on a CUDA extractor make its GPU the calling thread's current device. */
 #ifndef LATCHPIPE_EXTRACTOR_H
 #define LATCHPIPE_EXTRACTOR_H
 
