@@ -251,9 +251,13 @@ void lp_video_set_interrupt(lp_video *video, lp_interrupt interrupt) {
     video->bytes.interrupt = interrupt;
 }
 
-static bool has_byte_at(const lp_video *video, int64_t position, char byte) {
-    char found = 0;
-    return pread(video->bytes.descriptor, &found, 1, position) == 1 && found == byte;
+/* A GIF's last picture ends with a 0, and a trailer usually follows. Packets cannot tell: newer demuxers only
+ * parse. */
+static bool lacks_gif_ending(const lp_video *video) {
+    char tail[1024];
+    int64_t start = FFMAX(video->bytes.size - (int64_t)sizeof tail, 0);
+    ssize_t size = pread(video->bytes.descriptor, tail, sizeof tail, start);
+    return size > 0 && tail[size - 1] != 0 && !memmem(tail, size, "\0;", 2);
 }
 
 /* These formats declare no size, and their demuxers drop an unfinished last part without an error. Padding
@@ -263,9 +267,8 @@ static bool ends_in_part(const lp_video *video) {
     int64_t size = video->bytes.size, end = video->last_end, unit = 0;
     if (av_match_name(name, "yuv4mpegpipe"))
         return end > 0 && size > end;
-    if (av_match_name(name, "gif")) /* an extension or a picture begins, and no trailer follows */
-        return (has_byte_at(video, end, '!') || has_byte_at(video, end, ',')) &&
-               !has_byte_at(video, size - 1, ';');
+    if (av_match_name(name, "gif"))
+        return lacks_gif_ending(video);
     return av_opt_get_int(video->format, "ts_packetsize", AV_OPT_SEARCH_CHILDREN, &unit) >= 0 && unit > 0 &&
            size % unit != 0 && (size - video->last_start) % unit != 0;
 }
