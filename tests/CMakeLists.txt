@@ -91,6 +91,7 @@ foreach(name cuda_stages cuda_textures)
   endif()
 endforeach()
 latchpipe_test(arrangement arrangement.c)
+set_tests_properties(arrangement PROPERTIES TIMEOUT 1800) # it trains twice, which takes minutes under ThreadSanitizer
 latchpipe_fuzzer(arrangement fuzz_arrangement.c)
 add_library(test_scene STATIC scene.c)
 target_link_libraries(test_scene PUBLIC test_support pictures)
