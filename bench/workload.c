@@ -68,12 +68,3 @@ void free_workload(workload *work) {
 #endif
     }
 }
-
-static int ascending(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-double median(double *values, int count) {
-    qsort(values, count, sizeof *values, ascending);
-    return values[count / 2];
-}

@@ -1,4 +1,4 @@
-/* What the extractor's benchmarks share: frames to work on, and statistics. */
+/* What the extractor's benchmarks share: frames to work on. */
 #ifndef LATCHPIPE_BENCH_WORKLOAD_H
 #define LATCHPIPE_BENCH_WORKLOAD_H
 
@@ -22,8 +22,5 @@ lp_pictures read_footage(const char *input);
 workload make_workload(const lp_pictures *footage, content kind, int width, int height,
                        latchpipe_memory memory);
 void free_workload(workload *work);
-
-/* Reorders the values. */
-double median(double *values, int count);
 
 #endif

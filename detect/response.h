@@ -15,7 +15,6 @@
 enum {
     LP_BLUR_RADIUS = 5,
     LP_BLUR_TAPS = 2 * LP_BLUR_RADIUS + 1,
-    LP_BLUR_GAIN = 256,
     /* A stored response r stands for 2^(r / LP_LOG_ONE + LP_RESPONSE_EXPONENT) squared grey levels per px^4.
      */
     LP_RESPONSE_EXPONENT = -18,

@@ -67,6 +67,15 @@ static inline bool lp_orientation_transposes(int orientation) {
     return orientation >= 5;
 }
 
+/* Whether it takes the stored columns from the right, and the stored rows from the bottom. */
+static inline bool lp_orientation_from_right(int orientation) {
+    return orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8;
+}
+
+static inline bool lp_orientation_from_bottom(int orientation) {
+    return orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
+}
+
 /* Refuses a picture that is larger than LATCHPIPE_MAX_SIDE. */
 latchpipe_status lp_check_size(const char *path, int width, int height, latchpipe_error *error);
 

@@ -9,9 +9,9 @@ static unsigned upright_sample(const latchpipe_image *image, int x, int y) {
     int code = image->orientation;
     bool transposed = lp_orientation_transposes(code);
     int column = transposed ? y : x, row = transposed ? x : y;
-    if (code == 2 || code == 3 || code == 7 || code == 8)
+    if (lp_orientation_from_right(code))
         column = image->width - 1 - column;
-    if (code == 3 || code == 4 || code == 6 || code == 7)
+    if (lp_orientation_from_bottom(code))
         row = image->height - 1 - row;
     const uint8_t *line = (const uint8_t *)image->pixels + row * image->stride;
     return image->depth > 8 ? ((const uint16_t *)line)[column] : line[column];

@@ -52,8 +52,8 @@ static latchpipe_status convert(const lp_decoded *decoded, const lp_rgb *to, lat
 }
 
 static void turn(const lp_rgb *stored, int orientation, const lp_rgb *upright) {
-    bool from_right = orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8;
-    bool from_bottom = orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
+    bool from_right = lp_orientation_from_right(orientation);
+    bool from_bottom = lp_orientation_from_bottom(orientation);
     ptrdiff_t across = from_right ? -3 : 3;
     ptrdiff_t down = from_bottom ? -(ptrdiff_t)stored->stride : (ptrdiff_t)stored->stride;
     const uint8_t *corner = stored->pixels + (from_right ? 3 * (stored->width - 1) : 0) +

@@ -1,6 +1,7 @@
 /* What features are for: a known change to an image gives the expected keypoints, and descriptors that still
  * match. */
 #include "tests/scene.h"
+#include "train/work.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -14,15 +15,6 @@ typedef struct agreement {
     double matched; /* the share of those whose nearest descriptor is the right one */
     double error, angle_error, size_error, distance; /* medians: pixels, degrees, a ratio's log2, bits */
 } agreement;
-
-static int ascending(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-static double median(double *values, int count) {
-    qsort(values, count, sizeof *values, ascending);
-    return values[count / 2];
-}
 
 static int nearest_descriptor(const found_features *set, const uint8_t *descriptor) {
     int nearest = 0;

@@ -46,3 +46,12 @@ void for_each(int threads, int count, void (*task)(void *context, int index), vo
         pthread_join(started[i], NULL);
     free(started);
 }
+
+static int ascending(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+double median(double *values, int count) {
+    qsort(values, count, sizeof *values, ascending);
+    return values[count / 2];
+}
