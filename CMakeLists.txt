@@ -1,8 +1,10 @@
 cmake_minimum_required(VERSION 3.22)
-project(latchpipe VERSION 0.1.0 LANGUAGES C)
+project(latchpipe VERSION 0.1.0 LANGUAGES C
+  DESCRIPTION "keypoints and LATCH binary descriptors for every frame of a video")
 
 include(CheckLanguage)
 include(CTest)
+include(GNUInstallDirs)
 
 if(NOT DEFINED LATCHPIPE_CUDA)
   check_language(CUDA)
@@ -22,10 +24,12 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
 # Contraction into fused multiply-adds would make results depend on the instruction set.
 add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wshadow;-ffp-contract=off;-fno-math-errno>")
 add_compile_definitions(_GNU_SOURCE)
+add_link_options(LINKER:--as-needed)
 if(LATCHPIPE_WERROR)
   add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Werror>")
 endif()
@@ -59,11 +63,23 @@ endif()
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 
-# Each folder adds its own sources and libraries to this target.
+# Each folder adds its own sources and libraries to this target. What needs the internals links it: the tests,
+# the benchmarks and the trainer.
 add_library(latchpipe STATIC)
+set_target_properties(latchpipe PROPERTIES OUTPUT_NAME latchpipe_internal)
 target_include_directories(latchpipe PUBLIC include ${PROJECT_SOURCE_DIR})
 target_compile_definitions(latchpipe PRIVATE LATCHPIPE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(latchpipe PUBLIC Threads::Threads m)
+
+# The library that is installed: the same objects, with nothing visible but the public API.
+add_library(latchpipe_shared SHARED $<TARGET_OBJECTS:latchpipe>)
+add_library(latchpipe::latchpipe ALIAS latchpipe_shared)
+set(version_script ${PROJECT_SOURCE_DIR}/packaging/exports.map)
+set_target_properties(latchpipe_shared PROPERTIES OUTPUT_NAME latchpipe EXPORT_NAME latchpipe
+  SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS ${version_script})
+target_include_directories(latchpipe_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(latchpipe_shared PRIVATE latchpipe)
+target_link_options(latchpipe_shared PRIVATE LINKER:--version-script=${version_script})
 
 # latchpipe_vector_sources(SOURCES...) compiles sources once for each instruction set; see detect/simd.h.
 # pipeline/cpu_stages.c checks the processor for the same features.
@@ -93,9 +109,13 @@ add_subdirectory(kernels)
 add_subdirectory(match)
 add_subdirectory(pipeline)
 add_subdirectory(cli)
-add_subdirectory(train)
-add_subdirectory(bench)
 
-if(BUILD_TESTING)
-  add_subdirectory(tests)
+# scikit-build-core, which builds the Python package, sets SKBUILD.
+if(NOT SKBUILD)
+  add_subdirectory(train)
+  add_subdirectory(bench)
+  if(BUILD_TESTING)
+    add_subdirectory(tests)
+  endif()
 endif()
+add_subdirectory(packaging)

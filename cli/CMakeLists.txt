@@ -1,6 +1,7 @@
 pkg_check_modules(AVUTIL REQUIRED IMPORTED_TARGET libavutil)
 add_library(cli_common STATIC options.c report.c) # the trainer uses these too
-target_link_libraries(cli_common PUBLIC latchpipe PkgConfig::AVUTIL)
+target_include_directories(cli_common PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR})
+target_link_libraries(cli_common PUBLIC PkgConfig::AVUTIL m)
 
 add_executable(latchpipe_cli
   draw.c
@@ -14,4 +15,4 @@ add_executable(latchpipe_cli
   progress.c
 )
 set_target_properties(latchpipe_cli PROPERTIES OUTPUT_NAME latchpipe)
-target_link_libraries(latchpipe_cli PRIVATE cli_common)
+target_link_libraries(latchpipe_cli PRIVATE cli_common latchpipe::latchpipe)
