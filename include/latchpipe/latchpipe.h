@@ -2,6 +2,7 @@
 #ifndef LATCHPIPE_H
 #define LATCHPIPE_H
 
+#include "batch.h"
 #include "common.h"
 #include "export.h"
 #include "extractor.h"
