@@ -103,7 +103,7 @@ latchpipe_status lp_colmap_save_image(const latchpipe_destination *folder, const
     else
         *name = av_asprintf("%0*" PRId64 ".jpg", digits, frame->index);
     char *path = *name ? av_append_path_component(folder->path, *name) : NULL;
-    const latchpipe_destination destination = {path, folder->force};
+    const latchpipe_destination destination = {path, .force = folder->force};
     latchpipe_status status = path ? lp_make_folders_for(path, error) : lp_out_of_memory(error);
     if (!status)
         status = unchanged ? copy(source, &destination, error) : encode(source, decoded, &destination, error);

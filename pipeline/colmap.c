@@ -123,12 +123,13 @@ static latchpipe_status open_outputs(project *self, latchpipe_error *error) {
         return latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT, "the output's name is too long");
     latchpipe_status status = lp_make_folders_for(self->database_path, error);
     if (!status)
-        status = lp_colmap_database_open(&self->database,
-                                         &(latchpipe_destination){self->database_path, folder->force},
-                                         self->inputs, FF_ARRAY_ELEMS(self->inputs), error);
+        status = lp_colmap_database_open(
+            &self->database, &(latchpipe_destination){self->database_path, .force = folder->force},
+            self->inputs, FF_ARRAY_ELEMS(self->inputs), error);
     if (!status)
-        status = lp_outfile_create(&self->list, &(latchpipe_destination){self->list_path, folder->force},
-                                   &list_kind, self->inputs, FF_ARRAY_ELEMS(self->inputs), error);
+        status =
+            lp_outfile_create(&self->list, &(latchpipe_destination){self->list_path, .force = folder->force},
+                              &list_kind, self->inputs, FF_ARRAY_ELEMS(self->inputs), error);
     return status;
 }
 
@@ -159,9 +160,10 @@ static latchpipe_status spare_stills(const project *self, const char *origin, la
 static latchpipe_status save_image(void *user, const lp_original *original, latchpipe_error *error) {
     project *self = user;
     const latchpipe_colmap_export *request = self->request;
-    latchpipe_status status = lp_colmap_save_image(
-        &(latchpipe_destination){self->images_path, request->folder.force}, &self->frames[original->place],
-        self->digits, original->path, original->decoded, &self->names[original->place], error);
+    latchpipe_status status =
+        lp_colmap_save_image(&(latchpipe_destination){self->images_path, .force = request->folder.force},
+                             &self->frames[original->place], self->digits, original->path, original->decoded,
+                             &self->names[original->place], error);
     pthread_mutex_lock(&self->progress_lock);
     if (request->on_progress)
         request->on_progress(request->user, ++self->saved, self->summary.images);

@@ -156,6 +156,20 @@ latchpipe_status latchpipe_extractor_receive(latchpipe_extractor *extractor, lat
     return extractor->backend->receive(extractor->backend, slot, features, error);
 }
 
+static latchpipe_status check_idle(const latchpipe_extractor *extractor, latchpipe_error *error) {
+    if (extractor->in_flight == 0)
+        return LATCHPIPE_OK;
+    return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "frames are in flight: receive them first");
+}
+
+latchpipe_status latchpipe_extractor_extract(latchpipe_extractor *extractor, const latchpipe_image *image,
+                                             latchpipe_features *features, latchpipe_error *error) {
+    latchpipe_status status = check_idle(extractor, error);
+    if (status == LATCHPIPE_OK)
+        status = latchpipe_extractor_send(extractor, image, error);
+    return status == LATCHPIPE_OK ? latchpipe_extractor_receive(extractor, features, error) : status;
+}
+
 latchpipe_device latchpipe_extractor_device(const latchpipe_extractor *extractor, const char **name) {
     if (name)
         *name = extractor->backend->name;

@@ -38,7 +38,7 @@ static latchpipe_status write_batch(shared *all, const lp_match_task *tasks, int
     const lp_frame_label *labels = all->pairing.labels;
     for (const lp_match_task *task = tasks; task < tasks + count; task++) {
         latchpipe_pair pair = {labels[task->numbers[0]].index, labels[task->numbers[1]].index, task->count,
-                               task->matches};
+                               .matches = task->matches};
         latchpipe_status status = lp_match_writer_add(&all->writer, &pair, error);
         if (status)
             return status;

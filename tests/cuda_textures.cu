@@ -41,7 +41,15 @@ static lp_plane send_frame(bench *self, int which, int width, int height) {
     assert_cuda(lp_buffer_reserve(&self->frames[which], width * height, true));
     lp_plane plane = {self->frames[which].bytes, width, width, height};
     random_bytes(&seed, plane.pixels, width * height);
-    latchpipe_image image = {plane.pixels, width, height, (size_t)width, 8, false, 1, LATCHPIPE_MEMORY_PINNED,
+    latchpipe_image image = {plane.pixels,
+                             width,
+                             height,
+                             (size_t)width,
+                             LATCHPIPE_FORMAT_GREY,
+                             8,
+                             false,
+                             1,
+                             LATCHPIPE_MEMORY_PINNED,
                              NULL};
     lp_layout layout;
     lp_layout_init(&layout, width, height, 0);
@@ -166,7 +174,8 @@ static void a_device_frame_is_read_after_its_slow_producer(void **state) {
     cudaStream_t producer;
     assert_cuda(lp_buffer_reserve(&device, frame.width * frame.height, false));
     assert_cuda(cudaStreamCreateWithFlags(&producer, cudaStreamNonBlocking));
-    latchpipe_image image = {device.bytes, 321, 241, 321, 8, false, 1, LATCHPIPE_MEMORY_CUDA, producer};
+    latchpipe_image image = {device.bytes,          321,     241, 321, LATCHPIPE_FORMAT_GREY, 8, false, 1,
+                             LATCHPIPE_MEMORY_CUDA, producer};
     lp_layout layout = self->slot.frame.maps.layout;
     assert_cuda(
         lp_slot_send(&self->slot, &self->context, &image, &layout)); /* loading a kernel would wait too */
@@ -198,7 +207,8 @@ static void a_failed_allocation_is_reported_and_survived(void **) {
     lp_buffer hoard = {};
     assert_cuda(lp_buffer_reserve(&hoard, available - (size_t)600e6, false));
     const int side = LATCHPIPE_MAX_SIDE;
-    latchpipe_image image = {hoard.bytes, side, side, (size_t)side, 8, false, 1, LATCHPIPE_MEMORY_CUDA, NULL};
+    latchpipe_image image = {hoard.bytes, side,  side, (size_t)side,          LATCHPIPE_FORMAT_GREY,
+                             8,           false, 1,    LATCHPIPE_MEMORY_CUDA, NULL};
     latchpipe_error error;
     latchpipe_features features;
     assert_status(latchpipe_extractor_send(extractor, &image, &error), LATCHPIPE_ERROR_DEVICE, &error);

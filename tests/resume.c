@@ -54,7 +54,8 @@ static void kill_at(const char *input, int keyframes, size_t size) {
         (void)signal(SIGXFSZ, die_at_once);
         setrlimit(RLIMIT_FSIZE, &(struct rlimit){size, size});
         if (latchpipe_job_open(&settings, &job, NULL) == LATCHPIPE_OK)
-            latchpipe_job_write(job, &(latchpipe_job_output){{.path = "out.bin"}, true, keyframes}, NULL);
+            latchpipe_job_write(
+                job, &(latchpipe_job_output){{.path = "out.bin"}, true, .keyframes = keyframes}, NULL);
         _exit(EXIT_FAILURE);
     }
     int status = 0;

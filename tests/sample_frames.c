@@ -4,7 +4,8 @@
 
 latchpipe_header sample_header(const sample_file *file) {
     static const latchpipe_property properties[] = {{"source", "a \"walk\", 100%d.mp4"}, {"empty", ""}};
-    return (latchpipe_header){file->bits, 0x0123456789abcdefU, 1001, 30000, COUNT(properties), properties};
+    return (latchpipe_header){file->bits, 0x0123456789abcdefU, 1001,
+                              30000,      COUNT(properties),   .properties = properties};
 }
 
 static float random_float(uint64_t *seed, float limit) {

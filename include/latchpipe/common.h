@@ -1,4 +1,8 @@
-/* What every part of the API shares: statuses, errors and the export marker. */
+/* What every part of the API shares: statuses, errors and the export marker.
+ *
+ * A structure that ends in `reserved` can grow. Start it from its defaults function, or from zero if it has
+ * none, and leave `reserved` alone. Later fields take their room from it, and zero in them means the earlier
+ * behaviour, so a compiled program keeps working with a later library. */
 #ifndef LATCHPIPE_COMMON_H
 #define LATCHPIPE_COMMON_H
 

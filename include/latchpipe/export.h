@@ -31,11 +31,13 @@ typedef struct latchpipe_colmap_export {
     void *user;
     /* May be NULL. It runs on the export's threads, one call at a time. */
     void (*on_progress)(void *user, int64_t images_done, int64_t images);
+    uint64_t reserved[8];
 } latchpipe_colmap_export;
 
 typedef struct latchpipe_colmap_summary {
     int64_t images, cameras, pairs;
     bool pairs_listed; /* false if pairs.txt was left out, because its syntax cannot hold some image's name */
+    uint64_t reserved[4];
 } latchpipe_colmap_summary;
 
 /* `summary` may be NULL. */
@@ -52,6 +54,7 @@ typedef struct latchpipe_drawing {
     int64_t partner;                   /* the second frame's index; -1 for the nearest that was matched */
     const char *source, *other_source; /* as for a COLMAP export */
     latchpipe_destination destination; /* JPEG if the name ends so, otherwise PNG */
+    uint64_t reserved[4];
 } latchpipe_drawing;
 
 LATCHPIPE_API latchpipe_status latchpipe_draw(const latchpipe_drawing *drawing, latchpipe_error *error);

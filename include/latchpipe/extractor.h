@@ -26,16 +26,28 @@ typedef enum latchpipe_memory {
     LATCHPIPE_MEMORY_CUDA,   /* on the extractor's GPU: keep it unchanged until its features are received */
 } latchpipe_memory;
 
-/* One plane of luma. Fields left at zero mean 8-bit, full-range, upright pixels in ordinary memory. */
+/* The samples of a pixel, in the order of their addresses. Colour becomes luma as it does when it is read
+ * from a PNG, and alpha is ignored. For planar YUV and NV12, pass the Y plane as grey. */
+typedef enum latchpipe_format {
+    LATCHPIPE_FORMAT_GREY,
+    LATCHPIPE_FORMAT_BGR,
+    LATCHPIPE_FORMAT_RGB,
+    LATCHPIPE_FORMAT_BGRA,
+    LATCHPIPE_FORMAT_RGBA,
+} latchpipe_format;
+
+/* Fields left at zero mean grey, 8-bit, full-range, upright pixels in ordinary memory. */
 typedef struct latchpipe_image {
     const void *pixels;
-    int width, height;  /* as stored, before `orientation` is applied */
-    size_t stride;      /* bytes from one row to the next */
+    int width, height; /* as stored, before `orientation` is applied */
+    size_t stride;     /* bytes from one row to the next */
+    latchpipe_format format;
     int depth;          /* 8: bytes. 9 to 16: the low bits of uint16_t samples, so P010 is 16 */
     bool limited_range; /* black is 16 and white 235, scaled to the depth, as in most video */
     int orientation;    /* the EXIF code, 1 to 8, that says how to turn the image upright */
     latchpipe_memory memory;
     void *cuda_stream; /* for CUDA memory: the cudaStream_t on which the pixels are produced */
+    uint64_t reserved[4];
 } latchpipe_image;
 
 /* Positions are pixels of the upright frame, with (0, 0) at the centre of the top-left one. */
@@ -61,6 +73,7 @@ typedef struct latchpipe_features {
     struct {
         latchpipe_span copy, detect, describe;
     } timing; /* filled when `timing` is set; on a GPU it comes from CUDA events */
+    uint64_t reserved[4];
 } latchpipe_features;
 
 typedef struct latchpipe_settings {
@@ -69,7 +82,7 @@ typedef struct latchpipe_settings {
     int bits;                    /* 512, or 256 for half the bytes and a few percent fewer matches */
     bool upright;                /* no orientation: faster, and more matches while the camera stays level */
     int max_size;                /* frames with a longer side are scaled down to it first; 0 for never */
-    const latchpipe_image *mask; /* 8-bit, of the upright size; black is left out. Copied by `open` */
+    const latchpipe_image *mask; /* the first mask, as for latchpipe_extractor_set_mask; or NULL */
     const char *arrangement;     /* the text of an arrangement file; NULL for the built-in one */
 
     /* These decide only where and how fast. */
@@ -77,6 +90,7 @@ typedef struct latchpipe_settings {
     int device_index; /* which GPU */
     int in_flight;    /* how many frames may be sent ahead: 2 overlaps copies with kernels, 4 fills a GPU */
     bool timing;      /* measure each stage, at a small cost */
+    uint64_t reserved[8];
 } latchpipe_settings;
 
 typedef struct latchpipe_extractor latchpipe_extractor;
@@ -91,6 +105,28 @@ LATCHPIPE_API latchpipe_status latchpipe_check_settings(const latchpipe_settings
 LATCHPIPE_API latchpipe_status latchpipe_extractor_open(const latchpipe_settings *settings,
                                                         latchpipe_extractor **extractor,
                                                         latchpipe_error *error);
+
+/* Finds and describes the keypoints of one frame. No frame may be in flight. */
+LATCHPIPE_API latchpipe_status latchpipe_extractor_extract(latchpipe_extractor *extractor,
+                                                           const latchpipe_image *image,
+                                                           latchpipe_features *features,
+                                                           latchpipe_error *error);
+
+/* Describes the caller's keypoints, row for row: none is dropped, whatever the mask, the border and
+ * `max_keypoints`. A `size` of 0 or less, and an `angle` of -1, are estimated, and `features` has the
+ * estimates; every other field comes back as it was given. No frame may be in flight. `keypoints` is in host
+ * memory, and may be the extractor's own last result. */
+LATCHPIPE_API latchpipe_status latchpipe_extractor_describe(latchpipe_extractor *extractor,
+                                                            const latchpipe_image *image,
+                                                            const latchpipe_keypoint *keypoints, int count,
+                                                            latchpipe_features *features,
+                                                            latchpipe_error *error);
+
+/* Frames that are sent from now on get no keypoints on or beside the mask's black. The mask is 8-bit grey,
+ * of the upright frame's size and in host memory, and is copied. NULL removes it. */
+LATCHPIPE_API latchpipe_status latchpipe_extractor_set_mask(latchpipe_extractor *extractor,
+                                                            const latchpipe_image *mask,
+                                                            latchpipe_error *error);
 
 /* Starts work on a frame. A GPU works in the background; the CPU works on the calling thread. Frames may
  * differ in size. Sending more than `in_flight` frames without receiving one is an argument error. */

@@ -21,6 +21,7 @@ typedef struct latchpipe_frame {
     int count;
     const latchpipe_keypoint *keypoints;
     const uint8_t *descriptors; /* `count` rows of `bits / 8` bytes */
+    uint64_t reserved[4];
 } latchpipe_frame;
 
 typedef struct latchpipe_property {
@@ -34,6 +35,7 @@ typedef struct latchpipe_header {
     int time_base_numerator, time_base_denominator; /* seconds in one unit of a timestamp */
     int property_count;
     const latchpipe_property *properties; /* the source's name and the options, as text */
+    uint64_t reserved[4];
 } latchpipe_header;
 
 typedef struct latchpipe_totals {
@@ -81,6 +83,7 @@ LATCHPIPE_API void latchpipe_file_close(latchpipe_file *file);
 typedef struct latchpipe_destination {
     const char *path;
     bool force;
+    uint64_t reserved[2];
 } latchpipe_destination;
 
 typedef struct latchpipe_writer latchpipe_writer;

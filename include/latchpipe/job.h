@@ -20,6 +20,7 @@ typedef struct latchpipe_progress {
     int64_t expected;   /* an estimate of what `frames` will reach; 0 if unknown */
     int64_t faults;     /* damaged or missing stretches, each of which was passed to `on_fault` */
     int64_t resumed_at; /* the index from which a resumed job went on; otherwise 0 */
+    uint64_t reserved[4];
 } latchpipe_progress;
 
 /* Strings and arrays that the settings point to must last until the job is closed. */
@@ -49,12 +50,14 @@ typedef struct latchpipe_job_settings {
      * LATCHPIPE_ERROR_STOPPED. A signal handler should set a flag that this reads. A wait for the
      * reader of an output pipe is ended in the same way by any signal whose handler lacks SA_RESTART. */
     bool (*should_stop)(void *user);
+    uint64_t reserved[8];
 } latchpipe_job_settings;
 
 typedef struct latchpipe_job_output {
     latchpipe_destination destination;
     bool resume;   /* go on from the partial file of an interrupted run, if there is one */
     int keyframes; /* keep only this many frames, spread along the camera's path; 0 keeps all */
+    uint64_t reserved[4];
 } latchpipe_job_output;
 
 typedef struct latchpipe_job_summary {
@@ -63,6 +66,7 @@ typedef struct latchpipe_job_summary {
     char device[320];        /* what extracted, such as "CPU (AVX2)" */
     char decoder[128];       /* what decoded, such as "h264 on 7 NVDEC sessions and 16 CPU decoders" */
     latchpipe_error note;    /* why an automatic choice did without the GPU or NVDEC; otherwise empty */
+    uint64_t reserved[8];
 } latchpipe_job_summary;
 
 typedef struct latchpipe_job latchpipe_job;

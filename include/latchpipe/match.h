@@ -24,6 +24,7 @@ typedef struct latchpipe_match_settings {
     latchpipe_device device;
     int device_index;
     size_t device_memory; /* about how many bytes of descriptors a GPU may hold; the rest take turns */
+    uint64_t reserved[4];
 } latchpipe_match_settings;
 
 LATCHPIPE_API void latchpipe_default_match_settings(latchpipe_match_settings *settings);
@@ -65,12 +66,14 @@ typedef struct latchpipe_match_job {
     void *user;
     void (*on_progress)(void *user, int64_t pairs_done, int64_t pairs);
     bool (*should_stop)(void *user);
+    uint64_t reserved[8];
 } latchpipe_match_job;
 
 typedef struct latchpipe_match_summary {
     int64_t pairs, matches;
     char device[320];
     latchpipe_error note; /* why an automatic choice did without a GPU that failed; otherwise empty */
+    uint64_t reserved[4];
 } latchpipe_match_summary;
 
 /* `summary` may be NULL. */
@@ -83,6 +86,7 @@ typedef struct latchpipe_pair {
     int64_t first_frame, second_frame; /* indices. Within one file the first is the smaller */
     int count;
     const latchpipe_match *matches;
+    uint64_t reserved[4];
 } latchpipe_pair;
 
 typedef struct latchpipe_matches_info {
