@@ -68,7 +68,7 @@ latchpipe_status latchpipe_matches_read(const latchpipe_matches *matches, int64_
         (!matches->info.two_files && fields->first_frame >= fields->second_frame))
         return lp_block_reader_malformed(&matches->blocks, position, error);
     *pair = (latchpipe_pair){fields->first_frame, fields->second_frame, (int)fields->count,
-                             (const latchpipe_match *)(fields + 1)};
+                             .matches = (const latchpipe_match *)(fields + 1)};
     return LATCHPIPE_OK;
 }
 
