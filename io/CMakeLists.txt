@@ -32,6 +32,7 @@ target_sources(latchpipe PRIVATE
   exif.c
   image_list.c
   jpeg.c
+  losses.c
   mask.c
   nal.c
   nvdec.c

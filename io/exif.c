@@ -3,11 +3,11 @@
 
 #include <libavutil/intreadwrite.h>
 #include <math.h>
-#include <stdbool.h>
 #include <string.h>
 
 enum { ENTRY_BYTES = 12, TYPE_SHORT = 3, TYPE_LONG = 4, TYPE_RATIONAL = 5, TYPE_DIRECTORY = 13 };
 enum {
+    TAG_STORED_WIDTH = 0x0100,
     TAG_ORIENTATION = 0x0112,
     TAG_EXIF_DIRECTORY = 0x8769,
     TAG_FOCAL_LENGTH = 0x920A,
@@ -97,6 +97,13 @@ static double find_value(span tiff, size_t directory, uint32_t tag) {
     return 0;
 }
 
+/* A directory ends with the place of the next picture's. */
+static bool has_second_page(span tiff, size_t first) {
+    size_t next = integer_at(tiff, first + 2 + (size_t)integer_at(tiff, first, 2) * ENTRY_BYTES, 4);
+    double width = find_value(tiff, first, TAG_STORED_WIDTH);
+    return width > 0 && next != first && find_value(tiff, next, TAG_STORED_WIDTH) >= width;
+}
+
 lp_exif lp_exif_read(const uint8_t *file, size_t size) {
     span tiff = find_tiff((span){file, size});
     size_t first = integer_at(tiff, 4, 4), second = (size_t)find_value(tiff, first, TAG_EXIF_DIRECTORY);
@@ -107,7 +114,8 @@ lp_exif lp_exif_read(const uint8_t *file, size_t size) {
                      .sensor_resolution = find_value(tiff, second, TAG_SENSOR_RESOLUTION),
                      .sensor_unit = find_value(tiff, second, TAG_SENSOR_UNIT),
                      .width = find_value(tiff, second, TAG_WIDTH),
-                     .height = find_value(tiff, second, TAG_HEIGHT)};
+                     .height = find_value(tiff, second, TAG_HEIGHT),
+                     .has_pages = tiff.data == file && has_second_page(tiff, first)};
 }
 
 float lp_exif_focal_length(const lp_exif *exif, int width, int height) {

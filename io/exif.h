@@ -2,6 +2,7 @@
 #ifndef LATCHPIPE_IO_EXIF_H
 #define LATCHPIPE_IO_EXIF_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -13,6 +14,7 @@ typedef struct lp_exif {
     double sensor_resolution; /* pixels in one `sensor_unit` */
     double sensor_unit;       /* 2: inches, 3: centimetres, 4: millimetres */
     double width, height;     /* of the picture as the camera made it */
+    bool has_pages; /* a TIFF file whose second picture is no smaller than its first, so no thumbnail */
 } lp_exif;
 
 lp_exif lp_exif_read(const uint8_t *file, size_t size);

@@ -26,11 +26,17 @@ static latchpipe_status decode_first(lp_video *video, lp_software *decoder, lp_d
     if (status == LATCHPIPE_OK && !decoded->frame)
         status = lp_software_decode(decoder, NULL, sink, error);
     av_packet_free(&packet);
+    const lp_video_info *info = lp_video_get_info(video);
+    if (decoded->frame && lp_video_goes_on(video)) {
+        av_frame_free(&decoded->frame);
+        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
+                              "%s: an animation or a video, which cannot stand for one image; name it alone",
+                              info->name);
+    }
     if (decoded->frame)
         return LATCHPIPE_OK;
     if (status != LATCHPIPE_OK && status != LATCHPIPE_END)
         return status;
-    const lp_video_info *info = lp_video_get_info(video);
     return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
                           "%s: its %s data is damaged, unsupported or too large", info->name,
                           info->codec->name);
@@ -58,6 +64,10 @@ latchpipe_status lp_still_read(lp_still_reader *reader, const char *path, lp_dec
         lp_read_file(path, MAX_FILE_BYTES, &reader->bytes, &reader->capacity, &size, error);
     if (status != LATCHPIPE_OK)
         return status;
+    lp_exif exif = lp_exif_read(reader->bytes, size);
+    if (exif.has_pages)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
+                              "%s: a TIFF of several pages is not supported; save each page as a file", path);
     bool jpeg = lp_is_jpeg(reader->bytes, size);
     lp_jpeg_request request = {path, reader->bytes, size, reader->colour, &reader->pool};
     status = jpeg ? lp_jpeg_decode(&request, decoded, error) : LATCHPIPE_END;
@@ -66,7 +76,6 @@ latchpipe_status lp_still_read(lp_still_reader *reader, const char *path, lp_dec
     if (status != LATCHPIPE_OK)
         return status;
 
-    lp_exif exif = lp_exif_read(reader->bytes, size);
     if (exif.orientation != 1)
         decoded->orientation = exif.orientation;
     decoded->focal_length = lp_exif_focal_length(&exif, decoded->frame->width, decoded->frame->height);

@@ -2,16 +2,14 @@
 
 #include "io/byte_source.h"
 #include "io/decoded.h"
+#include "io/losses.h"
 
 #include <libavformat/avformat.h>
 #include <libavutil/avstring.h>
-#include <libavutil/opt.h>
-#include <unistd.h>
 
 enum {
     LIVE_ANALYSIS_MICROSECONDS = 500000,
-    MAX_FAILED_READS = 100,  /* in a row, before the rest of the file is given up */
-    MAX_MATROSKA_GAP = 1024, /* bytes between two blocks; their own headers take a few dozen */
+    MAX_FAILED_READS = 100, /* in a row, before the rest of the file is given up */
 };
 
 /* Formats that only name other files or addresses, and those that draw text as pictures. */
@@ -26,10 +24,8 @@ struct lp_video {
     AVFormatContext *format;
     AVStream *stream;
     bool ended;
-    bool watch_gaps;              /* the Matroska demuxer skips a corrupt stretch without an error */
-    int64_t read_up_to;           /* the end of the last block, in bytes */
-    int64_t last_start, last_end; /* of the last packet that had a position */
-    AVPacket *held;               /* the packet after a gap, while the gap is being reported */
+    lp_loss_watch losses;
+    AVPacket *held; /* the packet after a gap, while the gap is being reported */
 };
 
 static latchpipe_status refuse(const lp_video *video, const char *cause, latchpipe_error *error) {
@@ -102,24 +98,14 @@ static latchpipe_status check_size(const lp_video *video, const AVStream *stream
                   : LATCHPIPE_OK;
 }
 
-/* The first or last sample in the index of an MP4's stream; NULL for other containers. */
-static const AVIndexEntry *mp4_sample(const lp_video *video, AVStream *stream, bool last) {
-    if (!stream || !av_match_name("mov", video->format->iformat->name))
-        return NULL;
-#if LIBAVFORMAT_VERSION_MAJOR < 59
-    return stream->nb_index_entries ? &stream->index_entries[last ? stream->nb_index_entries - 1 : 0] : NULL;
-#else
-    return avformat_index_get_entry(stream, last ? avformat_index_get_entries_count(stream) - 1 : 0);
-#endif
-}
-
 static latchpipe_status choose_stream(lp_video *video, const lp_video_request *request,
                                       latchpipe_error *error) {
     /* Analysing the streams decodes a few frames, so what the header admits is refused first. */
     latchpipe_status status = check_size(video, find_stream(video->format, request->stream), error);
     if (status != LATCHPIPE_OK)
         return status;
-    const AVIndexEntry *first = mp4_sample(video, find_stream(video->format, request->stream), false);
+    const AVIndexEntry *first =
+        lp_mp4_sample(video->format, find_stream(video->format, request->stream), false);
     if (video->info.live && first && first->pos < avio_tell(video->bytes.context))
         return refuse(video, "an MP4 with its index at the end cannot come through a pipe; name the file",
                       error);
@@ -188,8 +174,8 @@ static latchpipe_status describe_stream(lp_video *video, latchpipe_error *error)
     info->orientation = orientation_of(display_matrix(video->stream));
     describe_times(video);
 
-    video->watch_gaps = av_match_name("matroska", video->format->iformat->name);
-    for (unsigned i = 0; i < video->format->nb_streams && !video->watch_gaps; i++)
+    video->losses = lp_watch_losses(video->format, video->stream, &video->bytes);
+    for (unsigned i = 0; i < video->format->nb_streams && !video->losses.needs_every_stream; i++)
         if (video->format->streams[i] != video->stream)
             video->format->streams[i]->discard = AVDISCARD_ALL;
     return LATCHPIPE_OK;
@@ -221,26 +207,31 @@ static bool is_plain_image(const AVInputFormat *format) {
     return strstr(format->name, "_pipe") || av_match_name(format->name, "mjpeg");
 }
 
-static bool has_second_frame(AVFormatContext *format) {
+static bool has_more_frames(AVFormatContext *format, int count) {
+    if (is_plain_image(format->iformat))
+        return false;
     AVPacket *packet = av_packet_alloc();
     int frames = 0;
-    while (packet && frames < 2 && av_read_frame(format, packet) >= 0) {
+    while (packet && frames < count && av_read_frame(format, packet) >= 0) {
         const AVStream *stream = format->streams[packet->stream_index];
         frames += is_video(stream) && stream->nb_frames != 1; /* tiles and thumbnails have one each */
         av_packet_unref(packet);
     }
     av_packet_free(&packet);
-    return frames == 2;
+    return frames == count;
 }
 
 bool lp_video_moves(const char *path) {
     lp_video video = {.info.name = path};
     bool moves = lp_byte_source_open(&video.bytes, path, (lp_interrupt){0}, NULL) == LATCHPIPE_OK &&
-                 open_container(&video, NULL) == LATCHPIPE_OK && !is_plain_image(video.format->iformat) &&
-                 has_second_frame(video.format);
+                 open_container(&video, NULL) == LATCHPIPE_OK && has_more_frames(video.format, 2);
     avformat_close_input(&video.format);
     lp_byte_source_close(&video.bytes);
     return moves;
+}
+
+bool lp_video_goes_on(lp_video *video) {
+    return has_more_frames(video->format, 1);
 }
 
 const lp_video_info *lp_video_get_info(const lp_video *video) {
@@ -251,58 +242,14 @@ void lp_video_set_interrupt(lp_video *video, lp_interrupt interrupt) {
     video->bytes.interrupt = interrupt;
 }
 
-/* A GIF's last picture ends with a 0, and a trailer usually follows. Packets cannot tell: newer demuxers only
- * parse. */
-static bool lacks_gif_ending(const lp_video *video) {
-    char tail[1024];
-    int64_t start = FFMAX(video->bytes.size - (int64_t)sizeof tail, 0);
-    ssize_t size = pread(video->bytes.descriptor, tail, sizeof tail, start);
-    return size > 0 && tail[size - 1] != 0 && !memmem(tail, size, "\0;", 2);
-}
-
-/* These formats declare no size, and their demuxers drop an unfinished last part without an error. Padding
- * after a GIF's trailer, and junk before a transport stream's first packet, are no cuts. */
-static bool ends_in_part(const lp_video *video) {
-    const char *name = video->format->iformat->name;
-    int64_t size = video->bytes.size, end = video->last_end, unit = 0;
-    if (av_match_name(name, "yuv4mpegpipe"))
-        return end > 0 && size > end;
-    if (av_match_name(name, "gif"))
-        return lacks_gif_ending(video);
-    return av_opt_get_int(video->format, "ts_packetsize", AV_OPT_SEARCH_CHILDREN, &unit) >= 0 && unit > 0 &&
-           size % unit != 0 && (size - video->last_start) % unit != 0;
-}
-
-static bool is_cut_short(const lp_video *video) {
-    int64_t size = lp_container_declared_size(video->bytes.head, video->bytes.head_size);
-    const AVIndexEntry *last = mp4_sample(video, video->stream, true);
-    if (last)
-        size = av_sat_add64(last->pos, last->size);
-    /* A Matroska recording that was never closed declares no size, and ends in a part of a block. */
-    bool ends_in_block =
-        size == 0 && video->watch_gaps && video->bytes.size - video->read_up_to > MAX_MATROSKA_GAP;
-    return video->bytes.has_size && (size > video->bytes.size || ends_in_block || ends_in_part(video));
-}
-
 static latchpipe_status end_stream(lp_video *video, int result, latchpipe_error *error) {
     video->ended = true;
     if (video->bytes.context->error < 0)
         return refuse(video, av_err2str(video->bytes.context->error), error);
-    if (is_cut_short(video))
+    if (lp_is_cut_short(&video->losses))
         return refuse(video, "the file is cut short, and the rest of the video is lost", error);
     return result == AVERROR_EOF ? LATCHPIPE_END
                                  : refuse(video, "the rest of the file cannot be read", error);
-}
-
-/* Whether the demuxer passed over bytes to reach this packet. Laced packets share one position. */
-static bool follows_gap(lp_video *video, const AVPacket *packet) {
-    if (!video->watch_gaps || packet->pos < 0)
-        return false;
-    bool gap = video->read_up_to > 0 && packet->pos - video->read_up_to > MAX_MATROSKA_GAP;
-    video->read_up_to = FFMAX(video->read_up_to, packet->pos) + packet->size;
-    for (int i = 0; i < packet->side_data_elems; i++)
-        video->read_up_to += (int64_t)packet->side_data[i].size;
-    return gap;
 }
 
 latchpipe_status lp_video_read(lp_video *video, AVPacket *packet, latchpipe_error *error) {
@@ -311,14 +258,10 @@ latchpipe_status lp_video_read(lp_video *video, AVPacket *packet, latchpipe_erro
          !video->ended && (packet->size == 0 || packet->stream_index != video->info.stream);) {
         av_packet_unref(packet);
         int result = av_read_frame(video->format, packet);
-        if (result >= 0 && packet->pos >= 0) {
-            video->last_start = packet->pos;
-            video->last_end = packet->pos + packet->size;
-        }
         if (result < 0) {
             if (result == AVERROR_EOF || video->bytes.context->error < 0 || ++failures > MAX_FAILED_READS)
                 return end_stream(video, result, error);
-        } else if (follows_gap(video, packet) || failures > 0) {
+        } else if (lp_follows_gap(&video->losses, packet) || failures > 0) {
             av_packet_move_ref(video->held, packet);
             return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
                                   "%s: a corrupt stretch before byte %" PRId64 " is lost", video->info.name,

@@ -44,6 +44,9 @@ latchpipe_status lp_video_open(const lp_video_request *request, lp_video **video
 /* Whether a file is an animation or a video of more than one frame. False if it cannot be read. */
 bool lp_video_moves(const char *path);
 
+/* The same for a still that is open, once its first packet has been read. */
+bool lp_video_goes_on(lp_video *video);
+
 const lp_video_info *lp_video_get_info(const lp_video *video);
 
 void lp_video_set_interrupt(lp_video *video, lp_interrupt interrupt);

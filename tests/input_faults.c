@@ -2,6 +2,7 @@
 #include "tests/footage.h"
 
 #include <arpa/inet.h>
+#include <libavutil/intreadwrite.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/inotify.h>
@@ -207,6 +208,34 @@ static void a_video_under_an_images_name_keeps_its_frames(void **state) {
     assert_int_equal(features_of("animated.png")->count, GOP);
     assert_int_equal(few_features("video.jpg", 1)->count, FRAMES);
     assert_int_equal(features_of("pair.jpg")->count, 1);
+
+    run_ok("mkdir moving && cp good.jpg animated.png video.jpg moving");
+    const listing *frames = few_features("moving", 1);
+    assert_contains(frames->faults, "animated.png: an animation or a video");
+    assert_contains(frames->faults, "video.jpg: an animation or a video");
+    assert_true(frames->count == 3 && frames->frames[0].damaged && frames->frames[1].count > 0);
+}
+
+/* FFmpeg ends a TIFF with its directory, so a copy of that, chained to it, is a second page. */
+static void pages_of_a_tiff_are_not_dropped(void **state) {
+    (void)state;
+    enum { WIDTH_AT = 2 + 12 + 8 }; /* the value of the second entry */
+    size_t size = 0;
+    run_ok(FFMPEG " -i good.jpg -pix_fmt gray page.tif");
+    char *page = read_file("page.tif", &size), *two = calloc(2, size);
+    size_t directory = AV_RL32(page + 4), length = size - directory;
+    memcpy(two, page, size);
+    memcpy(two + size, page + directory, length);
+    AV_WL32(two + size - 4, size);
+    write_file("two.tif", two, size + length);
+    assert_refused("two.tif", "two.tif: a TIFF of several pages");
+
+    assert_int_equal(AV_RL32(two + size + WIDTH_AT), CLIP_WIDTH);
+    AV_WL32(two + size + WIDTH_AT, CLIP_WIDTH / 4);
+    write_file("thumbnail.tif", two, size + length);
+    assert_int_equal(features_of("thumbnail.tif")->frames[0].hash, features_of("page.tif")->frames[0].hash);
+    free(two);
+    free(page);
 }
 
 static void a_pipe_among_images_is_not_awaited(void **state) {
@@ -267,6 +296,7 @@ int main(void) {
         cmocka_unit_test(a_file_cut_short_says_so),
         cmocka_unit_test(an_unfinished_last_part_is_a_cut),
         cmocka_unit_test(a_video_under_an_images_name_keeps_its_frames),
+        cmocka_unit_test(pages_of_a_tiff_are_not_dropped),
         cmocka_unit_test(a_pipe_among_images_is_not_awaited),
         cmocka_unit_test(a_stretch_that_the_demuxer_skips_is_named),
         cmocka_unit_test(bad_images_among_good_ones_are_named),
