@@ -84,7 +84,11 @@ static int extract(job_options *options, bool quiet) {
     if (summary.totals.damaged_frames && summary.progress.resumed_at)
         say("%s: holds %" PRId64 " damaged frame%s in all; 'latchpipe export --format frames' lists them",
             path, summary.totals.damaged_frames, plural(summary.totals.damaged_frames));
-    return summary.progress.faults || summary.totals.damaged_frames ? EXIT_DAMAGED : EXIT_DONE;
+    if (summary.totals.lost_frames && !summary.progress.faults)
+        say("%s: lacks frames that could not be read, as the interrupted run said", path);
+    return summary.progress.faults || summary.totals.lost_frames || summary.totals.damaged_frames
+               ? EXIT_DAMAGED
+               : EXIT_DONE;
 }
 
 int run_extract(int argc, char **argv) {

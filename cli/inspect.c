@@ -54,6 +54,7 @@ static latchpipe_status describe_features(const latchpipe_file *file, fields *to
     print_integer_field(to, "frames", info->totals.frames);
     print_integer_field(to, "keypoints", info->totals.keypoints);
     print_integer_field(to, "damaged_frames", info->totals.damaged_frames);
+    print_flag_field(to, "lost_frames", info->totals.lost_frames);
     if (info->totals.frames > 0) {
         print_integer_field(to, "width", first.width);
         print_integer_field(to, "height", first.height);

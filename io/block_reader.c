@@ -58,7 +58,8 @@ static latchpipe_status read_head(lp_block_reader *reader, const lp_file_kind *k
         return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
                               "%s: is of a newer version (%" PRIu64 ") than this latchpipe reads (%d)",
                               reader->name, preamble->version, LP_FORMAT_VERSION);
-    reader->stamp = preamble->stamp;
+    reader->flags = preamble->stamp & LP_FLAG_LOSS;
+    reader->stamp = preamble->stamp ^ reader->flags;
     block_state state = read_block(file, sizeof *preamble, LP_TAG_HEAD, &reader->head);
     if (state == BLOCK_CUT && !has_end_mark(file))
         return refuse(reader, "is cut short in its header", error);
@@ -69,7 +70,7 @@ static latchpipe_status read_head(lp_block_reader *reader, const lp_file_kind *k
 
 static bool read_index(lp_block_reader *reader) {
     lp_bytes file = reader->bytes;
-    if (reader->stamp || !has_end_mark(file))
+    if (reader->stamp || reader->flags || !has_end_mark(file))
         return false;
     const lp_trailer *trailer = (const lp_trailer *)(file.data + file.size - sizeof *trailer);
     if (trailer->count < 0 || (uint64_t)trailer->count > file.size / sizeof(lp_block_header))
@@ -83,6 +84,7 @@ static bool read_index(lp_block_reader *reader) {
     reader->count = trailer->count;
     reader->records_end = offset;
     reader->trailer = trailer;
+    reader->flags = trailer->flags;
     return true;
 }
 

@@ -61,6 +61,7 @@ latchpipe_status lp_block_writer_continue(lp_block_writer *writer, const lp_bloc
                                           latchpipe_error *error) {
     latchpipe_status status = LATCHPIPE_OK;
     writer->stamp = earlier->stamp;
+    writer->flags = earlier->flags;
     for (int64_t i = 0; !status && i < earlier->count; i++)
         status = lp_offsets_add(&writer->offsets, earlier->offsets[i], error);
     return status ? status : lp_outfile_truncate(&writer->file, (int64_t)earlier->records_end, error);
@@ -73,9 +74,21 @@ latchpipe_status lp_block_writer_add(lp_block_writer *writer, const struct iovec
     return status ? status : lp_offsets_add(&writer->offsets, offset, error);
 }
 
+static latchpipe_status replace_stamp(lp_block_writer *writer, uint64_t stamp, latchpipe_error *error) {
+    return writer->stamp
+               ? lp_outfile_patch(&writer->file, offsetof(lp_preamble, stamp), &stamp, sizeof stamp, error)
+               : LATCHPIPE_OK;
+}
+
+latchpipe_status lp_block_writer_note_loss(lp_block_writer *writer, latchpipe_error *error) {
+    if (writer->flags & LP_FLAG_LOSS)
+        return LATCHPIPE_OK;
+    writer->flags |= LP_FLAG_LOSS;
+    return replace_stamp(writer, writer->stamp | LP_FLAG_LOSS, error);
+}
+
 latchpipe_status lp_block_writer_finish(lp_block_writer *writer, latchpipe_error *error) {
-    const uint64_t no_stamp = 0;
-    lp_trailer trailer = {.count = writer->offsets.count};
+    lp_trailer trailer = {.flags = writer->flags, .count = writer->offsets.count};
     memcpy(trailer.sums, writer->sums, sizeof trailer.sums);
     memcpy(trailer.end_mark, LP_END_MARK, sizeof trailer.end_mark);
     const struct iovec parts[] = {
@@ -83,9 +96,8 @@ latchpipe_status lp_block_writer_finish(lp_block_writer *writer, latchpipe_error
         {&trailer, sizeof trailer},
     };
     latchpipe_status status = write_block(&writer->file, LP_TAG_INDEX, parts, 2, error);
-    if (!status && writer->stamp)
-        status =
-            lp_outfile_patch(&writer->file, offsetof(lp_preamble, stamp), &no_stamp, sizeof no_stamp, error);
+    if (!status)
+        status = replace_stamp(writer, 0, error);
     return status ? status : lp_outfile_commit(&writer->file, error);
 }
 

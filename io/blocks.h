@@ -25,6 +25,10 @@ enum {
     LP_MAX_BLOCK_PARTS = 32,
 };
 
+/* Some of the source could not be read. A whole file has this among its trailer's flags, and a partial file
+ * in its stamp. */
+enum { LP_FLAG_LOSS = 2 };
+
 typedef struct lp_preamble {
     char magic[LP_MAGIC_SIZE];
     uint64_t version;
@@ -42,6 +46,7 @@ typedef struct lp_block_header {
 /* The index block holds each record's offset, then this. */
 typedef struct lp_trailer {
     int64_t sums[LP_BLOCK_SUMS]; /* totals over the records, whose meaning is up to the kind of file */
+    uint64_t flags;
     int64_t count;
     char end_mark[LP_MAGIC_SIZE];
 } lp_trailer;
@@ -70,7 +75,7 @@ typedef struct lp_block_reader {
     char *name;
     lp_bytes bytes;
     bool mapped;
-    uint64_t stamp;
+    uint64_t stamp, flags;
     lp_bytes head;
     int64_t count;
     const uint64_t *offsets;
@@ -104,7 +109,7 @@ void lp_block_reader_close(lp_block_reader *reader);
 
 typedef struct lp_block_writer {
     lp_outfile file; /* the owner opens this */
-    uint64_t stamp;
+    uint64_t stamp, flags;
     lp_offsets offsets;
     int64_t sums[LP_BLOCK_SUMS]; /* the owner keeps these up to date */
 } lp_block_writer;
@@ -120,6 +125,8 @@ latchpipe_status lp_block_writer_continue(lp_block_writer *writer, const lp_bloc
 /* Appends a record. Each part is padded to the alignment. */
 latchpipe_status lp_block_writer_add(lp_block_writer *writer, const struct iovec *parts, int part_count,
                                      latchpipe_error *error);
+
+latchpipe_status lp_block_writer_note_loss(lp_block_writer *writer, latchpipe_error *error);
 
 latchpipe_status lp_block_writer_finish(lp_block_writer *writer, latchpipe_error *error);
 

@@ -149,6 +149,7 @@ static latchpipe_status await_frame(latchpipe_job *job, latchpipe_frame *frame) 
         if (status != LATCHPIPE_OK)
             return status == LATCHPIPE_END ? conclude(job) : status;
         if (result && result->fault) {
+            job->totals.lost_frames = true;
             report(job, result->fault);
         } else if (result) {
             *frame = result->frame;
@@ -228,6 +229,19 @@ static latchpipe_status open_output(const latchpipe_job *job, const latchpipe_jo
     return lp_output_open(&plan, output, error);
 }
 
+static latchpipe_status write_next(latchpipe_job *job, lp_output *file, latchpipe_error *error) {
+    latchpipe_frame frame = {0};
+    latchpipe_status next = latchpipe_job_next(job, &frame, error);
+    bool goes_on = next == LATCHPIPE_OK || next == LATCHPIPE_END;
+    latchpipe_status status =
+        goes_on && job->totals.lost_frames ? lp_output_note_loss(file, error) : LATCHPIPE_OK;
+    if (status != LATCHPIPE_OK || next != LATCHPIPE_OK)
+        return status != LATCHPIPE_OK ? status : next;
+    status = lp_output_add(file, &frame, error);
+    lp_track_lap(&job->track, "write", frame.index);
+    return status;
+}
+
 latchpipe_status latchpipe_job_write(latchpipe_job *job, const latchpipe_job_output *output,
                                      latchpipe_error *error) {
     if (job->stages || job->outcome != LATCHPIPE_OK)
@@ -246,14 +260,8 @@ latchpipe_status latchpipe_job_write(latchpipe_job *job, const latchpipe_job_out
     job->progress.resumed_at = lp_output_next_index(file);
     selection->first_index = FFMAX(selection->first_index, job->progress.resumed_at);
 
-    while (status == LATCHPIPE_OK) {
-        latchpipe_frame frame = {0};
-        status = latchpipe_job_next(job, &frame, error);
-        if (status == LATCHPIPE_OK) {
-            status = lp_output_add(file, &frame, error);
-            lp_track_lap(&job->track, "write", frame.index);
-        }
-    }
+    while (status == LATCHPIPE_OK)
+        status = write_next(job, file, error);
     if (status == LATCHPIPE_END)
         status = lp_output_finish(file, error);
     lp_track_lap(&job->track, "finish", -1);

@@ -160,6 +160,10 @@ latchpipe_status lp_keyframes_add(lp_keyframes *self, const latchpipe_frame *fra
     return is_long || is_far ? end_span(self, error) : LATCHPIPE_OK;
 }
 
+latchpipe_status lp_keyframes_note_loss(lp_keyframes *self, latchpipe_error *error) {
+    return lp_block_writer_note_loss(&self->spool->blocks, error);
+}
+
 /* Makes the positions rise: a way that was taken back does not count, and time counts a little. */
 static void straighten(candidate *candidates, int64_t count) {
     for (int64_t i = count - 2; i >= 0; i--)
@@ -196,6 +200,7 @@ latchpipe_status lp_keyframes_write(lp_keyframes *self, latchpipe_writer *writer
     latchpipe_status status = self->span_frames ? end_span(self, error) : LATCHPIPE_OK;
     if (status || self->count == 0)
         return status;
+    writer->blocks.flags = self->spool->blocks.flags;
     candidate *candidates = self->candidates;
     straighten(candidates, self->count);
     remainder_of_path rest = {candidates, candidates + self->count - 1, candidates->position};

@@ -21,6 +21,8 @@ int64_t lp_keyframes_next_index(const lp_keyframes *keyframes);
 latchpipe_status lp_keyframes_add(lp_keyframes *keyframes, const latchpipe_frame *frame,
                                   latchpipe_error *error);
 
+latchpipe_status lp_keyframes_note_loss(lp_keyframes *keyframes, latchpipe_error *error);
+
 /* Adds the chosen frames to `writer`. */
 latchpipe_status lp_keyframes_write(lp_keyframes *keyframes, latchpipe_writer *writer,
                                     latchpipe_error *error);

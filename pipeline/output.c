@@ -80,6 +80,11 @@ latchpipe_status lp_output_add(lp_output *output, const latchpipe_frame *frame, 
                              : latchpipe_writer_add(output->writer, &scored, error);
 }
 
+latchpipe_status lp_output_note_loss(lp_output *output, latchpipe_error *error) {
+    return output->keyframes ? lp_keyframes_note_loss(output->keyframes, error)
+                             : lp_block_writer_note_loss(&output->writer->blocks, error);
+}
+
 latchpipe_status lp_output_finish(lp_output *output, latchpipe_error *error) {
     latchpipe_status status =
         output->keyframes ? lp_keyframes_write(output->keyframes, output->writer, error) : LATCHPIPE_OK;
@@ -92,7 +97,7 @@ latchpipe_status lp_output_finish(lp_output *output, latchpipe_error *error) {
 latchpipe_totals lp_output_totals(const lp_output *output) {
     const lp_block_writer *blocks = &output->writer->blocks;
     return (latchpipe_totals){blocks->offsets.count, blocks->sums[LP_SUM_KEYPOINTS],
-                              blocks->sums[LP_SUM_DAMAGED_FRAMES]};
+                              blocks->sums[LP_SUM_DAMAGED_FRAMES], blocks->flags & LP_FLAG_LOSS};
 }
 
 void lp_output_close(lp_output *output) {

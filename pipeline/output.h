@@ -38,6 +38,9 @@ int64_t lp_output_next_index(const lp_output *output);
 /* Writes the frame at once, from the caller's arrays. Its `sharpness` and `time` need not be filled. */
 latchpipe_status lp_output_add(lp_output *output, const latchpipe_frame *frame, latchpipe_error *error);
 
+/* Marks the file as one whose source lost frames. The mark outlives an interruption. */
+latchpipe_status lp_output_note_loss(lp_output *output, latchpipe_error *error);
+
 latchpipe_status lp_output_finish(lp_output *output, latchpipe_error *error);
 
 /* What the file holds so far, resumed frames included. */

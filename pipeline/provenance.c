@@ -1,6 +1,6 @@
 #include "pipeline/provenance.h"
 
-#include "io/errors.h"
+#include "io/blocks.h"
 
 #include <assert.h>
 #include <inttypes.h>
@@ -74,7 +74,7 @@ static latchpipe_status add_source(lp_provenance *provenance, const lp_output_pl
     }
     if (plan->resume && !rereadable)
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "--resume needs an input that is a file");
-    provenance->stamp = digest(hash) | 1;
+    provenance->stamp = (digest(hash) | 1) & ~(uint64_t)LP_FLAG_LOSS;
     add_source_name(provenance, plan);
     if (rereadable)
         add(provenance, "source_bytes", "%" PRId64, bytes);

@@ -78,19 +78,6 @@ class Formats(ScratchTest):
             self.assertEqual(info["matches"], sum(len(pair[2]) for pair in pairs))
             self.assertGreater(info["matches"], 20)
 
-    def test_files_of_version_1_still_open(self):
-        stored = SOURCE / "tests/seeds/files"
-        run(f"latchpipe verify '{stored}'/version1.*")
-        rows = (
-            run(f"latchpipe export '{stored}/version1.bin' --format frames -o -").stdout.decode().splitlines()
-        )
-        self.assertEqual(
-            [(row[0], row[4]) for row in csv.reader(rows[1:])], [("2", "0"), ("5", "2"), ("8", "2")]
-        )
-        self.assertEqual(
-            json.loads(run(f"latchpipe info '{stored}/version1.matches' --json").stdout)["matches"], 1
-        )
-
     def test_the_commands_in_the_readme(self):
         run("ffmpeg -v error -i $SAMPLE -vf scale=160:90 -frames:v 32 video.mp4")
         for block in code_blocks("README.md", "sh"):

@@ -41,7 +41,9 @@ static void assert_holds(const latchpipe_file *file, const sample_file *expected
         totals.keypoints += frame.count;
         totals.damaged_frames += frame.damaged;
     }
-    assert_memory_equal(&totals, &info->totals, sizeof totals);
+    assert_int_equal(totals.keypoints, info->totals.keypoints);
+    assert_int_equal(totals.damaged_frames, info->totals.damaged_frames);
+    assert_false(info->totals.lost_frames);
 }
 
 static void random_files_read_back(void **state) {

@@ -107,6 +107,26 @@ static void keyframes_resume_too(void **state) {
     assert_string_equal(run_ok("ls out.bin*").out, "out.bin\n");
 }
 
+/* The demuxer skips a block whose header is zeros, so no record is marked, and the resumed run has passed it.
+ */
+static void a_loss_before_the_interruption_is_remembered(void **state) {
+    run_ok("ffmpeg -v error -y -i long.mp4 -t 8 -c:v mjpeg -q:v 3 -cluster_size_limit 1 holed.mkv && "
+           "at=$(ffprobe -v error -show_entries packet=pos -of csv=p=0 holed.mkv | sed -n 5p) && "
+           "dd if=/dev/zero of=holed.mkv bs=1 seek=$((at - 3)) count=16 conv=notrunc");
+    for (int keyframes = 0; keyframes <= 5; keyframes += 5) {
+        const char *option = keyframes ? "--keyframes 5" : "";
+        assert_int_equal(start_afresh(state), 0);
+        run_expecting(3, EXTRACT "holed.mkv -o holed.bin %s", option);
+        kill_at("holed.mkv", keyframes, 400000);
+        assert_contains(run_ok("latchpipe info out.bin.partial --json").out, "\"lost_frames\": true");
+        assert_contains(run_expecting(3, EXTRACT "holed.mkv -o out.bin --resume %s", option).err,
+                        "resumed at");
+        assert_same_files("out.bin", "holed.bin");
+        assert_contains(run_ok("latchpipe info out.bin --json").out, "\"lost_frames\": true");
+    }
+    assert_contains(run_ok("latchpipe info whole.bin --json").out, "\"lost_frames\": false");
+}
+
 static void a_limit_on_file_size_is_reported(void **state) {
     (void)state;
     assert_one_line(run_expecting(1, "ulimit -f 40; " EXTRACT "clip.mp4 -o out.bin").err, "--resume");
@@ -190,6 +210,7 @@ int main(void) {
         cmocka_unit_test(a_run_is_killed_at_fifty_points),
         cmocka_unit_test_setup(images_resume_too, start_afresh),
         cmocka_unit_test_setup(keyframes_resume_too, start_afresh),
+        cmocka_unit_test(a_loss_before_the_interruption_is_remembered),
         cmocka_unit_test_setup(a_limit_on_file_size_is_reported, start_afresh),
         cmocka_unit_test(the_disk_fills),
         cmocka_unit_test(signals_stop_a_run_cleanly),
