@@ -9,7 +9,7 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
-from harness import SOURCE, ScratchTest, code_blocks, documented_readers, run
+from harness import ScratchTest, code_blocks, documented_readers, run
 
 read_frame, read_pairs = documented_readers()
 DIMMED = 0.6
