@@ -19,4 +19,55 @@ if(SKBUILD)
 endif()
 set_target_properties(latchpipe_shared PROPERTIES VERSION ${PROJECT_VERSION})
 
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/latchpipe TYPE INCLUDE COMPONENT development)
+install(TARGETS latchpipe-train COMPONENT trainer)
+
+# For programs that use the library.
+include(CMakePackageConfigHelpers)
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/latchpipe)
+write_basic_package_version_file(latchpipe-config-version.cmake COMPATIBILITY SameMajorVersion)
+file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(latchpipe.pc.in latchpipe.pc @ONLY)
+
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME development)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/latchpipe TYPE INCLUDE)
+install(EXPORT latchpipe NAMESPACE latchpipe:: FILE latchpipe-config.cmake DESTINATION ${package_folder})
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/latchpipe-config-version.cmake DESTINATION ${package_folder})
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/latchpipe.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME documentation)
+install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC)
+
+# man_page(NAME TARGET SUMMARY) makes NAME.1 from what the program prints for --help.
+function(man_page name target summary)
+  set(script ${CMAKE_CURRENT_SOURCE_DIR}/man_page.cmake)
+  file(RELATIVE_PATH docs ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_DOCDIR})
+  add_custom_command(OUTPUT ${name}.1 DEPENDS ${target} ${script} VERBATIM
+    COMMAND ${CMAKE_COMMAND} -Dprogram=$<TARGET_FILE:${target}> -Dname=${name} -Dsummary=${summary}
+      -Dversion=${PROJECT_VERSION} -Ddocs=${docs} -P ${script})
+  add_custom_target(man_${name} ALL DEPENDS ${name}.1)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${name}.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+endfunction()
+if(NOT CMAKE_CROSSCOMPILING)
+  man_page(latchpipe latchpipe_cli ${PROJECT_DESCRIPTION})
+  man_page(latchpipe-train latchpipe-train "learn a descriptor for latchpipe from photographs")
+endif()
+
+# One Debian package with all of the above.
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CPACK_PACKAGE_CONTACT "The latchpipe authors" CACHE STRING "The Debian package's maintainer")
+set(CPACK_PACKAGE_DESCRIPTION "Finds keypoints in videos and photographs, describes and matches them, and
+exports them to COLMAP. It gives the same bytes on NVIDIA GPUs and on CPUs.
+This package has the programs, the C library with its headers, and the manual.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_SOURCE_DIR}/debian.cmake)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY >=)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_SOURCE_DIR}/triggers)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+set(CPACK_VERBATIM_VARIABLES ON)
+include(CPack)
