@@ -101,3 +101,11 @@ foreach(name extractor properties)
   target_link_libraries(test_${name} PRIVATE test_scene)
 endforeach()
 latchpipe_command_test(extractor_cuda test_extractor cuda)
+
+# The installed product, and the examples on each page of the manual.
+file(GLOB pages CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/docs/*.md)
+foreach(page README.md ${pages})
+  cmake_path(GET page STEM name)
+  latchpipe_command_test(docs_${name} python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/docs.py ${PROJECT_BINARY_DIR} ${page})
+  set_tests_properties(docs_${name} PROPERTIES LABELS external)
+endforeach()

@@ -80,9 +80,9 @@ class Formats(ScratchTest):
 
     def test_the_commands_in_the_readme(self):
         run("ffmpeg -v error -i $SAMPLE -vf scale=160:90 -frames:v 32 video.mp4")
-        for block in code_blocks("README.md", "sh"):
-            if block.startswith("latchpipe "):
-                run(block)
+        for block in code_blocks("README.md"):
+            if block.code.startswith("latchpipe "):
+                run(block.code)
         self.assertEqual(pixels("matches.jpg").shape, (90, 320, 3))
         self.assertEqual(len(list(Path("walk/images").iterdir())), 32)
 

@@ -10,10 +10,9 @@ import unittest
 from pathlib import Path
 
 import numpy as np
-from harness import ScratchTest, run
+from harness import SKIPPED, ScratchTest, run
 
 KEYFRAMES = 12
-SKIPPED = 77
 
 
 def export(source):
