@@ -70,6 +70,8 @@ static int export_colmap(latchpipe_colmap_export request, const char *matches_pa
     progress_bar bar = progress_start("images", quiet);
     request.user = &bar;
     request.on_progress = progress_update;
+    request.should_stop = should_stop;
+    catch_stop_signals();
     latchpipe_error error;
     latchpipe_matches *matches = NULL;
     latchpipe_colmap_summary summary;

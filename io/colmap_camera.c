@@ -88,9 +88,11 @@ latchpipe_status lp_colmap_camera_of(const latchpipe_colmap_export *request, con
     return LATCHPIPE_OK;
 }
 
-bool lp_colmap_cameras_equal(const lp_colmap_camera *a, const lp_colmap_camera *b) {
-    bool equal = a->model == b->model && a->width == b->width && a->height == b->height;
-    for (int i = 0; equal && i < a->parameter_count; i++)
-        equal = a->parameters[i] == b->parameters[i];
-    return equal;
+int lp_colmap_compare_cameras(const void *first, const void *second) {
+    const lp_colmap_camera *a = first, *b = second;
+    const int shapes[2][3] = {{a->model, a->width, a->height}, {b->model, b->width, b->height}};
+    int order = memcmp(shapes[0], shapes[1], sizeof *shapes);
+    for (int i = 0; order == 0 && i < a->parameter_count; i++)
+        order = FFDIFFSIGN(a->parameters[i], b->parameters[i]);
+    return order;
 }

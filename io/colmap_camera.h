@@ -18,6 +18,7 @@ typedef struct lp_colmap_camera {
 latchpipe_status lp_colmap_camera_of(const latchpipe_colmap_export *request, const latchpipe_frame *frame,
                                      lp_colmap_camera *camera, latchpipe_error *error);
 
-bool lp_colmap_cameras_equal(const lp_colmap_camera *a, const lp_colmap_camera *b);
+/* Puts cameras in some order, as tsearch needs. */
+int lp_colmap_compare_cameras(const void *first, const void *second);
 
 #endif

@@ -9,13 +9,31 @@
 
 #include <latchpipe/file.h>
 
+/* Set `folder` and zero the rest. */
+typedef struct lp_colmap_images {
+    latchpipe_destination folder;
+    int digits; /* in the name of a frame of video */
+
+    /* Sorted: the stills' names, which no other image may take, and their files, which none may replace. */
+    const char **names;
+    struct lp_file_identity *originals;
+    size_t name_count, original_count;
+} lp_colmap_images;
+
 /* Makes the folder that `path` is in, and those above it. */
 latchpipe_status lp_make_folders_for(const char *path, latchpipe_error *error);
 
-/* Saves the picture of `frame`, decoded from `source`, in `folder`. The caller frees `*name` with av_free.
- * A still keeps its name, and is copied unchanged if COLMAP can take it so. */
-latchpipe_status lp_colmap_save_image(const latchpipe_destination *folder, const latchpipe_frame *frame,
-                                      int digits, const char *source, const lp_decoded *decoded, char **name,
+/* Takes note of the file's frames, and writes nothing. `source` is where the user says that they came from,
+ * or NULL. Fails if an image is there twice. lp_colmap_images_close is due whether or not this succeeds. */
+latchpipe_status lp_colmap_images_open(lp_colmap_images *images, const latchpipe_file *file,
+                                       const char *source, latchpipe_error *error);
+
+/* Saves the picture of `frame`, decoded from `source`. Any thread may call it, and the caller frees `*name`
+ * with av_free. A still keeps its name, and is copied unchanged if COLMAP can take it so. */
+latchpipe_status lp_colmap_save_image(const lp_colmap_images *images, const latchpipe_frame *frame,
+                                      const char *source, const lp_decoded *decoded, char **name,
                                       latchpipe_error *error);
+
+void lp_colmap_images_close(lp_colmap_images *images);
 
 #endif

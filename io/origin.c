@@ -79,14 +79,20 @@ latchpipe_status lp_origin_find(const latchpipe_file *file, const latchpipe_fram
                           frame->name ? frame->name : source, frame->name ? "folder of images" : "video");
 }
 
+bool lp_origin_of_frame(const latchpipe_file *file, const latchpipe_frame *frame, const char *named,
+                        char path[PATH_MAX]) {
+    bool found = lp_origin_find(file, frame, named, path, NULL) == LATCHPIPE_OK;
+    if (found && frame->name)
+        av_strlcatf(path, PATH_MAX, "/%s", frame->name);
+    return found;
+}
+
 static latchpipe_status spare_original(const latchpipe_file *file, const latchpipe_frame *frame,
                                        const char *named, const char *output, latchpipe_error *error) {
     char path[PATH_MAX];
-    if (lp_origin_find(file, frame, named, path, NULL) != LATCHPIPE_OK)
-        return LATCHPIPE_OK;
-    if (frame->name)
-        av_strlcatf(path, sizeof path, "/%s", frame->name);
-    return lp_outfile_spare_inputs(output, &(const char *){path}, 1, error);
+    return lp_origin_of_frame(file, frame, named, path)
+               ? lp_outfile_spare_inputs(output, &(const char *){path}, 1, error)
+               : LATCHPIPE_OK;
 }
 
 latchpipe_status lp_origin_spare(const latchpipe_file *file, const char *named, const char *output,

@@ -16,6 +16,10 @@ void lp_origin_remember(int fd, const char *path, bool is_image);
 latchpipe_status lp_origin_find(const latchpipe_file *file, const latchpipe_frame *frame, const char *named,
                                 char path[PATH_MAX], latchpipe_error *error);
 
+/* Gives the path of the video, or of `frame`'s own image. False if it is not found. */
+bool lp_origin_of_frame(const latchpipe_file *file, const latchpipe_frame *frame, const char *named,
+                        char path[PATH_MAX]);
+
 /* Fails if `output` is the file's video or one of its images, where they are found or where `named` says. */
 latchpipe_status lp_origin_spare(const latchpipe_file *file, const char *named, const char *output,
                                  latchpipe_error *error);

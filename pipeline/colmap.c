@@ -6,11 +6,9 @@
 #include "pipeline/originals.h"
 
 #include <libavutil/avstring.h>
-#include <libgen.h>
 #include <pthread.h>
+#include <search.h>
 #include <stdlib.h>
-
-enum { LEAST_DIGITS = 6 };
 
 static const lp_file_kind list_kind = {.noun = "list of pairs",
                                        .signature = "# The pairs that latchpipe matched\n"};
@@ -21,6 +19,7 @@ typedef struct project {
     const char *inputs[2];
     char database_path[PATH_MAX], images_path[PATH_MAX], list_path[PATH_MAX], sparse_path[PATH_MAX];
     lp_colmap_database database;
+    lp_colmap_images images;
     lp_outfile list;
 
     latchpipe_frame *frames; /* those that have a picture */
@@ -28,7 +27,7 @@ typedef struct project {
     int *camera_ids;
     lp_colmap_camera *cameras;
     int camera_count;
-    int digits;
+    void *camera_tree; /* of pointers into `cameras` */
     latchpipe_colmap_summary summary;
 
     pthread_mutex_t progress_lock;
@@ -37,25 +36,23 @@ typedef struct project {
 
 static latchpipe_status assign_camera(project *self, const latchpipe_frame *frame, int *id,
                                       latchpipe_error *error) {
-    lp_colmap_camera camera;
-    latchpipe_status status = lp_colmap_camera_of(self->request, frame, &camera, error);
+    const lp_colmap_camera *first = self->cameras;
+    lp_colmap_camera *camera = &self->cameras[self->camera_count];
+    latchpipe_status status = lp_colmap_camera_of(self->request, frame, camera, error);
     if (status)
         return status;
-    for (*id = self->camera_count; *id > 0; --*id)
-        if (lp_colmap_cameras_equal(&self->cameras[*id - 1], &camera))
-            return LATCHPIPE_OK;
-    if (self->camera_count &&
-        (self->request->camera_parameters ||
-         (self->request->focal_length > 0 &&
-          FFMAX(camera.width, camera.height) != FFMAX(self->cameras->width, self->cameras->height))))
+    lp_colmap_camera **known =
+        (lp_colmap_camera **)tsearch(camera, &self->camera_tree, lp_colmap_compare_cameras);
+    if (!known)
+        return lp_out_of_memory(error);
+    self->camera_count += *known == camera;
+    *id = (int)(*known - first) + 1;
+    bool same_side = FFMAX(camera->width, camera->height) == FFMAX(first->width, first->height);
+    if (*id > 1 && (self->request->camera_parameters || (self->request->focal_length > 0 && !same_side)))
         return latchpipe_fail(
             error, LATCHPIPE_ERROR_ARGUMENT,
-            "there are frames of %dx%d and of %dx%d, and the intrinsics cannot hold for both",
-            self->cameras->width, self->cameras->height, camera.width, camera.height);
-    if (!av_dynarray2_add((void **)&self->cameras, &self->camera_count, sizeof camera,
-                          (const uint8_t *)&camera))
-        return lp_out_of_memory(error);
-    *id = self->camera_count;
+            "there are frames of %dx%d and of %dx%d, and the intrinsics cannot hold for both", first->width,
+            first->height, camera->width, camera->height);
     return LATCHPIPE_OK;
 }
 
@@ -64,7 +61,8 @@ static latchpipe_status read_frames(project *self, latchpipe_error *error) {
     self->frames = calloc((size_t)info->totals.frames + 1, sizeof *self->frames);
     self->names = calloc((size_t)info->totals.frames + 1, sizeof(char *));
     self->camera_ids = calloc((size_t)info->totals.frames + 1, sizeof *self->camera_ids);
-    if (!self->frames || !self->names || !self->camera_ids)
+    self->cameras = calloc((size_t)info->totals.frames + 1, sizeof *self->cameras);
+    if (!self->frames || !self->names || !self->camera_ids || !self->cameras)
         return lp_out_of_memory(error);
     latchpipe_status status = LATCHPIPE_OK;
     for (int64_t i = 0; !status && i < info->totals.frames; i++) {
@@ -72,35 +70,9 @@ static latchpipe_status read_frames(project *self, latchpipe_error *error) {
         status = latchpipe_file_read(self->request->file, i, frame, error);
         if (!status && frame->width > 0)
             status = assign_camera(self, frame, &self->camera_ids[self->summary.images++], error);
-        self->digits = FFMAX(LEAST_DIGITS, snprintf(NULL, 0, "%" PRId64, frame->index));
     }
     if (!status && self->summary.images == 0)
         return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: has no readable frames", info->path);
-    return status;
-}
-
-static int compare_names(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
-/* COLMAP knows an image by its name. That is the record's until the image is saved, which may extend it. */
-static latchpipe_status check_names(const project *self, latchpipe_error *error) {
-    const char **names = (const char **)calloc((size_t)self->summary.images + 1, sizeof *names);
-    if (!names)
-        return lp_out_of_memory(error);
-    size_t count = 0;
-    for (int64_t i = 0; i < self->summary.images; i++)
-        if (self->frames[i].name)
-            names[count++] = self->names[i] ? self->names[i] : self->frames[i].name;
-    qsort((void *)names, count, sizeof *names, compare_names);
-    latchpipe_status status = LATCHPIPE_OK;
-    for (size_t i = 1; !status && i < count; i++)
-        if (strcmp(names[i - 1], names[i]) == 0)
-            status =
-                latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
-                               "%s: has the image '%s' more than once, and COLMAP takes each name only once",
-                               self->inputs[0], names[i]);
-    free((void *)names);
     return status;
 }
 
@@ -133,36 +105,16 @@ static latchpipe_status open_outputs(project *self, latchpipe_error *error) {
     return status;
 }
 
-static bool lies_in(const char *real_folder, const char *folder, const char *name) {
-    char path[PATH_MAX], real[PATH_MAX];
-    const char *rest = NULL;
-    return join(path, folder, name) && realpath(dirname(path), real) &&
-           av_strstart(real, real_folder, &rest) && (*rest == '/' || !*rest);
-}
-
-/* Forced, one image could be saved over the original of another. Where the folder of images is the source
- * itself, each meets only its own original, which saving spares. */
-static latchpipe_status spare_stills(const project *self, const char *origin, latchpipe_error *error) {
-    char images[PATH_MAX], other[PATH_MAX];
-    if (!self->request->folder.force || !self->frames->name || !realpath(self->images_path, images) ||
-        (realpath(origin, other) && strcmp(images, other) == 0))
-        return LATCHPIPE_OK;
-    for (const latchpipe_frame *frame = self->frames; frame < self->frames + self->summary.images; frame++)
-        if (frame->name && (lies_in(images, origin, frame->name) ||
-                            (lp_origin_find(self->request->file, frame, NULL, other, NULL) == LATCHPIPE_OK &&
-                             lies_in(images, other, frame->name))))
-            return latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT,
-                                  "%s: holds '%s', which is an input; choose another output",
-                                  self->images_path, frame->name);
-    return LATCHPIPE_OK;
+static bool should_stop(void *user) {
+    const latchpipe_colmap_export *request = ((const project *)user)->request;
+    return request->should_stop && request->should_stop(request->user);
 }
 
 static latchpipe_status save_image(void *user, const lp_original *original, latchpipe_error *error) {
     project *self = user;
     const latchpipe_colmap_export *request = self->request;
     latchpipe_status status =
-        lp_colmap_save_image(&(latchpipe_destination){self->images_path, .force = request->folder.force},
-                             &self->frames[original->place], self->digits, original->path, original->decoded,
+        lp_colmap_save_image(&self->images, &self->frames[original->place], original->path, original->decoded,
                              &self->names[original->place], error);
     pthread_mutex_lock(&self->progress_lock);
     if (request->on_progress)
@@ -173,11 +125,15 @@ static latchpipe_status save_image(void *user, const lp_original *original, latc
 
 static latchpipe_status add_images(project *self, latchpipe_error *error) {
     const latchpipe_colmap_export *request = self->request;
-    const lp_originals originals = {request->file,    request->source, self->frames, self->summary.images,
-                                    request->threads, save_image,      self};
+    const lp_originals originals = {.file = request->file,
+                                    .source = request->source,
+                                    .frames = self->frames,
+                                    .count = self->summary.images,
+                                    .threads = request->threads,
+                                    .visit = save_image,
+                                    .should_stop = should_stop,
+                                    .user = self};
     latchpipe_status status = lp_originals_visit(&originals, error);
-    if (!status)
-        status = check_names(self, error);
     self->summary.cameras = self->camera_count;
     self->summary.pairs_listed = true;
     for (int i = 0; !status && i < self->camera_count; i++)
@@ -221,8 +177,9 @@ static latchpipe_status add_pairs(project *self, latchpipe_error *error) {
     latchpipe_status status =
         lp_outfile_write(&self->list, list_kind.signature, strlen(list_kind.signature), error);
     for (int64_t i = 0; !status && i < matches->info.pairs; i++) {
-        latchpipe_pair pair;
-        status = latchpipe_matches_read(matches, i, &pair, error);
+        latchpipe_pair pair = {0};
+        status = should_stop(self) ? latchpipe_fail(error, LATCHPIPE_ERROR_STOPPED, "stopped")
+                                   : latchpipe_matches_read(matches, i, &pair, error);
         if (!status)
             status = add_pair(self, &pair, error);
     }
@@ -236,13 +193,11 @@ static latchpipe_status export_project(project *self, latchpipe_error *error) {
     if (!status)
         status = read_frames(self, error);
     if (!status)
-        status = check_names(self, error);
+        status = lp_colmap_images_open(&self->images, request->file, request->source, error);
     if (!status) /* before any folder is made */
         status = lp_origin_find(request->file, self->frames, request->source, origin, error);
     if (!status)
         status = open_outputs(self, error);
-    if (!status)
-        status = spare_stills(self, origin, error);
     if (!status)
         status = add_images(self, error);
     if (!status)
@@ -252,6 +207,10 @@ static latchpipe_status export_project(project *self, latchpipe_error *error) {
     return status ? status : lp_colmap_database_finish(&self->database, error);
 }
 
+static void leave_camera(void *camera) {
+    (void)camera;
+}
+
 latchpipe_status latchpipe_export_colmap(const latchpipe_colmap_export *request,
                                          latchpipe_colmap_summary *summary, latchpipe_error *error) {
     if (!request->matches)
@@ -259,16 +218,19 @@ latchpipe_status latchpipe_export_colmap(const latchpipe_colmap_export *request,
     project self = {.request = request,
                     .inputs = {latchpipe_file_get_info(request->file)->path, request->matches->info.path},
                     .progress_lock = PTHREAD_MUTEX_INITIALIZER};
+    self.images.folder = (latchpipe_destination){self.images_path, .force = request->folder.force};
     latchpipe_status status = export_project(&self, error);
     if (summary)
         *summary = self.summary;
     lp_colmap_database_close(&self.database);
+    lp_colmap_images_close(&self.images);
     lp_outfile_close(&self.list, false);
     for (int64_t i = 0; i < self.summary.images; i++)
         av_free(self.names[i]);
     free((void *)self.names);
     free(self.frames);
     free(self.camera_ids);
-    av_free(self.cameras);
+    tdestroy(self.camera_tree, leave_camera);
+    free(self.cameras);
     return status;
 }

@@ -8,8 +8,8 @@
 #include <latchpipe/export.h>
 #include <stdlib.h>
 
-static latchpipe_status keep_picture(void *user, const lp_original *original, latchpipe_error *error) {
-    return lp_rgb_of(original->decoded, user, error);
+static latchpipe_status keep_picture(void *pictures, const lp_original *original, latchpipe_error *error) {
+    return lp_rgb_of(original->decoded, (lp_rgb *)pictures + original->place, error);
 }
 
 static latchpipe_status read_frame(const latchpipe_file *file, int64_t index, latchpipe_frame *frame,
@@ -19,14 +19,14 @@ static latchpipe_status read_frame(const latchpipe_file *file, int64_t index, la
     return status ? status : latchpipe_file_read(file, position, frame, error);
 }
 
-static latchpipe_status load(const latchpipe_drawing *drawing, bool from_other, const latchpipe_frame *frame,
-                             lp_rgb *picture, latchpipe_error *error) {
+static latchpipe_status load(const latchpipe_drawing *drawing, bool from_other, const latchpipe_frame *frames,
+                             int count, lp_rgb *pictures, latchpipe_error *error) {
     const lp_originals request = {.file = from_other ? drawing->other : drawing->file,
                                   .source = from_other ? drawing->other_source : drawing->source,
-                                  .frames = frame,
-                                  .count = 1,
+                                  .frames = frames,
+                                  .count = count,
                                   .visit = keep_picture,
-                                  .user = picture};
+                                  .user = pictures};
     return lp_originals_visit(&request, error);
 }
 
@@ -78,8 +78,9 @@ static latchpipe_status draw_matches(const latchpipe_drawing *drawing, lp_rgb *r
             read_frame(drawing->other ? drawing->other : drawing->file, pair.second_frame, &frames[1], error);
     if (!status)
         status = lp_matches_check_rows(drawing->matches, &pair, frames[0].count, frames[1].count, error);
-    for (int side = 0; !status && side < 2; side++)
-        status = load(drawing, side && drawing->other, &frames[side], &pictures[side], error);
+    int at_once = !drawing->other && frames[0].index < frames[1].index ? 2 : 1; /* in one pass over a video */
+    for (int side = 0; !status && side < 2; side += at_once)
+        status = load(drawing, side && drawing->other, &frames[side], at_once, &pictures[side], error);
     if (!status)
         status = lp_paint_matches(pictures, frames, &pair, result, error);
     free(pictures[0].pixels);
@@ -106,7 +107,7 @@ latchpipe_status latchpipe_draw(const latchpipe_drawing *drawing, latchpipe_erro
         status = read_frame(drawing->file, drawing->frame, &frame, error);
     if (!status)
         status = drawing->matches ? draw_matches(drawing, &picture, error)
-                                  : load(drawing, false, &frame, &picture, error);
+                                  : load(drawing, false, &frame, 1, &picture, error);
     if (!status && !drawing->matches)
         lp_paint_keypoints(&picture, &frame);
     if (!status)

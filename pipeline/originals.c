@@ -13,6 +13,7 @@ typedef struct tour {
     const lp_originals *request;
     char origin[PATH_MAX];
     int64_t *indices;
+    pthread_t caller;
     atomic_llong count; /* of the images taken, or the frames of video visited */
     atomic_int status;  /* the first failure among the images' threads, which alone writes `error` */
     latchpipe_error *error;
@@ -70,6 +71,13 @@ static latchpipe_status hand_over(const tour *self, const lp_original *original,
     return self->request->visit(self->request->user, original, error);
 }
 
+static bool should_stop(void *argument) {
+    const tour *self = argument;
+    const lp_originals *request = self->request;
+    return request->should_stop && pthread_equal(pthread_self(), self->caller) &&
+           request->should_stop(request->user);
+}
+
 static void *visit_images(void *argument) {
     tour *self = argument;
     lp_still_reader reader = {.colour = true};
@@ -82,6 +90,8 @@ static void *visit_images(void *argument) {
             path ? lp_still_read(&reader, path, &decoded, &error) : lp_out_of_memory(&error);
         if (!status)
             status = hand_over(self, &(lp_original){place, path, &decoded}, &error);
+        if (!status && should_stop(self))
+            status = latchpipe_fail(&error, LATCHPIPE_ERROR_STOPPED, "stopped");
         if (status && atomic_compare_exchange_strong(&self->status, &(int){LATCHPIPE_OK}, status) &&
             self->error)
             *self->error = error;
@@ -129,6 +139,8 @@ static latchpipe_status tour_video(tour *self) {
     settings.inputs = &input;
     settings.input_count = 1;
     settings.threads = request->threads;
+    settings.should_stop = should_stop;
+    settings.user = self;
     if (stream)
         settings.stream = (int)strtol(stream, NULL, 10);
     self->indices = calloc((size_t)request->count, sizeof *self->indices);
@@ -149,7 +161,7 @@ static latchpipe_status tour_video(tour *self) {
 
 latchpipe_status lp_originals_visit(const lp_originals *originals, latchpipe_error *error) {
     av_log_set_level(AV_LOG_QUIET);
-    tour self = {.request = originals, .error = error};
+    tour self = {.request = originals, .caller = pthread_self(), .error = error};
     latchpipe_status status =
         lp_origin_find(originals->file, originals->frames, originals->source, self.origin, error);
     if (status)

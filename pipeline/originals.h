@@ -21,6 +21,7 @@ typedef struct lp_originals {
 
     /* Runs on several threads at once, in no order. A failure ends the call. */
     latchpipe_status (*visit)(void *user, const lp_original *original, latchpipe_error *error);
+    bool (*should_stop)(void *user); /* asked on the calling thread; may be NULL */
     void *user;
 } lp_originals;
 

@@ -20,9 +20,11 @@ def make_clip(path="clip.mp4", filters="scale=192:108"):
     run(f"ffmpeg -v error -i $SAMPLE -vf {filters} -frames:v 7 {path}")
 
 
-def make_stills(folder, filters="null", extension="jpg"):
+def make_stills(folder, filters="null", extension="jpg", options=""):
     run(f"mkdir {folder}")
-    run(f"ffmpeg -v error -i $SAMPLE -vf scale=192:108,{filters} -frames:v 4 {folder}/%d.{extension}")
+    run(
+        f"ffmpeg -v error -i $SAMPLE -vf scale=192:108,{filters} -frames:v 4 {options} {folder}/%d.{extension}"
+    )
 
 
 def extract_and_match(inputs):
@@ -160,7 +162,9 @@ class Colmap(ScratchTest):
         self.assertIn(b"--force", run(EXPORT, 1).stderr)
         run(f"{EXPORT} --force; cksum project/images/* project/notes | cmp - sums")
         run("mv project/images photos; mkdir project/images; echo mine >project/images/2.png")
-        self.assertIn(b"2.png: exists", run(f"{EXPORT} --source photos", 1).stderr)
+        self.assertIn(b"2.png: is an input", run(f"{EXPORT} --source photos", 1).stderr)
+        extract_and_match("photos")
+        self.assertIn(b"2.png: exists", run(EXPORT, 1).stderr)
         self.assertEqual(Path("project/images/2.png").read_text(), "mine\n")
 
     def test_a_source_that_moved(self):
@@ -249,6 +253,23 @@ class Footage(ScratchTest):
             extract_and_match(inputs)
             self.assertIn(b"is an input", run(f"{EXPORT} --force {options}", 1).stderr)
         run("cksum project/images/* | cmp - sums")
+
+    def test_a_longer_name_takes_no_other_stills_place(self):
+        run("mkdir project")
+        make_stills("project/images", extension="webp", options="-c:v libwebp")
+        run("cd project/images; ffmpeg -v error -i 2.webp -vf vflip 1.webp.png; cksum $PWD/* >../../sums")
+        extract_and_match("project/images")
+        run(f"{EXPORT} --force; {EXPORT}; cksum $(cut -d' ' -f3 sums) | cmp - sums")
+        names = [name for (name,) in query("SELECT name FROM images ORDER BY image_id")]
+        self.assertEqual(names, ["1.webp.png.png", "1.webp.png", "2.webp.png", "3.webp.png", "4.webp.png"])
+        self.assertLess(abs(pixels(f"project/images/{names[0]}") - pixels("project/images/1.webp")).mean(), 2)
+
+    def test_links_lead_to_no_other_still(self):
+        make_stills("p")
+        extract_and_match("p")
+        run("cksum p/* >sums; mkdir -p project/images; ln -s ../../p/2.jpg project/images/1.jpg")
+        self.assertIn(b"1.jpg: is an input", run(f"{EXPORT} --force", 1).stderr)
+        run("cksum p/* | cmp - sums")
 
 
 class Pictures(ScratchTest):

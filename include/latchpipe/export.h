@@ -31,7 +31,10 @@ typedef struct latchpipe_colmap_export {
     void *user;
     /* May be NULL. It runs on the export's threads, one call at a time. */
     void (*on_progress)(void *user, int64_t images_done, int64_t images);
-    uint64_t reserved[8];
+    /* May be NULL. It is asked often, on the calling thread; true ends the export with
+     * LATCHPIPE_ERROR_STOPPED. */
+    bool (*should_stop)(void *user);
+    uint64_t reserved[7];
 } latchpipe_colmap_export;
 
 typedef struct latchpipe_colmap_summary {
