@@ -15,8 +15,8 @@ typedef struct lp_recipe {
     lp_model model;
     int max_keypoints, bits, max_size;
     bool upright;
-    uint8_t *blocked; /* from detect/mask.h; NULL without a mask */
-    size_t blocked_size;
+    uint64_t *blocked;    /* from detect/mask.h; NULL without a mask */
+    int64_t mask_changes; /* how often that has changed, which it may do between frames */
 } lp_recipe;
 
 void lp_model_init(lp_model *model, const lp_arrangement *arrangement);

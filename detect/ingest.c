@@ -5,21 +5,56 @@
 
 enum { BLOCK = 16, STRIP = 256 };
 
-static void convert_row(const latchpipe_image *image, int y, int x, int count, uint8_t *restrict out) {
+LP_SHARED void weigh_pixels(const uint8_t *pixels, int count, latchpipe_format format, bool wide,
+                            void *restrict grey) {
+    for (ptrdiff_t i = 0; i < count; i++) {
+        if (wide)
+            ((uint16_t *)grey)[i] = lp_grey_at(pixels, i, format, true);
+        else
+            ((uint8_t *)grey)[i] = (uint8_t)lp_grey_at(pixels, i, format, false);
+    }
+}
+
+/* Each call has constant arguments, so that it becomes a vector loop of its own. */
+LP_SHARED void weigh_format(const uint8_t *pixels, int count, latchpipe_format format, bool wide,
+                            void *grey) {
+    if (format == LATCHPIPE_FORMAT_BGR)
+        weigh_pixels(pixels, count, LATCHPIPE_FORMAT_BGR, wide, grey);
+    else if (format == LATCHPIPE_FORMAT_RGB)
+        weigh_pixels(pixels, count, LATCHPIPE_FORMAT_RGB, wide, grey);
+    else if (format == LATCHPIPE_FORMAT_BGRA)
+        weigh_pixels(pixels, count, LATCHPIPE_FORMAT_BGRA, wide, grey);
+    else
+        weigh_pixels(pixels, count, LATCHPIPE_FORMAT_RGBA, wide, grey);
+}
+
+static void tone_row(const latchpipe_image *image, const uint8_t *grey, int count, uint8_t *restrict out) {
     volatile lp_tone hidden = lp_tone_of(image); /* or compilers widen its 16-bit products to 32 */
     lp_tone tone = hidden;
-    lp_turn turn = lp_turn_of(image);
-    const uint8_t *row =
-        (const uint8_t *)image->pixels + (turn.mirror_y ? image->height - 1 - y : y) * image->stride;
-    const uint16_t *wide_row = (const uint16_t *)row;
-    ptrdiff_t last = image->width - 1 - x;
     bool wide = lp_sample_bytes(image) == 2;
-    if (turn.mirror_x)
+    if (lp_turn_of(image->orientation).mirror_x)
         for (ptrdiff_t i = 0; i < count; i++)
-            out[i] = lp_luma(tone, wide ? wide_row[last - i] : row[last - i]);
+            out[i] = lp_luma(tone, lp_sample_at(grey, count - 1 - i, wide));
     else
         for (ptrdiff_t i = 0; i < count; i++)
-            out[i] = lp_luma(tone, wide ? wide_row[x + i] : row[x + i]);
+            out[i] = lp_luma(tone, lp_sample_at(grey, i, wide));
+}
+
+/* `x` and `y` count in the mirrored image. */
+static void convert_row(const latchpipe_image *image, int y, int x, int count, uint8_t *restrict out) {
+    lp_turn turn = lp_turn_of(image->orientation);
+    const uint8_t *pixels = (const uint8_t *)image->pixels +
+                            (turn.mirror_y ? image->height - 1 - y : y) * image->stride +
+                            (turn.mirror_x ? image->width - x - count : x) * lp_pixel_bytes(image);
+    uint16_t grey[LATCHPIPE_MAX_SIDE];
+    if (image->format != LATCHPIPE_FORMAT_GREY) {
+        if (lp_sample_bytes(image) == 2)
+            weigh_format(pixels, count, image->format, true, grey);
+        else
+            weigh_format(pixels, count, image->format, false, grey);
+        pixels = (const uint8_t *)grey;
+    }
+    tone_row(image, pixels, count, out);
 }
 
 static void interleave_halves(const uint8_t *restrict in, uint8_t *restrict out) {
@@ -54,7 +89,7 @@ static void transpose_strip(const latchpipe_image *image, int x, int y, lp_plane
 }
 
 void LP_ISA(lp_ingest)(const latchpipe_image *image, lp_plane upright) {
-    if (!lp_turn_of(image).transpose) {
+    if (!lp_turn_of(image->orientation).transpose) {
         for (int y = 0; y < image->height; y++)
             convert_row(image, y, 0, image->width, upright.pixels + y * upright.pitch);
         return;

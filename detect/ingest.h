@@ -3,8 +3,7 @@
 #define LATCHPIPE_DETECT_INGEST_H
 
 #include "detect/layout.h"
-
-#include <latchpipe/extractor.h>
+#include "detect/pixels.h"
 
 /* How samples become luma. */
 typedef struct lp_tone {
@@ -12,15 +11,6 @@ typedef struct lp_tone {
     uint16_t black, range;
     uint16_t gain; /* 510 / range, in 65536ths: twice the luma, so that halving rounds it */
 } lp_tone;
-
-/* How stored pixels are turned upright: mirrored first, then transposed. */
-typedef struct lp_turn {
-    bool mirror_x, mirror_y, transpose;
-} lp_turn;
-
-LP_SHARED int lp_sample_bytes(const latchpipe_image *image) {
-    return image->depth > 8 ? 2 : 1;
-}
 
 LP_SHARED lp_tone lp_tone_of(const latchpipe_image *image) {
     int depth = lp_max(image->depth, 8);
@@ -40,16 +30,10 @@ LP_SHARED uint8_t lp_luma(lp_tone tone, uint16_t sample) {
     return (uint8_t)((uint16_t)(doubled + 1) >> 1);
 }
 
-LP_SHARED lp_turn lp_turn_of(const latchpipe_image *image) {
-    int code = image->orientation;
-    lp_turn turn = {code == 2 || code == 3 || code == 7 || code == 8,
-                    code == 3 || code == 4 || code == 6 || code == 7, code >= 5};
-    return turn;
-}
-
 /* Whether the image's bytes are those of the upright frame already. */
 LP_SHARED bool lp_image_is_plain(const latchpipe_image *image) {
-    return image->depth <= 8 && !image->limited_range && image->orientation <= 1;
+    return image->format == LATCHPIPE_FORMAT_GREY && image->depth <= 8 && !image->limited_range &&
+           image->orientation <= 1;
 }
 
 /* Scaling down takes the mean over each new pixel's exact area, so it moves nothing. Along an axis that goes

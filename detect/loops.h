@@ -15,6 +15,6 @@ lp_peaks_stage LP_ISA(lp_find_peaks);
 lp_select_stage LP_ISA(lp_select);
 lp_sample_stage LP_ISA(lp_sample);
 lp_probe_stage LP_ISA(lp_probe);
-lp_poses_stage LP_ISA(lp_find_poses);
+lp_poses_stage LP_ISA(lp_find_scales), LP_ISA(lp_find_shapes);
 
 #endif

@@ -3,54 +3,136 @@
 #include "detect/ingest.h"
 #include "detect/response.h"
 
-#include <stdlib.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 /* A response is made from the pixels this near, so the edge of what is masked cannot cause a keypoint. */
-enum { REACH = LP_BLUR_RADIUS + 2 };
+enum { REACH = LP_BLUR_RADIUS + 2, MAX_WORDS = LATCHPIPE_MAX_SIDE / LP_MASK_WORD };
+
+static int words_in(const lp_level *level) {
+    return level->pitch / LP_MASK_WORD;
+}
+
+static uint64_t *row_of(uint64_t *map, const lp_level *level, int y) {
+    return map + lp_index_of(level, 0, y) / LP_MASK_WORD;
+}
+
+static uint64_t black_bits(const uint8_t *pixels, int count) {
+    uint64_t bits = 0;
+    int i = 0;
+#ifdef __SSE2__
+    for (; i + (int)sizeof(__m128i) <= count; i += sizeof(__m128i)) {
+        __m128i black = _mm_cmpeq_epi8(_mm_loadu_si128((const __m128i *)(pixels + i)), _mm_setzero_si128());
+        bits |= (uint64_t)_mm_movemask_epi8(black) << i;
+    }
+#endif
+    for (; i < count; i++)
+        bits |= (uint64_t)(pixels[i] == 0) << i;
+    return bits;
+}
+
+static void add_black(const uint8_t *pixels, int width, uint64_t *row) {
+    int x = 0;
+    for (; x + LP_MASK_WORD <= width; x += LP_MASK_WORD)
+        *row++ |= black_bits(pixels + x, LP_MASK_WORD);
+    if (x < width)
+        *row |= black_bits(pixels + x, width - x);
+}
+
+/* The first place from `x` on whose bit has that value; `end` or more if there is none before `end`. */
+static int find_bit(const uint64_t *row, int x, int end, bool value) {
+    for (; x < end; x = (x / LP_MASK_WORD + 1) * LP_MASK_WORD) {
+        uint64_t word = (value ? row[x / LP_MASK_WORD] : ~row[x / LP_MASK_WORD]) >> x % LP_MASK_WORD;
+        if (word)
+            return x + __builtin_ctzll(word);
+    }
+    return end;
+}
+
+static void set_bits(uint64_t *row, int x, int end) {
+    for (int count; x < end; x += count) {
+        count = lp_min(end - x, LP_MASK_WORD - x % LP_MASK_WORD);
+        row[x / LP_MASK_WORD] |= UINT64_MAX >> (LP_MASK_WORD - count) << x % LP_MASK_WORD;
+    }
+}
+
+/* Blocks the new pixels that overlap each run of old ones. */
+static void shrink_row(const uint64_t *old_row, int old_width, uint64_t *row, int width) {
+    for (int x = 0, end; (x = find_bit(old_row, x, old_width, true)) < old_width; x = end) {
+        end = find_bit(old_row, x, old_width, false);
+        set_bits(row, lp_area_first(x, width, old_width), lp_area_end(end - 1, width, old_width));
+    }
+}
 
 /* A pixel of level 0 is blocked if any of its area is black. */
-static void mark_black(const lp_level *frame, const uint8_t *mask, size_t stride, lp_plane to) {
-    for (int y = 0; y < to.height; y++) {
-        for (int old_y = lp_area_first(y, frame->height, to.height);
-             old_y < lp_area_end(y, frame->height, to.height); old_y++) {
-            for (int x = 0; x < to.width; x++) {
-                int first = lp_area_first(x, frame->width, to.width);
-                int count = lp_area_end(x, frame->width, to.width) - first;
-                to.pixels[y * to.pitch + x] |= memchr(mask + old_y * stride + first, 0, count) != NULL;
-            }
-        }
+static void mark_black(const lp_layout *layout, const uint8_t *mask, size_t stride, uint64_t *map) {
+    const lp_level *frame = &layout->frame, *level = &layout->level[0];
+    uint64_t black[MAX_WORDS];
+    for (int y = 0; y < level->height; y++) {
+        uint64_t *row = frame->width == level->width ? row_of(map, level, y) : black;
+        memset(row, 0, words_in(frame) * sizeof *row);
+        for (int old = lp_area_first(y, frame->height, level->height),
+                 end = lp_area_end(y, frame->height, level->height);
+             old < end; old++)
+            add_black(mask + old * stride, frame->width, row);
+        if (row == black)
+            shrink_row(black, frame->width, row_of(map, level, y), level->width);
     }
 }
 
-static void halve(lp_plane from, lp_plane to) {
-    for (int y = 0; y < from.height; y++)
-        for (int x = 0; x < from.width; x++)
-            to.pixels[y / 2 * to.pitch + x / 2] |= from.pixels[y * from.pitch + x];
+/* Bit i of the result is bit 2i or bit 2i + 1. */
+static uint64_t merge_pairs(uint64_t bits) {
+    bits = (bits | bits >> 1) & 0x5555555555555555;
+    bits = (bits | bits >> 1) & 0x3333333333333333;
+    bits = (bits | bits >> 2) & 0x0f0f0f0f0f0f0f0f;
+    bits = (bits | bits >> 4) & 0x00ff00ff00ff00ff;
+    bits = (bits | bits >> 8) & 0x0000ffff0000ffff;
+    return (uint32_t)(bits | bits >> 16);
 }
 
-/* Widens what is blocked by REACH, along a line of `count` pixels that are `step` apart. */
-static void widen(uint8_t *line, int count, ptrdiff_t step) {
-    int last = -2 * REACH - 1;
-    for (int ahead = 0; ahead < count + REACH; ahead++) {
-        if (ahead < count && line[ahead * step])
-            last = ahead;
-        if (ahead >= REACH)
-            line[(ahead - REACH) * step] = ahead - last <= 2 * REACH;
+static void halve(uint64_t *map, const lp_level *from, const lp_level *to) {
+    for (int y = 0, words = words_in(from); y < to->height; y++) {
+        const uint64_t *top = row_of(map, from, 2 * y);
+        const uint64_t *bottom = row_of(map, from, lp_min(2 * y + 1, from->height - 1));
+        uint64_t *row = row_of(map, to, y);
+        for (int i = 0; i < words; i++)
+            row[i / 2] |= merge_pairs(top[i] | bottom[i]) << i % 2 * (LP_MASK_WORD / 2);
     }
 }
 
-uint8_t *lp_blocked_map(const lp_layout *layout, const uint8_t *mask, size_t stride) {
-    uint8_t *map = calloc(layout->elements, 1);
-    if (!map)
-        return NULL;
-    mark_black(&layout->frame, mask, stride, lp_plane_of(map, &layout->level[0]));
+/* Adds to each bit those that are `step` to its left and right. */
+static void widen_across(uint64_t *row, int words, int step) {
+    uint64_t before = 0;
+    for (int i = 0; i < words; i++) {
+        uint64_t word = row[i], after = i + 1 < words ? row[i + 1] : 0;
+        row[i] |=
+            word << step | before >> (LP_MASK_WORD - step) | word >> step | after << (LP_MASK_WORD - step);
+        before = word;
+    }
+}
+
+/* Each pass doubles the reach and adds one. */
+static void widen(uint64_t *map, const lp_level *level) {
+    _Static_assert((REACH & (REACH + 1)) == 0, "the passes add up to the reach");
+    uint64_t *bits = row_of(map, level, 0);
+    int words = words_in(level), count = words * level->height;
+    for (int step = 1; step <= REACH; step *= 2) {
+        for (int y = 0; y < level->height; y++)
+            widen_across(bits + y * words, words, step);
+        int distance = step * words;
+        for (int i = 0; i < count - distance; i++)
+            bits[i] |= bits[i + distance];
+        for (int i = count - 1; i >= distance; i--)
+            bits[i] |= bits[i - distance];
+    }
+}
+
+void lp_fill_blocked(const lp_layout *layout, const uint8_t *mask, size_t stride, uint64_t *map) {
+    memset(map, 0, lp_blocked_size(layout));
+    mark_black(layout, mask, stride, map);
     for (int octave = 0; octave < layout->octaves; octave++) {
-        lp_plane plane = lp_plane_of(map, &layout->level[octave]);
-        halve(plane, lp_plane_of(map, &layout->level[octave + 1]));
-        for (int y = 0; y < plane.height; y++)
-            widen(plane.pixels + y * plane.pitch, plane.width, 1);
-        for (int x = 0; x < plane.width; x++)
-            widen(plane.pixels + x, plane.height, plane.pitch);
+        halve(map, &layout->level[octave], &layout->level[octave + 1]);
+        widen(map, &layout->level[octave]);
     }
-    return map;
 }

@@ -64,8 +64,8 @@ static float turns_from(const lp_pose_model *model, const int32_t *sums) {
                          scores[(best + 1) % LP_DIRECTIONS]);
 }
 
-void LP_ISA(lp_find_poses)(const lp_layout *layout, const uint16_t *stacked, const lp_pose_model *model,
-                           const lp_peak *peaks, bool upright, lp_pose *poses) {
+void LP_ISA(lp_find_scales)(const lp_layout *layout, const uint16_t *stacked, const lp_pose_model *model,
+                            const lp_peak *peaks, lp_pose *poses) {
     channel_planes channels;
     int32_t sums[LP_LANES][LP_READINGS];
     for (int lane = 0; lane < LP_LANES; lane++)
@@ -74,9 +74,12 @@ void LP_ISA(lp_find_poses)(const lp_layout *layout, const uint16_t *stacked, con
     take_readings(model, channels, LP_READ_SCALE, LP_READ_CONTRAST + 1, sums);
     for (int lane = 0; lane < LP_LANES; lane++)
         poses[lane].scale = lp_scale_from(model, sums[lane]);
-    if (upright)
-        return;
+}
 
+void LP_ISA(lp_find_shapes)(const lp_layout *layout, const uint16_t *stacked, const lp_pose_model *model,
+                            const lp_peak *peaks, lp_pose *poses) {
+    channel_planes channels;
+    int32_t sums[LP_LANES][LP_READINGS];
     LP_ISA(lp_probe)(layout, stacked, model, peaks, poses, (int32_t *)channels);
     take_readings(model, channels, LP_READ_CONTRAST, LP_READINGS, sums);
     for (int lane = 0; lane < LP_LANES; lane++) {

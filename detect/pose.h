@@ -46,7 +46,7 @@ typedef struct lp_pose_model {
 } lp_pose_model;
 
 typedef struct lp_pose {
-    float scale; /* over that of the octave: from 0.5 to 2 */
+    float scale; /* over that of the octave: from 0.5 to 2 where it is estimated */
     float turns; /* the angle, from 0 to 1 */
     lp_complex stretch;
 } lp_pose;
@@ -65,10 +65,13 @@ LP_SHARED lp_pose lp_plain_pose(float scale) {
 LP_SHARED lp_grid lp_grid_of(lp_peak peak, lp_pose pose) {
     const float root_two = 1.41421356f;
     lp_grid grid;
-    grid.level = lp_max(peak.octave + (pose.scale * root_two > 1) + (pose.scale > root_two), 1);
+    int level = peak.octave;
+    for (float limit = root_two / 2; pose.scale > limit; limit *= 2)
+        level++;
+    grid.level = lp_max(level, 1);
     int to_centre = (1 << (LP_ORIGIN_BITS - 1)) - (1 << (LP_ORIGIN_BITS - LP_SUBPIXEL_BITS - 1));
-    grid.origin_x = (peak.x << (LP_ORIGIN_BITS - LP_POSITION_BITS - grid.level)) - to_centre;
-    grid.origin_y = (peak.y << (LP_ORIGIN_BITS - LP_POSITION_BITS - grid.level)) - to_centre;
+    grid.origin_x = peak.x * (1 << (LP_ORIGIN_BITS - LP_POSITION_BITS - grid.level)) - to_centre;
+    grid.origin_y = peak.y * (1 << (LP_ORIGIN_BITS - LP_POSITION_BITS - grid.level)) - to_centre;
 
     /* Turn, then multiply by [1 + p, q; q, 1 - p] over the root of its determinant, which keeps areas. */
     float p = pose.stretch.re, q = pose.stretch.im;
@@ -147,17 +150,30 @@ LP_SHARED float lp_direction_score(const lp_pose_model *model, const lp_complex 
     return score;
 }
 
+/* Rounds an angle to a step that survives being stored in degrees, and wraps it. */
+LP_SHARED float lp_whole_steps(float turns) {
+    const int steps = 1 << 16;
+    return (float)(lp_round(turns * (float)steps) & (steps - 1)) / (float)steps;
+}
+
 /* The top of the parabola through the best direction, the first of equals, and its two neighbours. */
 LP_SHARED float lp_turns_near(int best, float before, float score, float after) {
     float curvature = (score - before) + (score - after);
     float offset = curvature > 0 ? 0.5f * (after - before) / curvature : 0;
-    int steps = 1 << 16, step = lp_round(((float)best + offset) * ((float)steps / LP_DIRECTIONS));
-    return (float)(step & (steps - 1)) / (float)steps;
+    return lp_whole_steps(((float)best + offset) / LP_DIRECTIONS);
+}
+
+/* Pixels of the frame in one of level 0. */
+LP_SHARED float lp_zoom_x(const lp_layout *layout) {
+    return (float)layout->frame.width / (float)layout->level[0].width;
+}
+
+LP_SHARED float lp_zoom_y(const lp_layout *layout) {
+    return (float)layout->frame.height / (float)layout->level[0].height;
 }
 
 LP_SHARED latchpipe_keypoint lp_keypoint_of(const lp_layout *layout, lp_peak peak, lp_pose pose) {
-    float zoom_x = (float)layout->frame.width / (float)layout->level[0].width;
-    float zoom_y = (float)layout->frame.height / (float)layout->level[0].height;
+    float zoom_x = lp_zoom_x(layout), zoom_y = lp_zoom_y(layout);
     float pixel = 1.0f / (1 << LP_POSITION_BITS);
     latchpipe_keypoint keypoint = {
         (float)peak.x * pixel * zoom_x - 0.5f,

@@ -8,7 +8,7 @@
 #ifndef LATCHPIPE_DETECT_SELECT_H
 #define LATCHPIPE_DETECT_SELECT_H
 
-#include "detect/layout.h"
+#include "detect/mask.h"
 #include "detect/response.h"
 
 enum {
@@ -34,9 +34,9 @@ enum {
 /* What selection reads. */
 typedef struct lp_maps {
     lp_layout layout;
-    lp_plane image;         /* level 0 */
-    uint16_t *response;     /* of every octave */
-    const uint8_t *blocked; /* not 0 where the mask forbids a keypoint; NULL without a mask */
+    lp_plane image;          /* level 0 */
+    uint16_t *response;      /* of every octave */
+    const uint64_t *blocked; /* where the mask forbids a keypoint; NULL without a mask */
 } lp_maps;
 
 /* Each cell's peaks: first as places, then as keys, which have the merit above the place and sort as ranks.
@@ -110,7 +110,8 @@ LP_SHARED uint64_t lp_key_of(const lp_maps *maps, uint32_t place, int noise_floo
     const lp_level *level = &maps->layout.level[octave];
     int index = lp_index_of(level, x, y), response = maps->response[index];
     /* Halving a level halves its noise. */
-    if (response < noise_floor - 2 * octave * LP_LOG_ONE || (maps->blocked && maps->blocked[index]))
+    if (response < noise_floor - 2 * octave * LP_LOG_ONE ||
+        (maps->blocked && lp_is_blocked(maps->blocked, index)))
         return 0;
     if (octave > 0 && lp_finer_response(maps, octave, x, y) > lp_response_value(response))
         return 0;

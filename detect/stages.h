@@ -37,7 +37,8 @@ typedef void lp_sample_stage(const lp_layout *layout, const uint16_t *stacked, c
 typedef void lp_probe_stage(const lp_layout *layout, const uint16_t *stacked, const lp_pose_model *model,
                             const lp_peak *peaks, const lp_pose *poses, int32_t *channels);
 
+/* One such stage finds the scales. At those, another finds the shapes: the stretches and the angles. */
 typedef void lp_poses_stage(const lp_layout *layout, const uint16_t *stacked, const lp_pose_model *model,
-                            const lp_peak *peaks, bool upright, lp_pose *poses);
+                            const lp_peak *peaks, lp_pose *poses);
 
 #endif

@@ -8,10 +8,7 @@
 #include <libavutil/pixdesc.h>
 #include <libswscale/swscale.h>
 
-enum { ROW_ALIGNMENT = 64, WEIGHT_BITS = 16 };
-
-/* BT.601: 0.299, 0.587 and 0.114. */
-static const uint32_t RED_WEIGHT = 19595, GREEN_WEIGHT = 38470, BLUE_WEIGHT = 7471;
+enum { ROW_ALIGNMENT = 64 };
 
 #if LIBAVUTIL_VERSION_MAJOR < 57
 typedef int buffer_size;
@@ -151,12 +148,10 @@ static inline uint32_t sample_at(const uint8_t *row, int x, int step, bool wide)
 
 static inline void weigh_row(const uint8_t *const rows[3], int step, bool wide, int width, uint8_t *out) {
     for (int x = 0; x < width; x++) {
-        uint32_t sum = RED_WEIGHT * sample_at(rows[0], x, step, wide) +
-                       GREEN_WEIGHT * sample_at(rows[1], x, step, wide) +
-                       BLUE_WEIGHT * sample_at(rows[2], x, step, wide);
-        uint32_t luma = (sum + (1U << (WEIGHT_BITS - 1))) >> WEIGHT_BITS;
+        uint16_t luma = lp_weigh(sample_at(rows[0], x, step, wide), sample_at(rows[1], x, step, wide),
+                                 sample_at(rows[2], x, step, wide));
         if (wide)
-            ((uint16_t *)out)[x] = (uint16_t)luma;
+            ((uint16_t *)out)[x] = luma;
         else
             out[x] = (uint8_t)luma;
     }
@@ -188,18 +183,6 @@ static latchpipe_status gather(lp_luma_converter *converter, lp_decoded *decoded
     return LATCHPIPE_OK;
 }
 
-/* Machine-vision cameras store 10, 12 or 14 bits in the low end of a 16-bit file. */
-static int depth_in_use(const latchpipe_image *image) {
-    unsigned used = 0;
-    for (int y = 0; y < image->height; y++) {
-        const uint16_t *row = (const uint16_t *)((const uint8_t *)image->pixels + y * image->stride);
-        for (int x = 0; x < image->width; x++)
-            used |= row[x];
-    }
-    int bits = av_log2(used) + 1;
-    return bits <= 8 ? 9 : FFALIGN(bits, 2);
-}
-
 latchpipe_status lp_luma_of(lp_luma_converter *converter, lp_decoded *decoded, latchpipe_image *image,
                             latchpipe_error *error) {
     latchpipe_status status = LATCHPIPE_OK;
@@ -225,7 +208,7 @@ latchpipe_status lp_luma_of(lp_luma_converter *converter, lp_decoded *decoded, l
                                                           : LATCHPIPE_MEMORY_HOST,
                                .cuda_stream = decoded->cuda_stream};
     if (decoded->still && image->depth == 16 && !limited)
-        image->depth = depth_in_use(image);
+        image->depth = lp_depth_in_use(image);
     return LATCHPIPE_OK;
 }
 

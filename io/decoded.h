@@ -2,6 +2,7 @@
 #ifndef LATCHPIPE_IO_DECODED_H
 #define LATCHPIPE_IO_DECODED_H
 
+#include "detect/pixels.h"
 #include "io/errors.h"
 
 #include <latchpipe/extractor.h>
@@ -61,20 +62,6 @@ latchpipe_status lp_luma_of(lp_luma_converter *converter, lp_decoded *decoded, l
 void lp_luma_converter_free(lp_luma_converter *converter);
 
 bool lp_is_limited_range(enum AVPixelFormat format, enum AVColorRange range);
-
-/* Whether an EXIF orientation exchanges width and height. */
-static inline bool lp_orientation_transposes(int orientation) {
-    return orientation >= 5;
-}
-
-/* Whether it takes the stored columns from the right, and the stored rows from the bottom. */
-static inline bool lp_orientation_from_right(int orientation) {
-    return orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8;
-}
-
-static inline bool lp_orientation_from_bottom(int orientation) {
-    return orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
-}
 
 /* Refuses a picture that is larger than LATCHPIPE_MAX_SIDE. */
 latchpipe_status lp_check_size(const char *path, int width, int height, latchpipe_error *error);

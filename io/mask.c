@@ -7,11 +7,11 @@ enum { LOSSY_BLACK = 48 };
 
 static unsigned upright_sample(const latchpipe_image *image, int x, int y) {
     int code = image->orientation;
-    bool transposed = lp_orientation_transposes(code);
+    bool transposed = lp_turn_of(code).transpose;
     int column = transposed ? y : x, row = transposed ? x : y;
-    if (lp_orientation_from_right(code))
+    if (lp_turn_of(code).mirror_x)
         column = image->width - 1 - column;
-    if (lp_orientation_from_bottom(code))
+    if (lp_turn_of(code).mirror_y)
         row = image->height - 1 - row;
     const uint8_t *line = (const uint8_t *)image->pixels + row * image->stride;
     return image->depth > 8 ? ((const uint16_t *)line)[column] : line[column];
@@ -19,7 +19,7 @@ static unsigned upright_sample(const latchpipe_image *image, int x, int y) {
 
 static latchpipe_status threshold(const char *path, const latchpipe_image *image, bool lossy,
                                   latchpipe_image *mask, latchpipe_error *error) {
-    bool transposed = lp_orientation_transposes(image->orientation), any = false;
+    bool transposed = lp_turn_of(image->orientation).transpose, any = false;
     int width = transposed ? image->height : image->width, height = transposed ? image->width : image->height;
     unsigned black = lossy || image->limited_range ? (unsigned)LOSSY_BLACK << (image->depth - 8) : 0;
     uint8_t *pixels = malloc((size_t)width * height);

@@ -52,13 +52,13 @@ static latchpipe_status convert(const lp_decoded *decoded, const lp_rgb *to, lat
 }
 
 static void turn(const lp_rgb *stored, int orientation, const lp_rgb *upright) {
-    bool from_right = lp_orientation_from_right(orientation);
-    bool from_bottom = lp_orientation_from_bottom(orientation);
+    bool from_right = lp_turn_of(orientation).mirror_x;
+    bool from_bottom = lp_turn_of(orientation).mirror_y;
     ptrdiff_t across = from_right ? -3 : 3;
     ptrdiff_t down = from_bottom ? -(ptrdiff_t)stored->stride : (ptrdiff_t)stored->stride;
     const uint8_t *corner = stored->pixels + (from_right ? 3 * (stored->width - 1) : 0) +
                             (from_bottom ? stored->stride * (stored->height - 1) : 0);
-    if (lp_orientation_transposes(orientation))
+    if (lp_turn_of(orientation).transpose)
         FFSWAP(ptrdiff_t, across, down);
     for (int y = 0; y < upright->height; y++)
         for (int x = 0; x < upright->width; x++)
@@ -72,7 +72,7 @@ latchpipe_status lp_rgb_of(const lp_decoded *decoded, lp_rgb *picture, latchpipe
     if (status || decoded->orientation <= 1)
         return status;
     lp_rgb stored = *picture;
-    bool transposed = lp_orientation_transposes(decoded->orientation);
+    bool transposed = lp_turn_of(decoded->orientation).transpose;
     status = lp_rgb_make(picture, transposed ? stored.height : stored.width,
                          transposed ? stored.width : stored.height, error);
     if (!status)

@@ -7,6 +7,7 @@ target_sources(latchpipe PRIVATE
   backend.cu
   chain.cu
   describe.cu
+  device.cu
   ingest.cu
   match.cu
   matcher.cu

@@ -8,23 +8,36 @@
 
 typedef struct cuda_backend {
     lp_backend base;
-    int device;
+    lp_device device;
     char name[sizeof(cudaDeviceProp::name) + 8];
     lp_slot_context context;
-    lp_slot slots[LATCHPIPE_MAX_IN_FLIGHT];
+    lp_slot slots[LP_SLOTS];
     cudaEvent_t anchor; /* a recent event whose time on the host's clock is known */
     int64_t anchor_time;
 } cuda_backend;
 
+/* After a failure, no receive will tell the caller when its pixels are free. */
+static cudaError_t settle(cuda_backend *self, cudaError_t result) {
+    if (result != cudaSuccess)
+        (void)cudaStreamSynchronize(self->context.copy_stream);
+    return result;
+}
+
 static latchpipe_status send(lp_backend *backend, int slot, const latchpipe_image *image,
                              const lp_layout *layout, latchpipe_error *error) {
     cuda_backend *self = (cuda_backend *)backend;
-    cudaError_t result = cudaSetDevice(self->device);
-    if (result == cudaSuccess)
-        result = lp_slot_send(&self->slots[slot], &self->context, image, layout);
-    if (result != cudaSuccess) /* no receive will tell the caller when its pixels are free */
-        (void)cudaStreamSynchronize(self->context.copy_stream);
-    return lp_cuda_status(result, error);
+    return lp_on_device(&self->device, error, [&] {
+        return settle(self, lp_slot_send(&self->slots[slot], &self->context, image, layout));
+    });
+}
+
+static latchpipe_status send_given(lp_backend *backend, const latchpipe_image *image, const lp_layout *layout,
+                                   const latchpipe_keypoint *keypoints, int count, latchpipe_error *error) {
+    cuda_backend *self = (cuda_backend *)backend;
+    lp_slot *slot = &self->slots[LP_GIVEN_SLOT];
+    return lp_on_device(&self->device, error, [&] {
+        return settle(self, lp_slot_send_given(slot, &self->context, image, layout, keypoints, count));
+    });
 }
 
 /* CUDA gives intervals as floats, which lose microseconds within minutes. So the anchor moves on with each
@@ -57,27 +70,29 @@ static cudaError_t collect(cuda_backend *self, lp_slot *slot, latchpipe_features
 static latchpipe_status receive(lp_backend *backend, int slot, latchpipe_features *features,
                                 latchpipe_error *error) {
     cuda_backend *self = (cuda_backend *)backend;
-    return lp_cuda_status(collect(self, &self->slots[slot], features), error);
+    return lp_on_device(&self->device, error, [&] { return collect(self, &self->slots[slot], features); });
 }
 
-static void close_backend(lp_backend *backend) {
-    cuda_backend *self = (cuda_backend *)backend;
-    if (self->context.copy_stream) {
-        (void)cudaSetDevice(self->device);
-        (void)cudaStreamSynchronize(self->context.copy_stream);
-    }
-    for (int i = 0; i < LATCHPIPE_MAX_IN_FLIGHT; i++)
+static cudaError_t release(cuda_backend *self) {
+    (void)cudaStreamSynchronize(self->context.copy_stream);
+    for (int i = 0; i < LP_SLOTS; i++)
         lp_slot_free(&self->slots[i]);
     lp_slot_context_free(&self->context);
     if (self->anchor)
         (void)cudaEventDestroy(self->anchor);
+    return cudaSuccess;
+}
+
+static void close_backend(lp_backend *backend) {
+    cuda_backend *self = (cuda_backend *)backend;
+    if (self->context.copy_stream)
+        (void)lp_on_device(&self->device, NULL, [&] { return release(self); });
     free(self);
 }
 
 static cudaError_t open_device(cuda_backend *self, const lp_recipe *recipe, bool timing, bool *exact) {
-    LP_TRY(cudaSetDevice(self->device));
     cudaDeviceProp properties;
-    LP_TRY(cudaGetDeviceProperties(&properties, self->device));
+    LP_TRY(cudaGetDeviceProperties(&properties, self->device.index));
     snprintf(self->name, sizeof self->name, "CUDA (%s)", properties.name);
     LP_TRY(lp_slot_context_init(&self->context, recipe, timing));
     LP_TRY(lp_texture_check(&self->slots[0].stored, self->context.copy_stream, exact));
@@ -93,10 +108,11 @@ latchpipe_status lp_cuda_backend_open(const lp_recipe *recipe, const latchpipe_s
     cuda_backend *self = (cuda_backend *)calloc(1, sizeof *self);
     if (!self)
         return latchpipe_fail(error, LATCHPIPE_ERROR_MEMORY, "out of memory");
-    self->base = {LATCHPIPE_DEVICE_CUDA, self->name, send, receive, close_backend};
-    self->device = settings->device_index;
+    self->base = {LATCHPIPE_DEVICE_CUDA, self->name, send, send_given, receive, close_backend};
+    self->device.index = settings->device_index;
     bool exact = false;
-    latchpipe_status status = lp_cuda_status(open_device(self, recipe, settings->timing, &exact), error);
+    latchpipe_status status = lp_on_device(
+        &self->device, error, [&] { return open_device(self, recipe, settings->timing, &exact); });
     if (status == LATCHPIPE_OK && !exact)
         status =
             latchpipe_fail(error, LATCHPIPE_ERROR_DEVICE,

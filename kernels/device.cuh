@@ -1,7 +1,8 @@
-/* What all CUDA code shares: errors, warps, and memory that grows to fit. */
+/* What all CUDA code shares: errors, the current GPU, warps, and memory that grows to fit. */
 #ifndef LATCHPIPE_KERNELS_DEVICE_CUH
 #define LATCHPIPE_KERNELS_DEVICE_CUH
 
+#include <cuda.h>
 #include <cuda_runtime.h>
 #include <latchpipe/common.h>
 
@@ -27,6 +28,28 @@ static inline latchpipe_status lp_cuda_status(cudaError_t result, latchpipe_erro
         return LATCHPIPE_OK;
     (void)cudaGetLastError();
     return latchpipe_fail(error, LATCHPIPE_ERROR_DEVICE, "CUDA: %s", cudaGetErrorString(result));
+}
+
+/* A GPU that is the calling thread's current one for the length of a call. Start from zeros and `index`.
+ * What is put back is the driver's context: cudaSetDevice would create one on the first GPU for a thread that
+ * had none, and would drop one that the application made itself. */
+typedef struct lp_device {
+    int index;
+    CUcontext callers;
+    CUresult (*get_context)(CUcontext *);
+    CUresult (*set_context)(CUcontext);
+} lp_device;
+
+cudaError_t lp_device_enter(lp_device *device);
+void lp_device_leave(const lp_device *device); /* also after a failure to enter */
+
+/* Runs `work`, a function that returns a cudaError_t, on that GPU. */
+template <typename function>
+static inline latchpipe_status lp_on_device(lp_device *device, latchpipe_error *error, function work) {
+    cudaError_t result = lp_device_enter(device);
+    latchpipe_status status = lp_cuda_status(result == cudaSuccess ? work() : result, error);
+    lp_device_leave(device);
+    return status;
 }
 
 /* Unlike <<< >>> with cudaGetLastError, this cannot report an error that the application met earlier. */

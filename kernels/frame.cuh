@@ -53,7 +53,7 @@ void lp_chain_event(lp_chain *chain, cudaEvent_t event);
 cudaError_t lp_chain_end(lp_chain *chain, cudaGraphExec_t *graph);
 
 typedef void lp_stage(lp_chain *chain, const lp_device_frame *frame, const lp_recipe *recipe);
-lp_stage lp_chain_shrink, lp_chain_pyramid, lp_chain_response, lp_chain_select, lp_chain_pose,
+lp_stage lp_chain_shrink, lp_chain_pyramid, lp_chain_response, lp_chain_select, lp_chain_pose, lp_chain_given,
     lp_chain_describe;
 
 /* Turns an image that is in device memory into the upright frame. Its place differs from frame to frame, so

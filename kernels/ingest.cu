@@ -5,6 +5,7 @@
 enum { RUN = sizeof(uint4), THREADS = 128 };
 
 /* A thread makes one run of an upright row. Neighbouring threads read neighbouring parts of a stored row. */
+template <bool colour>
 static __global__ void ingest_kernel(latchpipe_image image, lp_tone tone, lp_turn turn, lp_plane upright) {
     int runs = lp_divide_up(upright.width, RUN), index = blockIdx.x * THREADS + threadIdx.x;
     if (index >= runs * upright.height)
@@ -12,7 +13,8 @@ static __global__ void ingest_kernel(latchpipe_image image, lp_tone tone, lp_tur
     int x = (turn.transpose ? index / upright.height : index % runs) * RUN;
     int y = turn.transpose ? index % upright.height : index / runs;
 
-    int bytes = lp_sample_bytes(&image), column = turn.transpose ? y : x, row = turn.transpose ? x : y;
+    latchpipe_format format = colour ? image.format : LATCHPIPE_FORMAT_GREY;
+    int bytes = lp_pixel_bytes(&image), column = turn.transpose ? y : x, row = turn.transpose ? x : y;
     ptrdiff_t across = turn.mirror_x ? -bytes : bytes, down = turn.mirror_y ? -image.stride : image.stride;
     const uint8_t *source = (const uint8_t *)image.pixels +
                             (turn.mirror_y ? image.height - 1 - row : row) * image.stride +
@@ -20,8 +22,8 @@ static __global__ void ingest_kernel(latchpipe_image image, lp_tone tone, lp_tur
     uint32_t words[RUN / 4] = {};
 #pragma unroll
     for (int i = 0; i < RUN; i++) {
-        const uint8_t *sample = source + lp_min(i, upright.width - 1 - x) * (turn.transpose ? down : across);
-        words[i / 4] |= (uint32_t)lp_luma(tone, bytes == 2 ? *(const uint16_t *)sample : *sample)
+        const uint8_t *pixel = source + lp_min(i, upright.width - 1 - x) * (turn.transpose ? down : across);
+        words[i / 4] |= (uint32_t)lp_luma(tone, lp_grey_at(pixel, 0, format, lp_sample_bytes(&image) == 2))
                         << i % 4 * 8;
     }
     *(uint4 *)(upright.pixels + y * upright.pitch + x) = make_uint4(words[0], words[1], words[2], words[3]);
@@ -30,9 +32,10 @@ static __global__ void ingest_kernel(latchpipe_image image, lp_tone tone, lp_tur
 cudaError_t lp_launch_ingest(const latchpipe_image *image, lp_plane upright, cudaStream_t stream) {
     int blocks = lp_divide_up(lp_divide_up(upright.width, RUN) * upright.height, THREADS);
     lp_tone tone = lp_tone_of(image);
-    lp_turn turn = lp_turn_of(image);
+    lp_turn turn = lp_turn_of(image->orientation);
     const void *arguments[] = {image, &tone, &turn, &upright};
-    return lp_launch((const void *)ingest_kernel, blocks, THREADS, arguments, stream);
+    auto kernel = image->format == LATCHPIPE_FORMAT_GREY ? ingest_kernel<false> : ingest_kernel<true>;
+    return lp_launch((const void *)kernel, blocks, THREADS, arguments, stream);
 }
 
 static __global__ void shrink_kernel(lp_plane from, lp_plane to) {

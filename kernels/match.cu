@@ -231,18 +231,23 @@ __global__ static void keys_kernel(lp_device_set set, int words) {
     set.keys[row] = score << ROW_BITS | row;
 }
 
-void lp_launch_match_keys(lp_device_set set, int bits, cudaStream_t stream) {
-    keys_kernel<<<lp_padded_rows(set.count) / LP_MATCH_TILE, LP_MATCH_TILE, 0, stream>>>(set, bits / 32);
+cudaError_t lp_launch_match_keys(lp_device_set set, int bits, cudaStream_t stream) {
+    int words = bits / 32;
+    const void *arguments[] = {&set, &words};
+    return lp_launch((const void *)keys_kernel, lp_padded_rows(set.count) / LP_MATCH_TILE, LP_MATCH_TILE,
+                     arguments, stream);
 }
 
-void lp_launch_matching(const lp_device_task *tasks, int count, int most_rows, int bits, lp_match_rules rules,
-                        lp_match_buffers buffers, cudaStream_t stream) {
+cudaError_t lp_launch_matching(const lp_device_task *tasks, int count, int most_rows, int bits,
+                               lp_match_rules rules, lp_match_buffers buffers, cudaStream_t stream) {
     dim3 grid(max(1, (most_rows + BLOCK_QUERIES - 1) / BLOCK_QUERIES), count);
-    for (int returning = 0; returning <= rules.mutual; returning++) {
-        if (bits == 256)
-            search_kernel<256 / 32><<<grid, SEARCH_THREADS, 0, stream>>>(tasks, buffers, returning);
-        else
-            search_kernel<512 / 32><<<grid, SEARCH_THREADS, 0, stream>>>(tasks, buffers, returning);
-        select_kernel<<<count, SELECT_THREADS, 0, stream>>>(tasks, buffers, rules, returning);
+    auto search = bits == 256 ? search_kernel<256 / 32> : search_kernel<512 / 32>;
+    for (int pass = 0; pass <= rules.mutual; pass++) {
+        bool returning = pass;
+        const void *searching[] = {&tasks, &buffers, &returning},
+                   *selecting[] = {&tasks, &buffers, &rules, &returning};
+        LP_TRY(lp_launch((const void *)search, grid, SEARCH_THREADS, searching, stream));
+        LP_TRY(lp_launch((const void *)select_kernel, count, SELECT_THREADS, selecting, stream));
     }
+    return cudaSuccess;
 }

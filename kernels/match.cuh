@@ -33,10 +33,10 @@ static inline int lp_padded_rows(int count) {
 }
 
 /* Completes a set whose rows have been copied: clears its padding and computes its keys. */
-void lp_launch_match_keys(lp_device_set set, int bits, cudaStream_t stream);
+cudaError_t lp_launch_match_keys(lp_device_set set, int bits, cudaStream_t stream);
 
 /* `tasks` is device memory, and `most_rows` the size of the largest first set. */
-void lp_launch_matching(const lp_device_task *tasks, int count, int most_rows, int bits, lp_match_rules rules,
-                        lp_match_buffers buffers, cudaStream_t stream);
+cudaError_t lp_launch_matching(const lp_device_task *tasks, int count, int most_rows, int bits,
+                               lp_match_rules rules, lp_match_buffers buffers, cudaStream_t stream);
 
 #endif

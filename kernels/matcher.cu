@@ -16,7 +16,8 @@ struct resident {
 };
 
 struct lp_gpu_matcher {
-    int device, bits;
+    lp_device device;
+    int bits;
     cudaDeviceProp properties;
     lp_match_rules rules;
     cudaStream_t stream;
@@ -34,8 +35,7 @@ static cudaError_t prepare(lp_gpu_matcher *matcher) {
     const size_t matches_size = LP_MAX_BATCH_ROWS * sizeof(latchpipe_match);
     lp_match_buffers *buffers = &matcher->buffers;
     size_t available, total;
-    LP_TRY(cudaSetDevice(matcher->device));
-    LP_TRY(cudaGetDeviceProperties(&matcher->properties, matcher->device));
+    LP_TRY(cudaGetDeviceProperties(&matcher->properties, matcher->device.index));
     LP_TRY(cudaStreamCreateWithFlags(&matcher->stream, cudaStreamNonBlocking));
     LP_TRY(cudaMalloc(&buffers->nearest, matches_size));
     LP_TRY(cudaMalloc(&buffers->candidates, matches_size));
@@ -54,12 +54,12 @@ latchpipe_status lp_gpu_matcher_open(const latchpipe_match_settings *settings, l
     lp_gpu_matcher *matcher = *result = (lp_gpu_matcher *)calloc(1, sizeof *matcher);
     if (!matcher)
         return latchpipe_fail(error, LATCHPIPE_ERROR_MEMORY, "out of memory");
-    matcher->device = settings->device_index;
+    matcher->device.index = settings->device_index;
     matcher->bits = bits;
     matcher->rules = rules;
     matcher->arena_limit = settings->device_memory;
     matcher->generation = 1;
-    return lp_cuda_status(prepare(matcher), error);
+    return lp_on_device(&matcher->device, error, [&] { return prepare(matcher); });
 }
 
 const char *lp_gpu_matcher_name(const lp_gpu_matcher *matcher) {
@@ -110,8 +110,7 @@ static cudaError_t place(lp_gpu_matcher *matcher, lp_descriptor_set set, int64_t
     matcher->arena_used += size_on_device(matcher, set);
     LP_TRY(cudaMemcpyAsync(rows, set.rows, (size_t)set.count * matcher->bits / 8, cudaMemcpyHostToDevice,
                            matcher->stream));
-    lp_launch_match_keys(*placed, matcher->bits, matcher->stream);
-    LP_TRY(cudaGetLastError());
+    LP_TRY(lp_launch_match_keys(*placed, matcher->bits, matcher->stream));
     if (number != LP_UNNAMED_SET)
         matcher->residents[number] = {matcher->generation, *placed};
     return cudaSuccess;
@@ -125,13 +124,11 @@ static cudaError_t launch(lp_gpu_matcher *matcher, int first, int end) {
         most_rows = max(most_rows, matcher->host_tasks[i].sets[0].count);
     LP_TRY(cudaMemcpyAsync(matcher->device_tasks + first, matcher->host_tasks + first,
                            (end - first) * sizeof(lp_device_task), cudaMemcpyHostToDevice, matcher->stream));
-    lp_launch_matching(matcher->device_tasks + first, end - first, most_rows, matcher->bits, matcher->rules,
-                       matcher->buffers, matcher->stream);
-    return cudaGetLastError();
+    return lp_launch_matching(matcher->device_tasks + first, end - first, most_rows, matcher->bits,
+                              matcher->rules, matcher->buffers, matcher->stream);
 }
 
 static cudaError_t run(lp_gpu_matcher *matcher, lp_match_task *tasks, int count) {
-    LP_TRY(cudaSetDevice(matcher->device));
     if (count && tasks->numbers[0] == LP_UNNAMED_SET)
         empty_arena(matcher);
     int launched = 0;
@@ -176,23 +173,25 @@ latchpipe_status lp_gpu_matcher_run(lp_gpu_matcher *matcher, lp_match_task *task
                                     latchpipe_error *error) {
     if (!list_residents(matcher, tasks, count))
         return latchpipe_fail(error, LATCHPIPE_ERROR_MEMORY, "out of memory");
-    return lp_cuda_status(run(matcher, tasks, count), error);
+    return lp_on_device(&matcher->device, error, [&] { return run(matcher, tasks, count); });
+}
+
+static cudaError_t release(lp_gpu_matcher *matcher) {
+    cudaStreamSynchronize(matcher->stream);
+    lp_buffer_free(&matcher->arena);
+    cudaFree(matcher->buffers.nearest);
+    cudaFree(matcher->buffers.candidates);
+    cudaFree(matcher->buffers.candidate_counts);
+    cudaFree(matcher->device_tasks);
+    cudaFreeHost(matcher->buffers.matches);
+    cudaFreeHost(matcher->buffers.match_counts);
+    cudaFreeHost(matcher->host_tasks);
+    return cudaStreamDestroy(matcher->stream);
 }
 
 void lp_gpu_matcher_close(lp_gpu_matcher *matcher) {
-    if (matcher && matcher->stream) {
-        cudaSetDevice(matcher->device);
-        cudaStreamSynchronize(matcher->stream);
-        lp_buffer_free(&matcher->arena);
-        cudaFree(matcher->buffers.nearest);
-        cudaFree(matcher->buffers.candidates);
-        cudaFree(matcher->buffers.candidate_counts);
-        cudaFree(matcher->device_tasks);
-        cudaFreeHost(matcher->buffers.matches);
-        cudaFreeHost(matcher->buffers.match_counts);
-        cudaFreeHost(matcher->host_tasks);
-        cudaStreamDestroy(matcher->stream);
-    }
+    if (matcher && matcher->stream)
+        (void)lp_on_device(&matcher->device, NULL, [&] { return release(matcher); });
     if (matcher)
         free(matcher->residents);
     free(matcher);

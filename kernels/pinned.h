@@ -8,7 +8,7 @@
 extern "C" {
 #endif
 
-/* NULL if it cannot be had. It makes the GPU the calling thread's current one. */
+/* NULL if it cannot be had. */
 void *lp_pinned_allocate(int device_index, size_t size);
 
 void lp_pinned_free(int device_index, void *bytes);

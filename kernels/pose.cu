@@ -1,4 +1,5 @@
-/* The kernel for detect/pose.h. A warp takes a keypoint. */
+/* The kernels for detect/pose.h and detect/given.h. A warp takes a keypoint. */
+#include "detect/given.h"
 #include "kernels/frame.cuh"
 #include "kernels/texture.cuh"
 
@@ -84,6 +85,14 @@ static __device__ __forceinline__ float turns_from(const lp_pose_model *model, c
                          __shfl_sync(LP_ALL_LANES, score, best + 1));
 }
 
+static __device__ __forceinline__ void find_shape(const lp_device_frame *frame, lp_peak peak,
+                                                  warp_memory *memory, lp_pose *pose) {
+    int32_t sums[LP_READINGS];
+    take_readings(frame, peak, pose->scale, LP_READ_CONTRAST, LP_READINGS, memory, sums);
+    pose->stretch = lp_stretch_from(&frame->model->pose, sums);
+    pose->turns = turns_from(&frame->model->pose, sums, threadIdx.x % LP_WARP);
+}
+
 static __global__ void __launch_bounds__(WARPS *LP_WARP, 4)
     pose_kernel(const __grid_constant__ lp_device_frame frame, bool upright) {
     __shared__ warp_memory memories[WARPS];
@@ -94,11 +103,8 @@ static __global__ void __launch_bounds__(WARPS *LP_WARP, 4)
         int32_t sums[LP_READINGS];
         take_readings(&frame, peak, 1, LP_READ_SCALE, LP_READ_CONTRAST + 1, &memories[warp], sums);
         lp_pose pose = lp_plain_pose(lp_scale_from(model, sums));
-        if (!upright) {
-            take_readings(&frame, peak, pose.scale, LP_READ_CONTRAST, LP_READINGS, &memories[warp], sums);
-            pose.stretch = lp_stretch_from(model, sums);
-            pose.turns = turns_from(model, sums, lane);
-        }
+        if (!upright)
+            find_shape(&frame, peak, &memories[warp], &pose);
         if (lane == 0) {
             frame.grids[index] = lp_grid_of(peak, pose);
             frame.keypoints[index] = lp_keypoint_of(&frame.maps.layout, peak, pose);
@@ -106,8 +112,37 @@ static __global__ void __launch_bounds__(WARPS *LP_WARP, 4)
     }
 }
 
-void lp_chain_pose(lp_chain *chain, const lp_device_frame *frame, const lp_recipe *recipe) {
+static __global__ void __launch_bounds__(WARPS *LP_WARP, 4)
+    given_kernel(const __grid_constant__ lp_device_frame frame, bool upright) {
+    __shared__ warp_memory memories[WARPS];
+    int warp = threadIdx.x / LP_WARP, count = frame.tallies->starts[LP_CELLS];
+    const lp_layout *layout = &frame.maps.layout;
+    for (int index = blockIdx.x * WARPS + warp; index < count; index += gridDim.x * WARPS) {
+        latchpipe_keypoint keypoint = frame.keypoints[index];
+        lp_peak peak = lp_given_peak(layout, keypoint);
+        lp_pose pose = lp_plain_pose(lp_given_scale(layout, keypoint));
+        if (!upright)
+            find_shape(&frame, peak, &memories[warp], &pose);
+        __syncwarp(); /* every lane has read the keypoint */
+        if (threadIdx.x % LP_WARP == 0) {
+            lp_complete_given(layout, upright, &keypoint, &pose);
+            frame.grids[index] = lp_grid_of(peak, pose);
+            frame.keypoints[index] = keypoint;
+        }
+    }
+}
+
+static void chain_warps(lp_chain *chain, const void *kernel, const lp_device_frame *frame,
+                        const lp_recipe *recipe) {
     const void *arguments[] = {frame, &recipe->upright};
-    lp_chain_kernel(chain, (const void *)pose_kernel,
-                    lp_min(lp_divide_up(frame->capacity, WARPS), MAX_BLOCKS), WARPS * LP_WARP, 0, arguments);
+    lp_chain_kernel(chain, kernel, lp_min(lp_divide_up(frame->capacity, WARPS), MAX_BLOCKS), WARPS * LP_WARP,
+                    0, arguments);
+}
+
+void lp_chain_pose(lp_chain *chain, const lp_device_frame *frame, const lp_recipe *recipe) {
+    chain_warps(chain, (const void *)pose_kernel, frame, recipe);
+}
+
+void lp_chain_given(lp_chain *chain, const lp_device_frame *frame, const lp_recipe *recipe) {
+    chain_warps(chain, (const void *)given_kernel, frame, recipe);
 }

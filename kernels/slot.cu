@@ -3,23 +3,19 @@
 #include "detect/ingest.h"
 #include "kernels/texture.cuh"
 
-static cudaError_t upload(lp_buffer *buffer, const void *bytes, size_t size, cudaStream_t stream) {
-    LP_TRY(lp_buffer_reserve(buffer, size, false));
-    return cudaMemcpyAsync(buffer->bytes, bytes, size, cudaMemcpyHostToDevice, stream);
-}
+enum { MIN_GIVEN_CAPACITY = 1024 };
 
 cudaError_t lp_slot_context_init(lp_slot_context *context, const lp_recipe *recipe, bool timing) {
     context->recipe = recipe;
     context->timing = timing;
     LP_TRY(cudaStreamCreateWithFlags(&context->copy_stream, cudaStreamNonBlocking));
-    if (recipe->blocked)
-        LP_TRY(upload(&context->blocked, recipe->blocked, recipe->blocked_size, context->copy_stream));
-    return upload(&context->model, &recipe->model, sizeof recipe->model, context->copy_stream);
+    LP_TRY(lp_buffer_reserve(&context->model, sizeof recipe->model, false));
+    return cudaMemcpyAsync(context->model.bytes, &recipe->model, sizeof recipe->model, cudaMemcpyHostToDevice,
+                           context->copy_stream);
 }
 
 void lp_slot_context_free(lp_slot_context *context) {
     lp_buffer_free(&context->model);
-    lp_buffer_free(&context->blocked);
     if (context->copy_stream)
         (void)cudaStreamDestroy(context->copy_stream);
 }
@@ -40,7 +36,7 @@ static void *take(uintptr_t *next, size_t size) {
 }
 
 /* These two lay a frame's arrays out from `start`, and return where they end. From 0, that is their size. */
-static uintptr_t lay_out_memory(lp_device_frame *frame, uintptr_t start) {
+static uintptr_t lay_out_memory(lp_device_frame *frame, bool detects, uintptr_t start) {
     const lp_layout *layout = &frame->maps.layout;
     frame->tallies = (lp_tallies *)take(&start, sizeof *frame->tallies);
     frame->pyramid = (uint8_t *)take(&start, layout->elements);
@@ -48,8 +44,10 @@ static uintptr_t lay_out_memory(lp_device_frame *frame, uintptr_t start) {
     if (lp_layout_shrinks(layout))
         frame->upright =
             lp_plane_of((uint8_t *)take(&start, layout->frame.pitch * layout->frame.height), &layout->frame);
-    frame->maps.response = (uint16_t *)take(&start, layout->elements * sizeof *frame->maps.response);
-    frame->keys = (uint64_t *)take(&start, layout->cell_capacity * sizeof *frame->keys * LP_CELLS);
+    if (detects) {
+        frame->maps.response = (uint16_t *)take(&start, layout->elements * sizeof *frame->maps.response);
+        frame->keys = (uint64_t *)take(&start, layout->cell_capacity * sizeof *frame->keys * LP_CELLS);
+    }
     frame->keypoints = (latchpipe_keypoint *)take(&start, frame->capacity * sizeof *frame->keypoints);
     frame->grids = (lp_grid *)take(&start, frame->capacity * sizeof *frame->grids);
     return start;
@@ -74,30 +72,43 @@ static void forget_layout(lp_slot *slot) {
 }
 
 static cudaError_t build_graph(lp_slot *slot, const lp_slot_context *context) {
-    lp_stage *const detection[] = {lp_chain_shrink, lp_chain_pyramid, lp_chain_response, lp_chain_select,
-                                   lp_chain_pose};
+    lp_stage *const detection[] = {lp_chain_shrink, lp_chain_pyramid, lp_chain_response,
+                                   lp_chain_select, lp_chain_pose,    NULL};
+    lp_stage *const given[] = {lp_chain_shrink, lp_chain_pyramid, lp_chain_given, NULL};
     lp_chain chain = lp_chain_begin();
     if (context->timing)
         lp_chain_event(&chain, slot->events[LP_STARTED]);
-    for (size_t i = 0; i < sizeof detection / sizeof *detection; i++)
-        detection[i](&chain, &slot->frame, context->recipe);
+    for (lp_stage *const *stage = slot->given_capacity ? given : detection; *stage; stage++)
+        (*stage)(&chain, &slot->frame, context->recipe);
     if (context->timing)
         lp_chain_event(&chain, slot->events[LP_DETECTED]);
     lp_chain_describe(&chain, &slot->frame, context->recipe);
     return lp_chain_end(&chain, &slot->graph);
 }
 
+static bool wants_mask(const lp_slot *slot, const lp_slot_context *context) {
+    return context->recipe->blocked && !slot->given_capacity;
+}
+
 static cudaError_t take_layout(lp_slot *slot, const lp_slot_context *context, const lp_layout *layout) {
+    if (!slot->stream)
+        LP_TRY(create_stream(slot, context->timing));
     forget_layout(slot);
+    bool detects = !slot->given_capacity;
     lp_device_frame *frame = &slot->frame;
     int bits = context->recipe->bits;
     frame->maps.layout = *layout;
-    frame->maps.blocked = context->blocked.bytes;
+    if (wants_mask(slot, context)) {
+        LP_TRY(lp_buffer_reserve(&slot->blocked, lp_blocked_size(layout), false));
+        LP_TRY(lp_buffer_reserve(&slot->blocked_staging, lp_blocked_size(layout), true));
+        frame->maps.blocked = (const uint64_t *)slot->blocked.bytes;
+        slot->mask_changes = -1;
+    }
     frame->model = (const lp_model *)context->model.bytes;
-    frame->capacity = lp_keypoint_capacity(context->recipe, layout);
-    LP_TRY(lp_buffer_reserve(&slot->memory, lay_out_memory(frame, 0), false));
+    frame->capacity = detects ? lp_keypoint_capacity(context->recipe, layout) : slot->given_capacity;
+    LP_TRY(lp_buffer_reserve(&slot->memory, lay_out_memory(frame, detects, 0), false));
     LP_TRY(lp_buffer_reserve(&slot->results, lay_out_results(frame, bits, 0), true));
-    lay_out_memory(frame, (uintptr_t)slot->memory.bytes);
+    lay_out_memory(frame, detects, (uintptr_t)slot->memory.bytes);
     lay_out_results(frame, bits, (uintptr_t)slot->results.bytes);
     LP_TRY(cudaMemsetAsync(frame->tallies, 0, sizeof *frame->tallies, slot->stream));
     for (int level = 0; level < layout->levels; level++)
@@ -106,9 +117,34 @@ static cudaError_t take_layout(lp_slot *slot, const lp_slot_context *context, co
     return build_graph(slot, context);
 }
 
+/* A graph that has a mask keeps it, so that one which comes and goes costs no new graph. */
+static cudaError_t prepare(lp_slot *slot, const lp_slot_context *context, const lp_layout *layout) {
+    const lp_device_frame *frame = &slot->frame;
+    bool fits = slot->graph && memcmp(layout, &frame->maps.layout, sizeof *layout) == 0 &&
+                frame->capacity >= slot->given_capacity &&
+                (frame->maps.blocked || !wants_mask(slot, context));
+    return fits ? cudaSuccess : take_layout(slot, context, layout);
+}
+
+static cudaError_t update_mask(lp_slot *slot, const lp_recipe *recipe) {
+    if (!slot->frame.maps.blocked || slot->mask_changes == recipe->mask_changes)
+        return cudaSuccess;
+    size_t size = lp_blocked_size(&slot->frame.maps.layout);
+    if (recipe->blocked) {
+        LP_TRY(cudaStreamSynchronize(slot->stream));
+        memcpy(slot->blocked_staging.bytes, recipe->blocked, size);
+        LP_TRY(cudaMemcpyAsync(slot->blocked.bytes, slot->blocked_staging.bytes, size, cudaMemcpyHostToDevice,
+                               slot->stream));
+    } else {
+        LP_TRY(cudaMemsetAsync(slot->blocked.bytes, 0, size, slot->stream));
+    }
+    slot->mask_changes = recipe->mask_changes;
+    return cudaSuccess;
+}
+
 /* Gives a host image the pinned memory that it needs, and the device memory if it is not plain. */
 static cudaError_t stage(lp_slot *slot, latchpipe_image *image) {
-    size_t row = image->width * lp_sample_bytes(image), size = row * image->height;
+    size_t row = image->width * lp_pixel_bytes(image), size = row * image->height;
     if (!lp_image_is_plain(image))
         LP_TRY(lp_buffer_reserve(&slot->stored, size, false));
     if (image->memory == LATCHPIPE_MEMORY_PINNED)
@@ -125,7 +161,7 @@ static cudaError_t stage(lp_slot *slot, latchpipe_image *image) {
 static cudaError_t copy_in(lp_slot *slot, latchpipe_image image, cudaStream_t stream) {
     lp_plane upright = slot->frame.upright;
     if (image.memory != LATCHPIPE_MEMORY_CUDA) {
-        size_t row = image.width * lp_sample_bytes(&image);
+        size_t row = image.width * lp_pixel_bytes(&image);
         bool plain = lp_image_is_plain(&image);
         LP_TRY(cudaMemcpy2DAsync(plain ? upright.pixels : slot->stored.bytes, plain ? upright.pitch : row,
                                  image.pixels, image.stride, row, image.height, cudaMemcpyHostToDevice,
@@ -138,13 +174,7 @@ static cudaError_t copy_in(lp_slot *slot, latchpipe_image image, cudaStream_t st
     return lp_launch_ingest(&image, upright, stream);
 }
 
-cudaError_t lp_slot_send(lp_slot *slot, const lp_slot_context *context, const latchpipe_image *image,
-                         const lp_layout *layout) {
-    if (!slot->stream)
-        LP_TRY(create_stream(slot, context->timing));
-    if (!slot->graph || memcmp(layout, &slot->frame.maps.layout, sizeof *layout) != 0)
-        LP_TRY(take_layout(slot, context, layout));
-
+static cudaError_t launch(lp_slot *slot, const lp_slot_context *context, const latchpipe_image *image) {
     cudaStream_t copy_stream = context->copy_stream;
     cudaEvent_t *events = slot->events;
     latchpipe_image source = *image;
@@ -162,7 +192,35 @@ cudaError_t lp_slot_send(lp_slot *slot, const lp_slot_context *context, const la
 
     LP_TRY(cudaStreamWaitEvent(slot->stream, events[LP_COPIED]));
     LP_TRY(cudaGraphLaunch(slot->graph, slot->stream));
-    return cudaEventRecord(events[LP_DONE], slot->stream);
+    LP_TRY(cudaEventRecord(events[LP_DONE], slot->stream));
+    if (source.memory == LATCHPIPE_MEMORY_CUDA) /* the producer may refill its buffer at once */
+        LP_TRY(cudaStreamWaitEvent((cudaStream_t)source.cuda_stream, events[LP_COPIED]));
+    return cudaSuccess;
+}
+
+cudaError_t lp_slot_send(lp_slot *slot, const lp_slot_context *context, const latchpipe_image *image,
+                         const lp_layout *layout) {
+    LP_TRY(prepare(slot, context, layout));
+    LP_TRY(update_mask(slot, context->recipe));
+    return launch(slot, context, image);
+}
+
+cudaError_t lp_slot_send_given(lp_slot *slot, const lp_slot_context *context, const latchpipe_image *image,
+                               const lp_layout *layout, const latchpipe_keypoint *keypoints, int count) {
+    slot->given_capacity = slot->graph ? slot->frame.capacity : MIN_GIVEN_CAPACITY;
+    while (slot->given_capacity < count)
+        slot->given_capacity *= 2;
+    LP_TRY(prepare(slot, context, layout));
+    const lp_device_frame *frame = &slot->frame;
+    size_t size = count * sizeof *keypoints;
+    *frame->results.count = count;
+    if (count > 0)
+        memmove(frame->results.keypoints, keypoints, size);
+    LP_TRY(cudaMemcpyAsync(&frame->tallies->starts[LP_CELLS], frame->results.count, sizeof count,
+                           cudaMemcpyHostToDevice, slot->stream));
+    LP_TRY(cudaMemcpyAsync(frame->keypoints, frame->results.keypoints, size, cudaMemcpyHostToDevice,
+                           slot->stream));
+    return launch(slot, context, image);
 }
 
 void lp_slot_free(lp_slot *slot) {
@@ -171,6 +229,8 @@ void lp_slot_free(lp_slot *slot) {
     lp_buffer_free(&slot->results);
     lp_buffer_free(&slot->staging);
     lp_buffer_free(&slot->stored);
+    lp_buffer_free(&slot->blocked);
+    lp_buffer_free(&slot->blocked_staging);
     for (int i = 0; i < LP_EVENTS && slot->events[i]; i++)
         (void)cudaEventDestroy(slot->events[i]);
     if (slot->stream)

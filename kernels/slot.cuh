@@ -13,7 +13,7 @@ enum { LP_PRODUCED, LP_COPYING, LP_COPIED, LP_STARTED, LP_DETECTED, LP_DONE, LP_
 /* What the slots of one extractor share. */
 typedef struct lp_slot_context {
     const lp_recipe *recipe;
-    lp_buffer model, blocked; /* the recipe's, on the device */
+    lp_buffer model; /* the recipe's, on the device */
     cudaStream_t copy_stream;
     bool timing;
 } lp_slot_context;
@@ -27,6 +27,9 @@ typedef struct lp_slot {
     lp_buffer memory, results;
     lp_buffer staging; /* pinned, since a copy from ordinary memory cannot overlap anything */
     lp_buffer stored;  /* on the device: a host image that is still to be made upright luma */
+    lp_buffer blocked, blocked_staging; /* each slot has its copy of the mask, which may change in flight */
+    int64_t mask_changes;               /* the recipe's, when it was copied */
+    int given_capacity;                 /* 0 in a slot that detects */
 } lp_slot;
 
 cudaError_t lp_slot_context_init(lp_slot_context *context, const lp_recipe *recipe, bool timing);
@@ -35,6 +38,11 @@ void lp_slot_context_free(lp_slot_context *context);
 /* Queues the copy and the kernels. `frame.results` are ready at LP_DONE. */
 cudaError_t lp_slot_send(lp_slot *slot, const lp_slot_context *context, const latchpipe_image *image,
                          const lp_layout *layout);
+
+/* The same for the caller's keypoints, which may be the slot's last results. A slot serves only one of the
+ * two calls, and this one's last frame is done. */
+cudaError_t lp_slot_send_given(lp_slot *slot, const lp_slot_context *context, const latchpipe_image *image,
+                               const lp_layout *layout, const latchpipe_keypoint *keypoints, int count);
 
 void lp_slot_free(lp_slot *slot);
 

@@ -1,5 +1,6 @@
 #include "pipeline/cpu_frame.h"
 
+#include "detect/given.h"
 #include "detect/ingest.h"
 #include "io/errors.h"
 
@@ -26,9 +27,16 @@ static void *reserve(void *memory, size_t *reserved, size_t size, bool *failed) 
     return memory;
 }
 
+static bool reserve_keypoints(lp_cpu_frame *frame, size_t count) {
+    bool failed = false;
+    count += LP_MAX_LANES;
+    frame->peaks = reserve(frame->peaks, &frame->reserved_peaks, count * sizeof *frame->peaks, &failed);
+    frame->poses = reserve(frame->poses, &frame->reserved_poses, count * sizeof *frame->poses, &failed);
+    return !failed;
+}
+
 static bool take_layout(lp_cpu_frame *frame, const lp_layout *layout) {
-    size_t keypoints = lp_keypoint_capacity(frame->recipe, layout) + LP_MAX_LANES,
-           elements = layout->elements;
+    size_t elements = layout->elements;
     size_t full_size = lp_layout_shrinks(layout) ? layout->frame.height * layout->frame.pitch : 0;
     size_t keys = (size_t)layout->cell_capacity * LP_CELLS, *reserved = frame->reserved;
     bool failed = false;
@@ -37,12 +45,10 @@ static bool take_layout(lp_cpu_frame *frame, const lp_layout *layout) {
     frame->stacked =
         reserve(frame->stacked, reserved++, (elements - layout->level[1].offset) * sizeof(uint16_t), &failed);
     frame->maps.response = reserve(frame->maps.response, reserved++, elements * sizeof(uint16_t), &failed);
-    frame->keys = reserve(frame->keys, reserved++, keys * sizeof *frame->keys, &failed);
-    frame->peaks = reserve(frame->peaks, reserved++, keypoints * sizeof *frame->peaks, &failed);
-    frame->poses = reserve(frame->poses, reserved, keypoints * sizeof *frame->poses, &failed);
+    frame->keys = reserve(frame->keys, reserved, keys * sizeof *frame->keys, &failed);
     frame->maps.layout = *layout;
     frame->maps.blocked = frame->recipe->blocked;
-    return !failed;
+    return !failed && reserve_keypoints(frame, lp_keypoint_capacity(frame->recipe, layout));
 }
 
 latchpipe_status lp_cpu_frame_load(lp_cpu_frame *frame, const latchpipe_image *image, const lp_layout *layout,
@@ -80,7 +86,8 @@ static void select_peaks(lp_cpu_frame *frame) {
     } while (frame->count < budget && grade > 0);
 }
 
-void lp_cpu_frame_detect(lp_cpu_frame *frame) {
+/* A level's response is made while its pixels are still in the cache. */
+static void build_pyramid(lp_cpu_frame *frame, int responses) {
     const lp_cpu_stages *stages = frame->stages;
     const lp_layout *layout = &frame->maps.layout;
     lp_plane plane = frame->maps.image;
@@ -91,20 +98,50 @@ void lp_cpu_frame_detect(lp_cpu_frame *frame) {
             plane = lp_plane_of(frame->pyramid, level);
             stages->stack_rows(plane, frame->stacked + level->offset - layout->level[1].offset);
         }
-        if (index < layout->octaves)
+        if (index < responses)
             stages->respond(plane, frame->maps.response + level->offset, level->pitch);
     }
+}
+
+void lp_cpu_frame_detect(lp_cpu_frame *frame) {
+    build_pyramid(frame, frame->maps.layout.octaves);
     select_peaks(frame);
-    for (int i = frame->count; i % stages->lanes != 0; i++)
+    for (int i = frame->count; i % frame->stages->lanes != 0; i++)
         frame->peaks[i] = frame->peaks[i - 1];
 }
 
+static void pose_vector(lp_cpu_frame *frame, lp_poses_stage *stage, int first) {
+    stage(&frame->maps.layout, frame->stacked, &frame->recipe->model.pose, frame->peaks + first,
+          frame->poses + first);
+}
+
 void lp_cpu_frame_pose(lp_cpu_frame *frame, latchpipe_keypoint *keypoints) {
-    for (int first = 0; first < frame->count; first += frame->stages->lanes)
-        frame->stages->find_poses(&frame->maps.layout, frame->stacked, &frame->recipe->model.pose,
-                                  frame->peaks + first, frame->recipe->upright, frame->poses + first);
+    for (int first = 0; first < frame->count; first += frame->stages->lanes) {
+        pose_vector(frame, frame->stages->find_scales, first);
+        if (!frame->recipe->upright)
+            pose_vector(frame, frame->stages->find_shapes, first);
+    }
     for (int i = 0; i < frame->count; i++)
         keypoints[i] = lp_keypoint_of(&frame->maps.layout, frame->peaks[i], frame->poses[i]);
+}
+
+latchpipe_status lp_cpu_frame_pose_given(lp_cpu_frame *frame, latchpipe_keypoint *keypoints, int count,
+                                         latchpipe_error *error) {
+    const lp_layout *layout = &frame->maps.layout;
+    if (!reserve_keypoints(frame, count))
+        return lp_out_of_memory(error);
+    build_pyramid(frame, 0);
+    frame->count = count;
+    for (int i = 0; i < lp_round_up(count, frame->stages->lanes); i++) {
+        latchpipe_keypoint given = keypoints[lp_min(i, count - 1)];
+        frame->peaks[i] = lp_given_peak(layout, given);
+        frame->poses[i] = lp_plain_pose(lp_given_scale(layout, given));
+    }
+    for (int first = 0; first < count && !frame->recipe->upright; first += frame->stages->lanes)
+        pose_vector(frame, frame->stages->find_shapes, first);
+    for (int i = 0; i < count; i++)
+        lp_complete_given(layout, frame->recipe->upright, &keypoints[i], &frame->poses[i]);
+    return LATCHPIPE_OK;
 }
 
 void lp_cpu_frame_sample(const lp_cpu_frame *frame, int first, int32_t *windows) {

@@ -17,7 +17,7 @@ typedef struct lp_cpu_frame {
     int count;
     lp_peak *peaks; /* the last one repeats, to fill a vector */
     lp_pose *poses;
-    size_t reserved[7]; /* the bytes of each array above */
+    size_t reserved[5], reserved_peaks, reserved_poses; /* the bytes of each array above */
 } lp_cpu_frame;
 
 /* Makes level 0, which may be the image's own pixels. Memory is allocated only for a larger frame. */
@@ -28,6 +28,10 @@ latchpipe_status lp_cpu_frame_load(lp_cpu_frame *frame, const latchpipe_image *i
 void lp_cpu_frame_detect(lp_cpu_frame *frame);
 
 void lp_cpu_frame_pose(lp_cpu_frame *frame, latchpipe_keypoint *keypoints);
+
+/* In place of the two above: builds the pyramid, and poses and completes the caller's keypoints. */
+latchpipe_status lp_cpu_frame_pose_given(lp_cpu_frame *frame, latchpipe_keypoint *keypoints, int count,
+                                         latchpipe_error *error);
 
 /* Samples the windows of one vector of peaks, from `first` on. */
 void lp_cpu_frame_sample(const lp_cpu_frame *frame, int first, int32_t *windows);

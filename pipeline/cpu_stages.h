@@ -18,7 +18,7 @@ typedef struct lp_cpu_stages {
     lp_select_stage *select;
     lp_sample_stage *sample;
     lp_probe_stage *probe;
-    lp_poses_stage *find_poses;
+    lp_poses_stage *find_scales, *find_shapes;
     lp_compare_stage *compare;
     lp_search_function *search;
 } lp_cpu_stages;

@@ -17,7 +17,8 @@ const lp_cpu_stages LP_ISA(lp_cpu_table) = {
     .select = LP_ISA(lp_select),
     .sample = LP_ISA(lp_sample),
     .probe = LP_ISA(lp_probe),
-    .find_poses = LP_ISA(lp_find_poses),
+    .find_scales = LP_ISA(lp_find_scales),
+    .find_shapes = LP_ISA(lp_find_shapes),
     .compare = LP_ISA(lp_compare),
     .search = LP_ISA(lp_search_nearest),
 };

@@ -42,7 +42,7 @@ static float upright_aspect(const lp_video_info *info, const lp_decoded *decoded
         info && info->container_aspect.num > 0 ? info->container_aspect : decoded->frame->sample_aspect_ratio;
     if (aspect.num <= 0 || aspect.den <= 0)
         return 1;
-    return (float)av_q2d(lp_orientation_transposes(decoded->orientation) ? av_inv_q(aspect) : aspect);
+    return (float)av_q2d(lp_turn_of(decoded->orientation).transpose ? av_inv_q(aspect) : aspect);
 }
 
 static latchpipe_frame describe(worker *self, const lp_decoded *decoded) {
@@ -57,7 +57,7 @@ static latchpipe_frame describe(worker *self, const lp_decoded *decoded) {
                               .damaged = !frame || decoded->damaged,
                               .pixel_aspect = 1};
     if (frame) {
-        bool transposed = lp_orientation_transposes(decoded->orientation);
+        bool transposed = lp_turn_of(decoded->orientation).transpose;
         record.width = transposed ? frame->height : frame->width;
         record.height = transposed ? frame->width : frame->height;
         record.pixel_aspect = upright_aspect(source->info, decoded);

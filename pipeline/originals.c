@@ -28,7 +28,7 @@ static latchpipe_status not_the_same(const tour *self, const char *path, latchpi
 
 static bool has_size_of(const lp_decoded *decoded, const latchpipe_frame *record) {
     const AVFrame *stored = decoded->frame;
-    bool transposed = lp_orientation_transposes(decoded->orientation);
+    bool transposed = lp_turn_of(decoded->orientation).transpose;
     return record->width == (transposed ? stored->height : stored->width) &&
            record->height == (transposed ? stored->width : stored->height);
 }

@@ -29,34 +29,37 @@ static void make_image(extraction_case *test, int width, int height, uint64_t *s
     *image = (latchpipe_image){
         .width = width,
         .height = height,
+        .format = plain || test->number % 4 == 0 ? LATCHPIPE_FORMAT_GREY
+                                                 : random_below(seed, LATCHPIPE_FORMAT_RGBA + 1),
         .depth = plain ? 8 : depths[random_below(seed, COUNT(depths))],
         .limited_range = !plain && random_below(seed, 2),
         .orientation = plain ? 1 : 1 + test->number % 8,
     };
     size_t bytes = lp_sample_bytes(image), lead = random_below(seed, 4) * bytes;
-    image->stride = (width + random_below(seed, 20)) * bytes;
-    test->allocation_size = lead + image->stride * (height - 1) + width * bytes;
+    int samples = lp_samples_in(image->format);
+    image->stride = (width * samples + random_below(seed, 20)) * bytes;
+    test->allocation_size = lead + image->stride * (height - 1) + width * samples * bytes;
     test->allocation = calloc(test->allocation_size, 1);
     uint8_t *pixels = (uint8_t *)test->allocation + lead;
     int pattern = test->number % 2 ? BLOCKS : test->number / 2 % PATTERNS;
     for (int y = 0; y < height; y++) {
-        for (int x = 0; x < width; x++) {
-            uint16_t sample = pattern_at(pattern, x, y, seed) >> (16 - image->depth);
+        for (int x = 0; x < width * samples; x++) {
+            uint16_t sample = pattern_at(pattern, x / samples + x % samples, y, seed) >> (16 - image->depth);
             memcpy(pixels + y * image->stride + x * bytes, &sample, bytes);
         }
     }
     image->pixels = pixels;
 }
 
-static void add_mask(extraction_case *test) {
+/* A corner, and specks. */
+static void add_mask(extraction_case *test, uint64_t *seed) {
     const lp_level *frame = &test->layout.frame;
-    uint8_t *mask = malloc((size_t)frame->width * frame->height);
+    test->mask = malloc((size_t)frame->width * frame->height);
     for (int y = 0; y < frame->height; y++)
         for (int x = 0; x < frame->width; x++)
-            mask[y * frame->width + x] = x + y > frame->width / 2;
-    test->recipe.blocked = lp_blocked_map(&test->layout, mask, frame->width);
-    test->recipe.blocked_size = test->layout.elements;
-    free(mask);
+            test->mask[y * frame->width + x] = x + y > frame->width / 2 && random_below(seed, 3000);
+    test->recipe.blocked = malloc(lp_blocked_size(&test->layout));
+    lp_fill_blocked(&test->layout, test->mask, frame->width, test->recipe.blocked);
 }
 
 extraction_case *make_sized_case(int number, int width, int height) {
@@ -74,10 +77,10 @@ extraction_case *make_sized_case(int number, int width, int height) {
     recipe->bits = random_below(&seed, 4) ? 512 : 256;
     recipe->upright = random_below(&seed, 5) == 0;
     recipe->max_size = number % 5 == 4 ? 1 + (int)random_below(&seed, lp_max(width, height)) : 0;
-    bool turned = lp_turn_of(&test->image).transpose;
+    bool turned = lp_turn_of(test->image.orientation).transpose;
     lp_layout_init(&test->layout, turned ? height : width, turned ? width : height, recipe->max_size);
-    if (number % 7 == 6)
-        add_mask(test);
+    if (number % 7 == 6 || number % 10 == 4)
+        add_mask(test, &seed);
     return test;
 }
 
@@ -93,6 +96,7 @@ extraction_case *make_case(int number) {
 
 void free_case(extraction_case *test) {
     free(test->allocation);
+    free(test->mask);
     free(test->recipe.blocked);
     free(test);
 }

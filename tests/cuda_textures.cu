@@ -16,6 +16,12 @@ typedef struct bench {
     lp_buffer frames[2], samples; /* pinned */
 } bench;
 
+static latchpipe_image grey_image(const void *pixels, int width, int height, latchpipe_memory memory) {
+    latchpipe_image image = {pixels, width, height, (size_t)width};
+    image.memory = memory;
+    return image;
+}
+
 static int set_up(void **state) {
     bench *self = (bench *)calloc(1, sizeof *self);
     self->test = make_case(0);
@@ -41,16 +47,7 @@ static lp_plane send_frame(bench *self, int which, int width, int height) {
     assert_cuda(lp_buffer_reserve(&self->frames[which], width * height, true));
     lp_plane plane = {self->frames[which].bytes, width, width, height};
     random_bytes(&seed, plane.pixels, width * height);
-    latchpipe_image image = {plane.pixels,
-                             width,
-                             height,
-                             (size_t)width,
-                             LATCHPIPE_FORMAT_GREY,
-                             8,
-                             false,
-                             1,
-                             LATCHPIPE_MEMORY_PINNED,
-                             NULL};
+    latchpipe_image image = grey_image(plane.pixels, width, height, LATCHPIPE_MEMORY_PINNED);
     lp_layout layout;
     lp_layout_init(&layout, width, height, 0);
     assert_cuda(lp_slot_send(&self->slot, &self->context, &image, &layout));
@@ -166,7 +163,7 @@ static void the_next_frame_waits_for_a_slowed_kernel(void **state) {
     assert_texture_holds(self, 0, second);
 }
 
-static void a_device_frame_is_read_after_its_slow_producer(void **state) {
+static void a_device_frame_is_read_in_the_order_of_its_producers_stream(void **state) {
     bench *self = (bench *)*state;
     lp_plane frame = send_frame(self, 0, 321, 241);
     send_frame(self, 1, 321, 241);
@@ -174,14 +171,19 @@ static void a_device_frame_is_read_after_its_slow_producer(void **state) {
     cudaStream_t producer;
     assert_cuda(lp_buffer_reserve(&device, frame.width * frame.height, false));
     assert_cuda(cudaStreamCreateWithFlags(&producer, cudaStreamNonBlocking));
-    latchpipe_image image = {device.bytes,          321,     241, 321, LATCHPIPE_FORMAT_GREY, 8, false, 1,
-                             LATCHPIPE_MEMORY_CUDA, producer};
+    latchpipe_image image = grey_image(device.bytes, 321, 241, LATCHPIPE_MEMORY_CUDA);
+    image.cuda_stream = producer;
     lp_layout layout = self->slot.frame.maps.layout;
     assert_cuda(
         lp_slot_send(&self->slot, &self->context, &image, &layout)); /* loading a kernel would wait too */
     wait_kernel<<<1, 1, 0, producer>>>(50LL * MILLISECOND);
     assert_cuda(cudaMemcpyAsync(device.bytes, frame.pixels, device.size, cudaMemcpyHostToDevice, producer));
     assert_cuda(lp_slot_send(&self->slot, &self->context, &image, &layout));
+    assert_texture_holds(self, 0, frame);
+
+    wait_kernel<<<1, 1, 0, self->context.copy_stream>>>(50LL * MILLISECOND);
+    assert_cuda(lp_slot_send(&self->slot, &self->context, &image, &layout));
+    assert_cuda(cudaMemsetAsync(device.bytes, 0, device.size, producer));
     assert_texture_holds(self, 0, frame);
     assert_cuda(cudaStreamDestroy(producer));
     lp_buffer_free(&device);
@@ -207,8 +209,7 @@ static void a_failed_allocation_is_reported_and_survived(void **) {
     lp_buffer hoard = {};
     assert_cuda(lp_buffer_reserve(&hoard, available - (size_t)600e6, false));
     const int side = LATCHPIPE_MAX_SIDE;
-    latchpipe_image image = {hoard.bytes, side,  side, (size_t)side,          LATCHPIPE_FORMAT_GREY,
-                             8,           false, 1,    LATCHPIPE_MEMORY_CUDA, NULL};
+    latchpipe_image image = grey_image(hoard.bytes, side, side, LATCHPIPE_MEMORY_CUDA);
     latchpipe_error error;
     latchpipe_features features;
     assert_status(latchpipe_extractor_send(extractor, &image, &error), LATCHPIPE_ERROR_DEVICE, &error);
@@ -255,7 +256,7 @@ int main(void) {
         slot_test(points_outside_clamp_as_on_the_cpu),
         slot_test(every_level_reads_back_through_its_own_texture),
         slot_test(the_next_frame_waits_for_a_slowed_kernel),
-        slot_test(a_device_frame_is_read_after_its_slow_producer),
+        slot_test(a_device_frame_is_read_in_the_order_of_its_producers_stream),
         cmocka_unit_test(a_failed_allocation_is_reported_and_survived),
         cmocka_unit_test(copies_from_ordinary_memory_overlap_kernels),
     };

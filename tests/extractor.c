@@ -2,16 +2,10 @@
 #include "detect/ingest.h"
 #include "tests/scene.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
 static latchpipe_settings settings;
-
-static latchpipe_extractor *open_extractor(latchpipe_settings with) {
-    latchpipe_extractor *extractor;
-    latchpipe_error error;
-    assert_status(latchpipe_extractor_open(&with, &extractor, &error), LATCHPIPE_OK, &error);
-    return extractor;
-}
 
 static void assert_receives(latchpipe_extractor *extractor, const found_features *expected, int width,
                             int height) {
@@ -72,6 +66,162 @@ static void luma_is_the_nearest_full_range_value_at_every_depth(void **state) {
     }
 }
 
+/* Each sample of a pixel comes from another view, and alpha from a fourth. */
+static void fill_colour(const latchpipe_image *image, int bits) {
+    int samples = lp_samples_in(image->format);
+    for (int i = 0; i < samples; i++) {
+        uint8_t *view = render_view((scene_view){image->width, image->height, 1, 30 * i, .gain = 1});
+        for (int y = 0; y < image->height; y++) {
+            uint8_t *row = (uint8_t *)image->pixels + y * image->stride;
+            for (int x = 0; x < image->width; x++) {
+                uint16_t sample = view[y * image->width + x] * 257 >> (16 - bits);
+                memcpy(row + (x * samples + i) * (bits > 8 ? 2 : 1), &sample, bits > 8 ? 2 : 1);
+            }
+        }
+        free(view);
+    }
+}
+
+static found_features *features_of_png(const latchpipe_image *image, const char *format, int pixel_bytes) {
+    write_file("raw", image->pixels, image->stride * image->height);
+    run_ok("ffmpeg -v error -y -f rawvideo -pix_fmt %s -s %dx%d -i raw -vf crop=%d:ih:0:0 picture.png && "
+           "latchpipe picture.png -o picture.bin --device cpu --max-keypoints %d",
+           format, (int)image->stride / pixel_bytes, image->height, image->width, settings.max_keypoints);
+    latchpipe_file *file;
+    latchpipe_frame frame;
+    assert_int_equal(latchpipe_file_open("picture.bin", &file, NULL), LATCHPIPE_OK);
+    assert_int_equal(latchpipe_file_read(file, 0, &frame, NULL), LATCHPIPE_OK);
+    found_features *found = calloc(1, sizeof *found);
+    found->count = frame.count;
+    memcpy(found->keypoints, frame.keypoints, frame.count * sizeof *found->keypoints);
+    memcpy(found->descriptors, frame.descriptors, frame.count * sizeof *found->descriptors);
+    latchpipe_file_close(file);
+    return found;
+}
+
+static void an_array_has_the_features_of_its_png(void **state) {
+    (void)state;
+    enum { WIDTH = 131, PADDED = 137, HEIGHT = 99 };
+    const struct {
+        const char *name;
+        latchpipe_format format;
+        int bits, pixel_bytes;
+    } cases[] = {{"bgr24", LATCHPIPE_FORMAT_BGR, 8, 3},    {"rgb24", LATCHPIPE_FORMAT_RGB, 8, 3},
+                 {"bgra", LATCHPIPE_FORMAT_BGRA, 8, 4},    {"rgba", LATCHPIPE_FORMAT_RGBA, 8, 4},
+                 {"rgb48le", LATCHPIPE_FORMAT_RGB, 16, 6}, {"gray16le", LATCHPIPE_FORMAT_GREY, 12, 2}};
+    latchpipe_extractor *extractor = open_extractor(settings);
+    for (int i = 0; i < COUNT(cases); i++) {
+        size_t stride = PADDED * cases[i].pixel_bytes;
+        void *pixels =
+            memset(latchpipe_extractor_allocate(extractor, stride * HEIGHT), 0xff, stride * HEIGHT);
+        latchpipe_image image = {pixels,          WIDTH,
+                                 HEIGHT,          stride,
+                                 cases[i].format, .depth = cases[i].bits > 8 ? LATCHPIPE_DEPTH_IN_USE : 0};
+        fill_colour(&image, cases[i].bits);
+        found_features *expected = features_of_png(&image, cases[i].name, cases[i].pixel_bytes);
+        assert_true(expected->count > 20);
+        for (image.memory = LATCHPIPE_MEMORY_HOST; image.memory <= LATCHPIPE_MEMORY_PINNED; image.memory++) {
+            assert_int_equal(latchpipe_extractor_send(extractor, &image, NULL), LATCHPIPE_OK);
+            assert_receives(extractor, expected, WIDTH, HEIGHT);
+        }
+        free(expected);
+        latchpipe_extractor_free(extractor, pixels);
+    }
+    latchpipe_extractor_close(extractor);
+}
+
+static void each_frame_in_flight_keeps_the_mask_that_it_was_sent_with(void **state) {
+    (void)state;
+    enum { WIDTH = 200, HEIGHT = 150, AHEAD = 2 };
+    const int black_rows[] = {0, 40, 90, 20, 0, 0, 70, 70, 0, HEIGHT, 30};
+    uint8_t *pixels = render_view((scene_view){WIDTH, HEIGHT, .zoom = 1, .gain = 1}), map[WIDTH * HEIGHT];
+    const latchpipe_image image = {pixels, WIDTH, HEIGHT, .stride = WIDTH},
+                          mask = {map, WIDTH, HEIGHT, .stride = WIDTH};
+    found_features *expected[COUNT(black_rows)];
+    latchpipe_extractor *extractor = open_extractor(settings);
+    for (int i = 0; i < COUNT(black_rows) + AHEAD; i++) {
+        if (i < COUNT(black_rows)) {
+            memset(map, 1, sizeof map);
+            memset(map, 0, black_rows[i] * WIDTH);
+            latchpipe_settings masked = with_budget(settings.max_keypoints);
+            masked.mask = black_rows[i] ? &mask : NULL;
+            expected[i] = extract_pixels(pixels, WIDTH, HEIGHT, masked);
+            if (i > 0 && black_rows[i] != black_rows[i - 1])
+                assert_int_equal(latchpipe_extractor_set_mask(extractor, masked.mask, NULL), LATCHPIPE_OK);
+            assert_int_equal(latchpipe_extractor_send(extractor, &image, NULL), LATCHPIPE_OK);
+        }
+        if (i >= AHEAD) {
+            assert_receives(extractor, expected[i - AHEAD], WIDTH, HEIGHT);
+            free(expected[i - AHEAD]);
+        }
+    }
+    latchpipe_extractor_close(extractor);
+    free(pixels);
+}
+
+typedef struct worker {
+    pthread_t thread;
+    latchpipe_settings settings;
+    latchpipe_image image;
+    found_features *expected;
+    bool right; /* cmocka's assertions are for the main thread */
+} worker;
+
+static bool work_once(const worker *self, latchpipe_extractor *extractor, latchpipe_matcher *matcher) {
+    latchpipe_features found;
+    const latchpipe_match *matches;
+    int count = self->expected->count;
+    return latchpipe_extractor_extract(extractor, &self->image, &found, NULL) == LATCHPIPE_OK &&
+           found.count == count &&
+           latchpipe_extractor_describe(extractor, &self->image, found.keypoints, count, &found, NULL) ==
+               LATCHPIPE_OK &&
+           memcmp(found.descriptors, self->expected->descriptors,
+                  count * sizeof *self->expected->descriptors) == 0 &&
+           latchpipe_matcher_match(matcher, found.descriptors, count, found.descriptors, count, &matches,
+                                   &count, NULL) == LATCHPIPE_OK &&
+           count == found.count;
+}
+
+static void *work(void *argument) {
+    worker *self = argument;
+    latchpipe_match_settings matching;
+    latchpipe_default_match_settings(&matching);
+    matching.device = self->settings.device;
+    latchpipe_extractor *extractor = NULL;
+    latchpipe_matcher *matcher = NULL;
+    self->right = latchpipe_extractor_open(&self->settings, &extractor, NULL) == LATCHPIPE_OK &&
+                  latchpipe_matcher_open(&matching, self->settings.bits, &matcher, NULL) == LATCHPIPE_OK;
+    for (int round = 0; round < 10 && self->right; round++)
+        self->right = work_once(self, extractor, matcher);
+    latchpipe_matcher_close(matcher);
+    latchpipe_extractor_close(extractor);
+    return NULL;
+}
+
+static void contexts_with_different_settings_work_side_by_side(void **state) {
+    (void)state;
+    worker workers[4];
+    for (int i = 0; i < COUNT(workers); i++) {
+        scene_view view = {150 + 20 * i, 120, .zoom = 1, .degrees = 20 * i, .gain = 1};
+        worker *each = &workers[i];
+        each->settings = with_budget(30 + 20 * i);
+        each->settings.upright = i % 2;
+        each->image = (latchpipe_image){render_view(view), view.width, view.height, .stride = view.width};
+        each->expected = extract_view(view, each->settings);
+        each->settings.device = settings.device;
+        assert_true(each->expected->count >= 30);
+    }
+    for (int i = 0; i < COUNT(workers); i++)
+        assert_int_equal(pthread_create(&workers[i].thread, NULL, work, &workers[i]), 0);
+    for (int i = 0; i < COUNT(workers); i++)
+        assert_int_equal(pthread_join(workers[i].thread, NULL), 0);
+    for (int i = 0; i < COUNT(workers); i++) {
+        assert_true(workers[i].right);
+        free((void *)workers[i].image.pixels);
+        free(workers[i].expected);
+    }
+}
+
 static void wrong_settings_are_named(void **state) {
     (void)state;
     latchpipe_settings wrong[6] = {settings, settings, settings, settings, settings, settings};
@@ -104,6 +254,10 @@ static void wrong_images_are_named_and_leave_the_extractor_usable(void **state) 
         {{NULL, 4, 2, .stride = 4}, "pixels"},
         {{pixels, 4, 2, .stride = 4, .depth = 10}, "stride"},
         {{pixels, 2, 2, .stride = 5, .depth = 10}, "even"},
+        {{pixels, 4, 2, .stride = 8, .format = LATCHPIPE_FORMAT_BGR}, "stride"},
+        {{pixels, 4, 2, .stride = 4, .format = LATCHPIPE_FORMAT_RGBA + 1}, "format"},
+        {{pixels, 4, 2, 8, .depth = LATCHPIPE_DEPTH_IN_USE, .memory = LATCHPIPE_MEMORY_CUDA},
+         "state its depth"},
         {{pixels, 4, 2, .stride = 4, .depth = 7}, "depth"},
         {{pixels, 4, 2, .stride = 4, .orientation = 9}, "orientation"},
         {{pixels, 4, 2, .stride = 4, .orientation = 6}, "the mask is 4x2, but the upright frame is 2x4"},
@@ -118,6 +272,8 @@ static void wrong_images_are_named_and_leave_the_extractor_usable(void **state) 
         assert_contains(error.message, cases[i].complaint);
     }
     assert_int_equal(latchpipe_extractor_send(extractor, &good, NULL), LATCHPIPE_OK);
+    assert_int_equal(latchpipe_extractor_extract(extractor, &good, &(latchpipe_features){0}, NULL),
+                     LATCHPIPE_ERROR_ARGUMENT);
     static const found_features none;
     assert_receives(extractor, &none, 4, 2);
     latchpipe_extractor_close(extractor);
@@ -132,6 +288,9 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(frames_of_any_sizes_come_back_in_order),
         cmocka_unit_test(luma_is_the_nearest_full_range_value_at_every_depth),
+        scratch_test(an_array_has_the_features_of_its_png),
+        cmocka_unit_test(each_frame_in_flight_keeps_the_mask_that_it_was_sent_with),
+        cmocka_unit_test(contexts_with_different_settings_work_side_by_side),
         cmocka_unit_test(wrong_settings_are_named),
         cmocka_unit_test(wrong_images_are_named_and_leave_the_extractor_usable),
     };

@@ -17,12 +17,12 @@ static int clamped_pixel(lp_plane plane, int x, int y) {
 }
 
 static int upright_luma(const latchpipe_image *image, int x, int y) {
-    lp_turn turn = lp_turn_of(image);
+    lp_turn turn = lp_turn_of(image->orientation);
     int column = turn.transpose ? y : x, row = turn.transpose ? x : y;
     column = turn.mirror_x ? image->width - 1 - column : column;
     const uint8_t *line =
         (const uint8_t *)image->pixels + (turn.mirror_y ? image->height - 1 - row : row) * image->stride;
-    return lp_luma(lp_tone_of(image), image->depth > 8 ? ((const uint16_t *)line)[column] : line[column]);
+    return lp_luma(lp_tone_of(image), lp_grey_at(line, column, image->format, image->depth > 8));
 }
 
 static int level_zero_pixel(const extraction_case *test, int x, int y) {
@@ -79,6 +79,29 @@ static void check_response(const extraction_case *test, lp_plane level, const ui
     free(blurred);
     free(blobs);
     free(columns);
+}
+
+/* Whether the mask has black under the pixels of an octave that are near this one. */
+static bool is_near_black(const extraction_case *test, int octave, int x, int y) {
+    enum { REACH = 7 };
+    const lp_level *from = &test->layout.frame, *to = &test->layout.level[0];
+    int left = lp_area_first(lp_max(x - REACH, 0) << octave, from->width, to->width);
+    int right = lp_area_end(lp_min((x + REACH + 1) << octave, to->width) - 1, from->width, to->width);
+    int top = lp_area_first(lp_max(y - REACH, 0) << octave, from->height, to->height);
+    int bottom = lp_area_end(lp_min((y + REACH + 1) << octave, to->height) - 1, from->height, to->height);
+    for (int row = top; row < bottom; row++)
+        if (memchr(test->mask + row * from->width + left, 0, right - left))
+            return true;
+    return false;
+}
+
+static void check_mask(const extraction_case *test, int octave) {
+    const lp_level *level = &test->layout.level[octave];
+    for (int y = 0; y < level->height; y++)
+        for (int x = 0; x < level->width; x++)
+            require(lp_is_blocked(test->recipe.blocked, lp_index_of(level, x, y)) ==
+                        is_near_black(test, octave, x, y),
+                    test, "the mask", x, y);
 }
 
 typedef struct candidate {
@@ -223,6 +246,8 @@ void assert_equals_reference(const extraction_case *test, const stage_results *r
                     test, index == 0 ? "level 0" : "the pyramid", x, y);
         if (index < layout->octaves)
             check_response(test, levels[index], results->response + level->offset, level->pitch);
+        if (index < layout->octaves && test->mask)
+            check_mask(test, index);
     }
 
     lp_maps maps = {*layout, results->image, (uint16_t *)results->response, test->recipe.blocked};

@@ -12,6 +12,7 @@ typedef struct extraction_case {
     latchpipe_image image;
     void *allocation; /* holds the image's pixels */
     size_t allocation_size;
+    uint8_t *mask; /* of the upright frame, with no padding; or NULL */
     lp_recipe recipe;
     lp_layout layout;
 } extraction_case;

@@ -64,14 +64,19 @@ latchpipe_settings with_budget(int max_keypoints) {
     return settings;
 }
 
+latchpipe_extractor *open_extractor(latchpipe_settings settings) {
+    latchpipe_extractor *extractor;
+    latchpipe_error error;
+    assert_status(latchpipe_extractor_open(&settings, &extractor, &error), LATCHPIPE_OK, &error);
+    return extractor;
+}
+
 found_features *extract_pixels(const uint8_t *pixels, int width, int height, latchpipe_settings settings) {
     latchpipe_error error;
-    latchpipe_extractor *extractor;
+    latchpipe_extractor *extractor = open_extractor(settings);
     latchpipe_features features;
     latchpipe_image image = {pixels, width, height, .stride = width};
-    assert_status(latchpipe_extractor_open(&settings, &extractor, &error), LATCHPIPE_OK, &error);
-    assert_status(latchpipe_extractor_send(extractor, &image, &error), LATCHPIPE_OK, &error);
-    assert_status(latchpipe_extractor_receive(extractor, &features, &error), LATCHPIPE_OK, &error);
+    assert_status(latchpipe_extractor_extract(extractor, &image, &features, &error), LATCHPIPE_OK, &error);
     assert_in_range(features.count, 0, settings.max_keypoints);
     found_features *found = calloc(1, sizeof *found);
     found->count = features.count;

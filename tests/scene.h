@@ -33,6 +33,8 @@ point view_to_scene(scene_view view, point at);
 /* The default settings, on the CPU. */
 latchpipe_settings with_budget(int max_keypoints);
 
+latchpipe_extractor *open_extractor(latchpipe_settings settings);
+
 /* The caller frees what these return. */
 uint8_t *render_view(scene_view view);
 found_features *extract_pixels(const uint8_t *pixels, int width, int height, latchpipe_settings settings);

@@ -2,7 +2,7 @@
  *
  * Features depend on the pixels and the feature settings alone: every device gives the same bytes.
  * One thread at a time may use an extractor. Extractors share nothing, so each thread can have its own.
- * Calls on a CUDA extractor make its GPU the calling thread's current device. */
+ * Calls leave the thread's current CUDA device and context as they found them. */
 #ifndef LATCHPIPE_EXTRACTOR_H
 #define LATCHPIPE_EXTRACTOR_H
 
@@ -12,6 +12,8 @@ enum {
     LATCHPIPE_MAX_SIDE = 16384,        /* of an image, in pixels */
     LATCHPIPE_MAX_KEYPOINTS = 1000000, /* in one frame */
     LATCHPIPE_MAX_IN_FLIGHT = 16,      /* frames that are sent and not yet received */
+    LATCHPIPE_DEPTH_IN_USE =
+        -1, /* as a depth in host memory: the bits that uint16_t samples fill, as for a PNG */
 };
 
 typedef enum latchpipe_device {
@@ -23,7 +25,7 @@ typedef enum latchpipe_device {
 typedef enum latchpipe_memory {
     LATCHPIPE_MEMORY_HOST,   /* ordinary memory: free to reuse once `send` returns */
     LATCHPIPE_MEMORY_PINNED, /* page-locked by CUDA: keep it unchanged until its features are received */
-    LATCHPIPE_MEMORY_CUDA,   /* on the extractor's GPU: keep it unchanged until its features are received */
+    LATCHPIPE_MEMORY_CUDA,   /* on the extractor's GPU: it is read in the order of `cuda_stream` */
 } latchpipe_memory;
 
 /* The samples of a pixel, in the order of their addresses. Colour becomes luma as it does when it is read
@@ -113,9 +115,9 @@ LATCHPIPE_API latchpipe_status latchpipe_extractor_extract(latchpipe_extractor *
                                                            latchpipe_error *error);
 
 /* Describes the caller's keypoints, row for row: none is dropped, whatever the mask, the border and
- * `max_keypoints`. A `size` of 0 or less, and an `angle` of -1, are estimated, and `features` has the
- * estimates; every other field comes back as it was given. No frame may be in flight. `keypoints` is in host
- * memory, and may be the extractor's own last result. */
+ * `max_keypoints`. An `angle` of -1 is estimated, and a `size` below 16 counts as 64; docs/library.md has
+ * more. No frame may be in flight. `keypoints` is in host memory, and may be the extractor's own last result.
+ */
 LATCHPIPE_API latchpipe_status latchpipe_extractor_describe(latchpipe_extractor *extractor,
                                                             const latchpipe_image *image,
                                                             const latchpipe_keypoint *keypoints, int count,
@@ -137,6 +139,11 @@ LATCHPIPE_API latchpipe_status latchpipe_extractor_send(latchpipe_extractor *ext
 LATCHPIPE_API latchpipe_status latchpipe_extractor_receive(latchpipe_extractor *extractor,
                                                            latchpipe_features *features,
                                                            latchpipe_error *error);
+
+/* Memory for images of LATCHPIPE_MEMORY_PINNED, which reach a GPU several times sooner; NULL if there is none
+ * left. It serves a CPU extractor too. Free it before closing the extractor. */
+LATCHPIPE_API void *latchpipe_extractor_allocate(const latchpipe_extractor *extractor, size_t size);
+LATCHPIPE_API void latchpipe_extractor_free(const latchpipe_extractor *extractor, void *pixels);
 
 /* The device in use: LATCHPIPE_DEVICE_CPU or LATCHPIPE_DEVICE_CUDA. `name`, unless NULL, receives a
  * description such as "CPU (AVX2)", which lasts as long as the extractor. */
