@@ -3,8 +3,7 @@
 #include <limits.h>
 #include <string.h>
 
-enum { PRESET_SLAM, PRESET_SFM };
-enum { SFM_KEYPOINTS = 8000, UNSET = -1 };
+enum { UNSET = -1 };
 
 void job_options_init(job_options *options, cli_option table[JOB_OPTION_COUNT]) {
     *options = (job_options){.max_keypoints = UNSET, .bits_choice = UNSET, .end = UNSET};
@@ -12,8 +11,8 @@ void job_options_init(job_options *options, cli_option table[JOB_OPTION_COUNT]) 
     latchpipe_default_job_settings(job);
     const cli_option entries[] = {
         {.help = "Features"},
-        {"preset", "slam|sfm", "slam is the defaults; sfm takes 8000 keypoints", parse_choice,
-         .target = &options->preset},
+        {"preset", "slam|sfm", "slam is the defaults; sfm takes 8000 keypoints", parse_preset,
+         .target = &job->features},
         {"max-keypoints", "N", "the budget for each frame (2000)", parse_integer, &options->max_keypoints,
          .min = 1, .max = LATCHPIPE_MAX_KEYPOINTS},
         {"bits", "256|512", "256 is smaller, and loses a few matches (512)", parse_choice,
@@ -51,8 +50,6 @@ const char *job_options_resolve(job_options *options) {
         return "--end must be later than the start";
     if (options->end != UNSET)
         job->end = options->end;
-    if (options->preset == PRESET_SFM)
-        job->features.max_keypoints = SFM_KEYPOINTS;
     if (options->max_keypoints != UNSET)
         job->features.max_keypoints = options->max_keypoints;
     if (options->bits_choice != UNSET)

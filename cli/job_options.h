@@ -11,7 +11,7 @@ typedef struct job_options {
     latchpipe_job_output output;
 
     /* Values as typed, which job_options_resolve turns into settings. */
-    int preset, max_keypoints, bits_choice, decoder;
+    int max_keypoints, bits_choice, decoder;
     int64_t end;
     device_choice device;
 } job_options;

@@ -8,8 +8,6 @@
 static const char usage[] = "Usage: latchpipe match FILE [OTHER] -o FILE [OPTION]...\n"
                             "Matches the frames of a feature file with each other, or with those of OTHER.\n";
 
-enum { DEFAULT_WINDOW = 10, UNSET = -1 };
-
 static int match(latchpipe_match_job job, bool quiet) {
     progress_bar bar = progress_start("pairs", quiet);
     job.user = &bar;
@@ -32,7 +30,7 @@ static int match(latchpipe_match_job job, bool quiet) {
 }
 
 int run_match(int argc, char **argv) {
-    latchpipe_match_job job = {.window = UNSET};
+    latchpipe_match_job job = {.window = LATCHPIPE_NO_WINDOW};
     latchpipe_default_match_settings(&job.settings);
     device_choice device = {0};
     bool exhaustive = false, one_way = false, quiet = false;
@@ -63,14 +61,8 @@ int run_match(int argc, char **argv) {
         return result;
     if (!job.destination.path)
         return usage_error(&line, "name the output with -o FILE");
-    if ((job.window != UNSET) + exhaustive + (job.pairs_path != NULL) > 1)
+    if (latchpipe_choose_pairing(&job, exhaustive, line.operand_count == 2, NULL) != LATCHPIPE_OK)
         return usage_error(&line, "give only one of --window, --exhaustive and --pairs");
-    if (job.pairs_path)
-        job.pairing = LATCHPIPE_PAIRING_LISTED;
-    else if (exhaustive || (line.operand_count == 2 && job.window == UNSET))
-        job.pairing = LATCHPIPE_PAIRING_EXHAUSTIVE;
-    else if (job.window == UNSET)
-        job.window = DEFAULT_WINDOW;
     job.settings.mutual = !one_way;
     job.settings.device = device.device;
     job.settings.device_index = device.index;

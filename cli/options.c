@@ -75,18 +75,14 @@ bool parse_choice(const cli_option *self, const char *text) {
 }
 
 bool parse_device(const cli_option *self, const char *text) {
-    static const char numbered[] = "cuda:";
     device_choice *choice = self->target;
-    *choice = (device_choice){.device = LATCHPIPE_DEVICE_CUDA};
-    if (strcmp(text, "auto") == 0)
-        choice->device = LATCHPIPE_DEVICE_AUTO;
-    else if (strcmp(text, "cpu") == 0)
-        choice->device = LATCHPIPE_DEVICE_CPU;
-    else if (strcmp(text, "cuda") != 0 &&
-             (strncmp(text, numbered, strlen(numbered)) != 0 ||
-              !read_integer(text + strlen(numbered), 0, INT_MAX, &choice->index)))
-        return expect(self, self->value, text);
-    return true;
+    return latchpipe_parse_device(text, &choice->device, &choice->index, NULL) == LATCHPIPE_OK ||
+           expect(self, self->value, text);
+}
+
+bool parse_preset(const cli_option *self, const char *text) {
+    return latchpipe_apply_preset(text, self->target, NULL) == LATCHPIPE_OK ||
+           expect(self, self->value, text);
 }
 
 cli_option output_option(latchpipe_destination *destination, const char *value, const char *help) {

@@ -1,5 +1,6 @@
 target_sources(latchpipe PRIVATE
   keyframes.c
+  names.c
   output.c
   provenance.c
   version.c

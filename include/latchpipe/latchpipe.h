@@ -9,5 +9,6 @@
 #include "file.h"
 #include "job.h"
 #include "match.h"
+#include "names.h"
 
 #endif

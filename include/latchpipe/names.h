@@ -1,0 +1,23 @@
+/* Settings as users give them, so that programs and bindings read them alike. */
+#ifndef LATCHPIPE_NAMES_H
+#define LATCHPIPE_NAMES_H
+
+#include "match.h"
+
+enum { LATCHPIPE_NO_WINDOW = INT32_MIN };
+
+/* Reads "auto", "cpu", "cuda" or "cuda:N". */
+LATCHPIPE_API latchpipe_status latchpipe_parse_device(const char *text, latchpipe_device *device, int *index,
+                                                      latchpipe_error *error);
+
+/* Sets the fields that a preset decides, and leaves the others: "slam" has the defaults, and "sfm" suits
+ * reconstruction. */
+LATCHPIPE_API latchpipe_status latchpipe_apply_preset(const char *name, latchpipe_settings *settings,
+                                                      latchpipe_error *error);
+
+/* Sets `pairing` from at most one of: `exhaustive`, a `pairs_path`, and a `window` other than
+ * LATCHPIPE_NO_WINDOW. With none, one file gets a window of 10, and two files get every pair. */
+LATCHPIPE_API latchpipe_status latchpipe_choose_pairing(latchpipe_match_job *job, bool exhaustive,
+                                                        bool two_files, latchpipe_error *error);
+
+#endif
