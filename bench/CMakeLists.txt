@@ -14,3 +14,7 @@ if(LATCHPIPE_CUDA)
   add_executable(bench_kernels kernels.cu)
   target_link_libraries(bench_kernels PRIVATE workload)
 endif()
+
+add_library(bench_call MODULE call.c)
+target_link_libraries(bench_call PRIVATE latchpipe::latchpipe)
+set_target_properties(bench_call PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,0 +1,62 @@
+"""Keypoints and LATCH binary descriptors for video, photographs and arrays, on NVIDIA GPUs and on CPUs."""
+
+from ._colmap import ColmapSummary, export_colmap
+from ._errors import (
+    ArgumentError,
+    DamageWarning,
+    DeviceError,
+    Error,
+    InputError,
+    InputNotFoundError,
+    OutOfMemoryError,
+    OutputError,
+)
+from ._extractor import Extractor
+from ._files import FeatureFile, MatchFile, open, open_matches, write
+from ._hloc import export_hloc
+from ._jobs import Frames, Summary, extract, frames
+from ._matching import MatchSummary, match, match_files
+from ._native import version as __version__
+from ._opencv import LATCH, LATCH_create, from_cv_keypoints, to_cv_keypoints, to_cv_matches
+from ._records import KEYPOINT, MATCH, Features, Frame, Header, Pair, Totals, make_keypoints
+
+__all__ = [
+    "KEYPOINT",
+    "LATCH",
+    "MATCH",
+    "ArgumentError",
+    "ColmapSummary",
+    "DamageWarning",
+    "DeviceError",
+    "Error",
+    "Extractor",
+    "FeatureFile",
+    "Features",
+    "Frame",
+    "Frames",
+    "Header",
+    "InputError",
+    "InputNotFoundError",
+    "LATCH_create",
+    "MatchFile",
+    "MatchSummary",
+    "OutOfMemoryError",
+    "OutputError",
+    "Pair",
+    "Summary",
+    "Totals",
+    "__version__",
+    "export_colmap",
+    "export_hloc",
+    "extract",
+    "frames",
+    "from_cv_keypoints",
+    "make_keypoints",
+    "match",
+    "match_files",
+    "open",
+    "open_matches",
+    "to_cv_keypoints",
+    "to_cv_matches",
+    "write",
+]

@@ -1,0 +1,168 @@
+"""Features from images in memory."""
+
+import os
+import threading
+import weakref
+from collections import deque
+from collections.abc import Generator, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _native
+from ._errors import ArgumentError, Error, InputError, exception
+from ._images import Array, Order, view_of
+from ._options import AnyPath, FeatureOptions
+from ._records import Features, Header, as_keypoints, unpack
+
+
+class Extractor:
+    """Finds and describes keypoints. Threads may share one, and take turns; separate ones work at once.
+
+    An image is H x W, H x W x C or C x H x W, of uint8 or uint16, on the CPU or on this extractor's GPU.
+    `order` is that of its colours, and `depth` is how many low bits of a uint16 are used, which is
+    otherwise found as it is for a PNG.
+    """
+
+    header: Header  # for latchpipe.write
+    device: str  # such as "CPU (AVX2)"
+
+    def __init__(self, *, mask: ArrayLike | None = None, **options: Unpack[FeatureOptions]) -> None:
+        arrangement = options.get("arrangement")
+        self._options = {**options, "arrangement": None if arrangement is None else _text_of(arrangement)}
+        self._mask = _as_mask(mask)
+        self._closed = False
+        self._forget_process()
+        self._open()
+
+    def _forget_process(self) -> None:
+        """A fork or an unpickled copy opens its device when it is first used."""
+        self._lock = threading.Lock()
+        self._handle: _native.Handle | None = None
+        self._spare: tuple[_native.Handle, int] | None = None
+        _extractors.add(self)
+
+    def _open_another(self) -> tuple[_native.Handle, int]:
+        """A library extractor with no mask, and how many frames are worth sending ahead to it."""
+        if self._closed:
+            raise ArgumentError("the extractor is closed")
+        handle, self.device, bits, arrangement, ahead = _native.extractor_open(self._options)
+        self.header = Header(bits, arrangement)
+        return handle, ahead
+
+    def _open(self) -> _native.Handle:
+        handle, _ = self._open_another()
+        _apply_mask(handle, self._mask)
+        self._handle = handle
+        return handle
+
+    def extract(self, image: Array, *, order: Order = "rgb", depth: int | None = None) -> Features:
+        """The features of one image."""
+        view = view_of(image, order, depth)
+        with self._lock:
+            fields = _native.extractor_extract(self._handle or self._open(), view)
+        return Features(*unpack(self.header.bits, fields))
+
+    def describe(
+        self, image: Array, keypoints: ArrayLike, *, order: Order = "rgb", depth: int | None = None
+    ) -> Features:
+        """Describes an array of KEYPOINT, or N x 2 positions, row for row. None is dropped."""
+        view, rows = view_of(image, order, depth), as_keypoints(keypoints)
+        with self._lock:
+            fields = _native.extractor_describe(self._handle or self._open(), view, rows)
+        return Features(*unpack(self.header.bits, fields))
+
+    def map(
+        self, images: Iterable[Array], *, order: Order = "rgb", depth: int | None = None
+    ) -> Generator[Features, None, None]:
+        """The features of each image, in order. A GPU works on a few ahead, while the caller goes on."""
+        with self._lock:
+            (handle, ahead), self._spare = self._spare or self._open_another(), None
+        _apply_mask(handle, self._mask)
+        sent: deque[_native.Handle] = deque()
+
+        def receive() -> Features:
+            fields = _native.extractor_receive(handle)
+            sent.popleft()
+            return Features(*unpack(self.header.bits, fields))
+
+        try:
+            for image in images:
+                sent.append(view_of(image, order, depth))
+                _native.extractor_send(handle, sent[-1])
+                if len(sent) == ahead:
+                    yield receive()
+            while sent:
+                yield receive()
+            self._spare = None if self._closed else (handle, ahead)
+        finally:
+            for _ in sent:  # their pixels must outlast the work on them
+                with suppress(Error):
+                    _native.extractor_receive(handle)
+
+    def set_mask(self, mask: ArrayLike | None) -> None:
+        """From now on, finds no keypoints where `mask`, H x W as the images are, is zero. None removes it."""
+        mask = _as_mask(mask)
+        with self._lock:
+            if mask is not self._mask and not np.array_equal(mask, self._mask):  # type: ignore[arg-type]
+                _apply_mask(self._handle or self._open(), mask)
+                self._mask = mask
+
+    def close(self) -> None:
+        """Frees the device's memory. So does dropping the last reference."""
+        with self._lock:
+            self._closed, self._handle, self._spare = True, None, None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            name: value for name, value in vars(self).items() if name not in ("_lock", "_handle", "_spare")
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._forget_process()
+
+    def __repr__(self) -> str:
+        return f"<Extractor of {self.header.bits} bits on {self.device}>"
+
+
+def _text_of(arrangement: AnyPath) -> bytes:
+    name = os.fsdecode(arrangement)
+    try:
+        text = Path(name).read_bytes()
+    except OSError as error:
+        raise exception("InputError", f"{name}: {error.strerror}") from None
+    if 0 in text:
+        raise InputError(f"{name}: not ASCII or UTF-8 text")
+    return text
+
+
+def _as_mask(mask: ArrayLike | None) -> NDArray[np.uint8] | None:
+    if mask is None:
+        return None
+    array = np.asarray(mask)
+    if array.ndim != 2:
+        raise ArgumentError(f"a mask must be an H x W array, not of shape {array.shape}")
+    return np.array(array, bool, order="C").view(np.uint8)
+
+
+def _apply_mask(handle: _native.Handle, mask: NDArray[np.uint8] | None) -> None:
+    _native.extractor_set_mask(handle, None if mask is None else view_of(mask))
+
+
+def _after_fork() -> None:
+    for extractor in list(_extractors):
+        extractor._forget_process()
+
+
+_extractors: weakref.WeakSet[Extractor] = weakref.WeakSet()
+os.register_at_fork(after_in_child=_after_fork)

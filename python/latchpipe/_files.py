@@ -1,0 +1,218 @@
+"""Feature files and match files as sequences, and writing feature files."""
+
+import operator
+import os
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, Self, SupportsIndex, TypeVar, overload
+
+import numpy as np
+
+from . import _native
+from ._errors import ArgumentError, InputError, warn
+from ._options import AnyPath
+from ._records import MATCH, Features, Frame, Header, Pair, Totals, as_descriptors, as_keypoints, unpack
+from ._watch import run_abandonably
+
+Record = TypeVar("Record")
+Stamp = tuple[int, int, int]
+
+
+def stamp_of(path: Path) -> Stamp | None:
+    """What changes when a file is replaced or written to."""
+    with suppress(OSError):
+        status = path.stat()
+        return status.st_ino, status.st_size, status.st_mtime_ns
+    return None
+
+
+class MappedFile(Sequence[Record]):
+    """A sequence of records, whose arrays are read-only views that keep the mapping alive."""
+
+    path: Path
+    complete: bool  # if not, it holds the records before the first that is not whole
+    _length: int
+
+    def __init__(self, path: AnyPath) -> None:
+        self.path = Path(os.fsdecode(path)).absolute()
+        self._stamp = stamp_of(self.path)
+        self._mapping: _native.Handle | None = None
+        problem = self._map()
+        self.complete = not problem
+        if problem:
+            warn(f"{self.path}: is {problem}; using its {len(self)} whole records")
+
+    def _map(self) -> str | None:
+        """Sets the mapping, the length and the public attributes. Returns why the file is not complete."""
+        raise NotImplementedError
+
+    def _read(self, position: int) -> Record:
+        raise NotImplementedError
+
+    @property
+    def _handle(self) -> _native.Handle:
+        handle = self._mapping
+        if handle is None:
+            raise ArgumentError(f"{self.path}: is closed")
+        return handle
+
+    def _search(self, wanted: Any, key: Callable[[Record], Any]) -> Record:
+        position = bisect_left(self, wanted, key=key)
+        if position < len(self) and key(record := self._read(position)) == wanted:
+            return record
+        raise KeyError(wanted)
+
+    def __len__(self) -> int:
+        return self._length
+
+    @overload
+    def __getitem__(self, position: SupportsIndex) -> Record: ...
+    @overload
+    def __getitem__(self, position: slice) -> list[Record]: ...
+    def __getitem__(self, position: SupportsIndex | slice) -> Record | list[Record]:
+        if isinstance(position, slice):
+            return [self._read(i) for i in range(self._length)[position]]
+        position = operator.index(position)
+        if not -self._length <= position < self._length:
+            raise IndexError(f"{self.path}: has {self._length} records, so none at position {position}")
+        return self._read(position % self._length)
+
+    def __iter__(self) -> Iterator[Record]:
+        return map(self._read, range(self._length))
+
+    def close(self) -> None:
+        """Lets go of the file. It is unmapped once the last array from it is gone."""
+        self._mapping = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_mapping": self._mapping is not None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, _mapping=None)
+        if state["_mapping"]:
+            self._map()
+            if stamp_of(self.path) != self._stamp:
+                raise InputError(f"{self.path}: has changed since it was opened; open it again")
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {str(self.path)!r}: {len(self)} records>"
+
+
+class FeatureFile(MappedFile[Frame]):
+    """The frames of a feature file, by position."""
+
+    header: Header
+    totals: Totals
+
+    def _map(self) -> str | None:
+        self._mapping = _native.file_open(bytes(self.path))
+        (bits, arrangement, numerator, denominator, properties), totals, problem = _native.file_info(
+            self._mapping
+        )
+        self.header = Header(bits, arrangement, Fraction(numerator, denominator), dict(properties))
+        self.totals = Totals(*totals)
+        self._length = self.totals.frames
+        return problem
+
+    def _read(self, position: int) -> Frame:
+        return Frame(*unpack(self.header.bits, _native.file_read(self._handle, position)))
+
+    def find(self, index: int) -> Frame:
+        """The frame that has this number in the source. Raises KeyError if the file does not hold it."""
+        if 0 <= index < len(self) and (frame := self._read(index)).index == index:
+            return frame
+        return self._search(index, lambda frame: frame.index)
+
+    def verify(self) -> None:
+        """Raises InputError unless the file is complete and every byte of it is sound."""
+        run_abandonably(lambda: _native.file_verify(self._handle))
+
+
+class MatchFile(MappedFile[Pair]):
+    """The pairs of a match file, sorted by their first frame and then their second."""
+
+    total_matches: int
+    two_files: bool
+    ratio: float
+    mutual: bool
+    max_distance: int
+
+    def _map(self) -> str | None:
+        self._mapping = _native.matches_open(bytes(self.path))
+        info = _native.matches_info(self._mapping)
+        self._length, self.total_matches, self.two_files, self.ratio, self.mutual, self.max_distance = info[
+            :6
+        ]
+        return info[6]
+
+    def _read(self, position: int) -> Pair:
+        first_frame, second_frame, matches = _native.matches_read(self._handle, position)
+        return Pair(first_frame, second_frame, np.frombuffer(matches, MATCH))
+
+    def find(self, first_frame: int, second_frame: int) -> Pair:
+        """The pair of these frame numbers, of which within one file the first is the smaller; or KeyError."""
+        return self._search((first_frame, second_frame), lambda pair: (pair.first_frame, pair.second_frame))
+
+    def verify(self) -> None:
+        """Raises InputError unless the file is complete and every byte of it is sound."""
+        run_abandonably(lambda: _native.matches_verify(self._handle))
+
+    def check_source(
+        self, features: FeatureFile | AnyPath, other: FeatureFile | AnyPath | None = None
+    ) -> None:
+        """Raises InputError unless the matches were made from these very features."""
+        other_handle = None if other is None else as_features(other)._handle
+        _native.matches_check_source(self._handle, as_features(features)._handle, other_handle)
+
+
+def open(path: AnyPath) -> FeatureFile:
+    """Maps a feature file. One that is cut short gives its whole frames, and a DamageWarning."""
+    return FeatureFile(path)
+
+
+def open_matches(path: AnyPath) -> MatchFile:
+    """Maps a match file. One that is cut short gives its whole pairs, and a DamageWarning."""
+    return MatchFile(path)
+
+
+def as_features(file: FeatureFile | AnyPath) -> FeatureFile:
+    return file if isinstance(file, FeatureFile) else FeatureFile(file)
+
+
+def as_matches(file: MatchFile | AnyPath) -> MatchFile:
+    return file if isinstance(file, MatchFile) else MatchFile(file)
+
+
+def write(path: AnyPath, frames: Iterable[Features], header: Header, *, force: bool = False) -> None:
+    """Writes a feature file, which takes its name only when it is whole.
+
+    A Frame keeps its own fields. Plain Features get the next index, and the same as their timestamp.
+    `header` is that of the extractor or the file that the features came from.
+    """
+    texts = [text for item in header.properties.items() for text in item]
+    fields = (header.bits, header.arrangement, *header.time_base.as_integer_ratio(), texts)
+    _native.file_write(os.fsencode(path), force, fields, _records_of(frames, header.bits))
+
+
+def _records_of(frames: Iterable[Features], bits: int) -> Iterator[tuple[Any, ...]]:
+    index = 0
+    for item in frames:
+        keypoints, descriptors = as_keypoints(item.keypoints), as_descriptors(item)
+        if descriptors.shape != (len(keypoints), bits // 8):
+            wanted = f"{len(keypoints)} keypoints need as many descriptors of {bits // 8} bytes"
+            raise ArgumentError(f"{wanted}, not an array of shape {descriptors.shape}")
+        common = item.width, item.height, keypoints, descriptors
+        frame = item if isinstance(item, Frame) else Frame(*common, index=index, timestamp=index)
+        name = None if frame.name is None else os.fsencode(frame.name)
+        optics = frame.pixel_aspect, frame.focal_length, frame.sharpness
+        yield (*common, frame.index, frame.timestamp, name, frame.damaged, *optics)
+        index = frame.index + 1

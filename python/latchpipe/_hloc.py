@@ -1,0 +1,132 @@
+"""The export to hloc's HDF5 layout. h5py is imported only when it runs."""
+
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._errors import ArgumentError, InputError, warn
+from ._files import FeatureFile, MatchFile, as_features, as_matches
+from ._folder import replacing
+from ._options import AnyPath
+from ._records import Descriptors, Frame, Matches
+
+Namer: TypeAlias = Callable[[FeatureFile, Frame], str]
+Images: TypeAlias = dict[int, tuple[str, int]]  # a name and a number of keypoints, by frame index
+
+FEATURES, MATCHES, PAIRS = "features.h5", "matches.h5", "pairs.txt"
+LEAST_DIGITS = 6
+DETECTION_NOISE = 1.0  # pixels: what hloc assumes of a detector that does not say
+
+
+def export_hloc(
+    features: FeatureFile | AnyPath,
+    folder: AnyPath,
+    *,
+    matches: MatchFile | AnyPath | None = None,
+    other: FeatureFile | AnyPath | None = None,
+    name: Namer | None = None,
+    force: bool = False,
+) -> None:
+    """Writes features.h5 and, with `matches`, matches.h5 and pairs.txt.
+
+    `other` is the second feature file of matches between two. `name` gives a frame's image name, if that is
+    not its own or, for video, the COLMAP export's. Only an earlier export is replaced, unless `force` is set.
+    """
+    files = [as_features(file) for file in (features, other) if file is not None]
+    pairs = None if matches is None else as_matches(matches)
+    if pairs is not None:
+        pairs.check_source(*files)
+    images = [_images_of(file, name or _default_namer(file)) for file in files]
+    _check_names([name for part in images for name, _ in part.values()], paired=pairs is not None)
+    inputs = [file.path for file in (*files, pairs) if file is not None]
+    outputs = [FEATURES] if pairs is None else [FEATURES, MATCHES, PAIRS]
+    with replacing(Path(os.fsdecode(folder)), outputs, inputs, force) as scratch:
+        _write_features(scratch / FEATURES, files, images)
+        if pairs is not None:
+            _write_matches(scratch, pairs, images[0], images[-1], files[0].header.bits)
+
+
+def _default_namer(file: FeatureFile) -> Namer:
+    digits = max(LEAST_DIGITS, len(str(file[-1].index))) if file else 0
+    return lambda _, frame: frame.name or f"{frame.index:0{digits}}.jpg"
+
+
+def _images_of(file: FeatureFile, name: Namer) -> Images:
+    images = {frame.index: (name(file, frame), len(frame.keypoints)) for frame in file if frame.width}
+    if len(images) < len(file):
+        warn(f"{file.path}: left out {len(file) - len(images)} of its frames, which could not be read")
+    return images
+
+
+def _pair_part(name: str) -> str:
+    return name.replace("/", "-")
+
+
+def _check_names(names: list[str], paired: bool) -> None:
+    seen: dict[str, str] = {}
+    for name in names:
+        key, problem = _pair_part(name) if paired else name, None
+        if (
+            {"", ".", ".."} & set(name.split("/"))
+            or "\0" in name
+            or name.encode(errors="replace").decode() != name
+        ):
+            problem = "is not a relative path in UTF-8"
+        elif paired and name.split() != [name]:
+            problem = "has white space, which hloc's list of pairs cannot hold"
+        elif key in seen:
+            problem = f"is the same to hloc as another image's, {seen[key]!r}"
+        if problem:
+            raise ArgumentError(f"the image name {name!r} {problem}; give others with name=")
+        seen[key] = name
+
+
+def _unit_columns(descriptors: Descriptors) -> NDArray[np.float16]:
+    """D x N, with 1/sqrt(D) for a set bit and its negative for a clear one."""
+    count, width = descriptors.shape
+    by_byte = np.ascontiguousarray(descriptors.T).astype(np.uint16)
+    # Arithmetic on float16 is slow, so each bit is shifted to the place of the sign, and flips a negative.
+    halves = by_byte[:, None] << np.arange(15, 7, -1, dtype=np.uint16)[:, None]
+    halves &= 0x8000
+    halves ^= np.float16(-((8 * width) ** -0.5)).view(np.uint16)
+    return halves.view(np.float16).reshape(8 * width, count)
+
+
+def _write_features(path: Path, files: list[FeatureFile], images: list[Images]) -> None:
+    import h5py
+
+    with h5py.File(path, "w") as store:
+        for file, named in zip(files, images, strict=True):
+            for frame in (frame for frame in file if frame.index in named):
+                group = store.create_group(named[frame.index][0])
+                group.create_dataset("keypoints", data=frame.points).attrs["uncertainty"] = DETECTION_NOISE
+                group["descriptors"] = _unit_columns(frame.descriptors)
+                group["scores"] = frame.keypoints["response"]
+                group["image_size"] = np.array([frame.width, frame.height])
+
+
+def _named_pairs(pairs: MatchFile, first: Images, second: Images) -> Iterator[tuple[str, str, int, Matches]]:
+    for pair in pairs:
+        if pair.first_frame in first and pair.second_frame in second:
+            (name0, count0), (name1, count1) = first[pair.first_frame], second[pair.second_frame]
+            if (pair.matches["first"] >= count0).any() or (pair.matches["second"] >= count1).any():
+                raise InputError(f"{pairs.path}: is damaged: {name0} and {name1} have no such keypoints")
+            yield name0, name1, count0, pair.matches
+
+
+def _write_matches(folder: Path, pairs: MatchFile, first: Images, second: Images, bits: int) -> None:
+    import h5py
+
+    with h5py.File(folder / MATCHES, "w") as store, (folder / PAIRS).open("w", encoding="utf-8") as listing:
+        for name0, name1, count, matches in _named_pairs(pairs, first, second):
+            # hloc's own type is int16, which cannot name every row.
+            rows, scores = np.full(count, -1, np.int32), np.zeros(count, np.float16)
+            rows[matches["first"]] = matches["second"]
+            scores[matches["first"]] = 1 - matches["distance"] / bits  # hloc's (dot product + 1) / 2
+            group = store.create_group(f"{_pair_part(name0)}/{_pair_part(name1)}")
+            group["matches0"], group["matching_scores0"] = rows, scores
+            listing.write(f"{name0} {name1}\n")

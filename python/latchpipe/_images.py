@@ -1,0 +1,68 @@
+"""Arrays and tensors on their way to the library. The extension reads them in place wherever it can."""
+
+from typing import Any, Literal, Protocol, TypeAlias
+
+import numpy as np
+
+from . import _native
+from ._errors import ArgumentError
+
+Order: TypeAlias = Literal["rgb", "bgr"]
+
+CHANNELS = (1, 3, 4)
+DLPACK_HOST_DEVICES = (1, 3)  # ordinary memory, and pinned
+DLPACK_DEFAULT_STREAM = 1
+IS_BGR = {"rgb": False, "bgr": True}
+
+
+class Array(Protocol):
+    """A NumPy array, or a tensor of PyTorch, CuPy, JAX or any other library that speaks DLPack."""
+
+    def __dlpack_device__(self) -> Any: ...
+
+
+def view_of(image: Array, order: Order = "rgb", depth: int | None = None) -> _native.Handle:
+    """The image as the library takes it. The handle keeps the pixels alive."""
+    if order not in IS_BGR:
+        raise ArgumentError(f"order must be rgb or bgr, not {order!r}")
+    settings = IS_BGR[order], depth or 0
+    view = _view(image, settings) or _view(_packed(image), settings)
+    if not view:
+        raise ArgumentError("the image's rows must be packed pixels, with the channels last")
+    return view
+
+
+def _view(image: Any, settings: tuple[bool, int]) -> _native.Handle | None:
+    if isinstance(image, np.ndarray) or hasattr(type(image), "__dlpack_c_exchange_api__"):
+        return _native.image_view(image, *settings) or _view_exported(image, settings)
+    if not hasattr(image, "__dlpack__"):
+        raise TypeError(f"an image must be a NumPy array or a DLPack tensor, not {type(image).__name__}")
+    return _view_exported(image, settings)
+
+
+def _view_exported(image: Any, settings: tuple[bool, int]) -> _native.Handle | None:
+    if isinstance(image, np.ndarray):
+        return None
+    if _is_on_host(image):
+        return _native.image_view(np.from_dlpack(image), *settings)
+    return _native.image_view(image.__dlpack__(stream=DLPACK_DEFAULT_STREAM), *settings)
+
+
+def _is_on_host(image: Any) -> bool:
+    return isinstance(image, np.ndarray) or image.__dlpack_device__()[0] in DLPACK_HOST_DEVICES
+
+
+def _packed(image: Any) -> Any:
+    """A compact copy with the channels last, on the same device; or the reason why this is no image."""
+    if _is_on_host(image) and not isinstance(image, np.ndarray):
+        image = np.from_dlpack(image)
+    kind, shape = getattr(image.dtype, "name", str(image.dtype)), tuple(image.shape)
+    if not kind.endswith(("uint8", "uint16")):
+        raise TypeError(f"an image must be of uint8 or uint16, not {kind}; scale it to 0..255 and convert it")
+    if len(shape) == 3 and shape[2] not in CHANNELS and shape[0] in CHANNELS:
+        image = image.swapaxes(0, 1).swapaxes(1, 2)
+    elif len(shape) != 2 and (len(shape) != 3 or shape[2] not in CHANNELS):
+        raise ArgumentError(f"an image must be H x W, H x W x C or C x H x W, with C 1, 3 or 4, not {shape}")
+    if isinstance(image, np.ndarray):
+        return np.array(image, kind, order="C")
+    return image.contiguous() if hasattr(image, "contiguous") else image.copy()

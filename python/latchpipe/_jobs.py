@@ -1,0 +1,85 @@
+"""Features from a video or from images on disk: frame by frame, or into a file."""
+
+import os
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self, Unpack
+
+from . import _native
+from ._errors import warn
+from ._options import AnyPath, ExtractOptions, JobOptions, OnProgress, Source, paths_of
+from ._records import Frame, Totals, unpack
+from ._watch import Watch
+
+
+class Frames(Iterator[Frame]):
+    """A source's frames, in order. They are decoded and extracted ahead, and each owns its arrays."""
+
+    def __init__(self, source: Source, **options: Unpack[JobOptions]) -> None:
+        self._lock = threading.Lock()
+        self._watch = Watch()
+        self._job: _native.Handle | None
+        self._job, self._bits = _native.job_open(self._watch.handle, paths_of(source), options)
+
+    @property
+    def faults(self) -> list[str]:
+        """The damage that has been met so far. Each was also a DamageWarning."""
+        return list(self._watch.faults)
+
+    def __next__(self) -> Frame:
+        with self._lock:
+            fields = None
+            try:
+                fields = self._job and _native.job_next(self._job, self._bits)
+            finally:
+                if not fields:
+                    self._job = None
+                self._watch.warn_of_faults()
+        if not fields:
+            raise StopIteration
+        return Frame(*unpack(self._bits, fields))
+
+    def close(self) -> None:
+        """Stops the work. So does reaching the end, a failure, or dropping the last reference."""
+        self._job = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def frames(source: Source, **options: Unpack[JobOptions]) -> Frames:
+    """Iterates over the features of one video, or of images and folders of them."""
+    return Frames(source, **options)
+
+
+@dataclass(frozen=True)
+class Summary:
+    totals: Totals  # of the finished file
+    resumed_at: int  # the frame from which a resumed job went on, or 0
+    device: str
+    decoder: str
+    note: str  # why an automatic choice did without the GPU or NVDEC, or empty
+    faults: list[str]  # the damage that this run met
+
+
+def extract(
+    source: Source,
+    output: AnyPath,
+    *,
+    on_progress: OnProgress | None = None,
+    **options: Unpack[ExtractOptions],
+) -> Summary:
+    """Writes the feature file that `latchpipe SOURCE -o OUTPUT` does.
+
+    `on_progress` gets the frames done and those expected, or 0, ten times a second and at the end.
+    """
+    watch, inputs, path = Watch(), paths_of(source), os.fsencode(output)
+    result = watch.run(lambda: _native.job_write(watch.handle, inputs, path, options), on_progress)
+    summary = Summary(Totals(*result[0]), *result[1:], watch.faults)
+    if not watch.faults and (summary.totals.damaged_frames or summary.totals.lost_frames):
+        warn(f"{os.fsdecode(path)}: the run that this one resumed met damaged input")
+    return summary

@@ -1,0 +1,112 @@
+"""OpenCV's types, and a stand-in for its ORB. cv2 is imported only when one of its objects is made."""
+
+import threading
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._errors import ArgumentError
+from ._extractor import Extractor
+from ._images import Array
+from ._options import FeatureOptions
+from ._records import KEYPOINT, Descriptors, Features, Keypoints, Matches, as_keypoints
+
+if TYPE_CHECKING:
+    import cv2
+
+# ORB's arguments that tune its own detector and descriptor.
+ORB_ONLY = {
+    "scaleFactor", "nlevels", "edgeThreshold", "firstLevel", "WTA_K", "scoreType", "patchSize",
+    "fastThreshold",
+}  # fmt: skip
+ORB_FEATURES = 500
+
+
+def to_cv_keypoints(keypoints: Features | ArrayLike) -> tuple["cv2.KeyPoint", ...]:
+    """Every field carries over unchanged."""
+    import cv2
+
+    array = as_keypoints(keypoints.keypoints if isinstance(keypoints, Features) else keypoints)
+    return tuple(map(cv2.KeyPoint, *(array[name].tolist() for name in KEYPOINT.names or ())))
+
+
+def from_cv_keypoints(keypoints: Iterable["cv2.KeyPoint"]) -> Keypoints:
+    """Every field but `class_id` carries over unchanged."""
+    return np.array([(*k.pt, k.size, k.angle, k.response, k.octave) for k in keypoints], KEYPOINT)
+
+
+def to_cv_matches(matches: Matches) -> tuple["cv2.DMatch", ...]:
+    """The first set is the query, and the second the train set."""
+    import cv2
+
+    return tuple(map(cv2.DMatch, *(matches[name].tolist() for name in ("first", "second", "distance"))))
+
+
+class LATCH:
+    """Has the methods of a cv2.Feature2D. Colour images are BGR, and descriptors are for cv2.NORM_HAMMING."""
+
+    def __init__(self, extractor: Extractor) -> None:
+        self.extractor = extractor
+        self._lock = threading.Lock()
+
+    def _extract(self, image: Array, mask: ArrayLike | None) -> Features:
+        with self._lock:
+            self.extractor.set_mask(mask if np.size(mask) else None)  # type: ignore[arg-type]
+            return self.extractor.extract(image, order="bgr")
+
+    def detect(self, image: Array, mask: ArrayLike | None = None) -> tuple["cv2.KeyPoint", ...]:
+        return to_cv_keypoints(self._extract(image, mask))
+
+    def compute(
+        self, image: Array, keypoints: Iterable["cv2.KeyPoint"], descriptors: object = None
+    ) -> tuple[tuple["cv2.KeyPoint", ...], Descriptors | None]:
+        """Unlike ORB, this drops no keypoint."""
+        given = tuple(keypoints)
+        features = self.extractor.describe(image, from_cv_keypoints(given), order="bgr")
+        described = to_cv_keypoints(features)
+        for new, old in zip(described, given, strict=True):
+            new.class_id = old.class_id
+        return described, features.descriptors if described else None
+
+    def detectAndCompute(
+        self, image: Array, mask: ArrayLike | None = None, descriptors: object = None
+    ) -> tuple[tuple["cv2.KeyPoint", ...], Descriptors | None]:
+        """As in OpenCV, the descriptors are None if there is no keypoint."""
+        features = self._extract(image, mask)
+        return to_cv_keypoints(features), features.descriptors if len(features.keypoints) else None
+
+    def descriptorSize(self) -> int:
+        return self.extractor.header.bits // 8
+
+    def descriptorType(self) -> int:
+        import cv2
+
+        return int(cv2.CV_8U)
+
+    def defaultNorm(self) -> int:
+        import cv2
+
+        return int(cv2.NORM_HAMMING)
+
+    def __reduce__(self) -> tuple[type["LATCH"], tuple[Extractor]]:
+        return LATCH, (self.extractor,)
+
+
+def LATCH_create(
+    nfeatures: int | None = None, *orb_tuning: float, **options: Unpack[FeatureOptions]
+) -> LATCH:
+    """Takes the place of cv2.ORB_create, and as it does, finds 500 keypoints unless told otherwise.
+
+    ORB's other arguments have no counterpart, and are ignored. An Extractor's options are taken too.
+    """
+    for name in ORB_ONLY:
+        options.pop(name, None)  # type: ignore[misc]
+    if nfeatures is not None and options.get("max_keypoints") is not None:
+        raise ArgumentError("give only one of nfeatures and max_keypoints")
+    if nfeatures is not None:
+        options["max_keypoints"] = nfeatures
+    elif options.get("max_keypoints") is None and options.get("preset") is None:
+        options["max_keypoints"] = ORB_FEATURES
+    return LATCH(Extractor(**options))

@@ -1,0 +1,67 @@
+"""The types of keyword options, which are the command line's. One that is absent or None has its default."""
+
+import os
+from collections.abc import Callable, Iterable
+from typing import Literal, TypeAlias, TypedDict
+
+AnyPath: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+Source: TypeAlias = AnyPath | Iterable[AnyPath]
+OnProgress: TypeAlias = Callable[[int, int], object]
+
+
+class FeatureOptions(TypedDict, total=False):
+    preset: Literal["slam", "sfm"] | None
+    max_keypoints: int | None
+    bits: int | None
+    upright: bool | None
+    max_size: int | None
+    arrangement: AnyPath | None
+    device: str | None
+
+
+class JobOptions(FeatureOptions, total=False):
+    mask: AnyPath | None
+    start: float | None
+    end: float | None
+    every: int | None
+    stream: int | None
+    decoder: Literal["auto", "cpu", "nvdec"] | None
+    threads: int | None
+    trace: AnyPath | None
+
+
+class ExtractOptions(JobOptions, total=False):
+    keyframes: int | None
+    resume: bool | None
+    force: bool | None
+
+
+class MatchOptions(TypedDict, total=False):
+    ratio: float | None
+    mutual: bool | None
+    max_distance: int | None
+    device: str | None
+
+
+class MatchFilesOptions(MatchOptions, total=False):
+    window: int | None
+    exhaustive: bool | None
+    pairs: AnyPath | None
+    threads: int | None
+    force: bool | None
+
+
+class ColmapOptions(TypedDict, total=False):
+    source: AnyPath | None
+    focal_length: float | None
+    camera_model: str | None
+    threads: int | None
+    force: bool | None
+
+
+def paths_of(source: Source) -> list[bytes]:
+    """One path, or several, as a list."""
+    if hasattr(source, "__dlpack__"):
+        raise TypeError("a source is a path, or several; latchpipe.Extractor takes arrays")
+    several = [source] if isinstance(source, str | bytes | os.PathLike) else source
+    return [os.fsencode(path) for path in several]

@@ -1,0 +1,120 @@
+"""What results are made of: the layouts of keypoints and matches, and the records that hold them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ._errors import ArgumentError
+
+KEYPOINT = np.dtype(
+    [("x", "f4"), ("y", "f4"), ("size", "f4"), ("angle", "f4"), ("response", "f4"), ("octave", "i4")]
+)
+MATCH = np.dtype([("first", "u4"), ("second", "u4"), ("distance", "u2"), ("next_distance", "u2")])
+BYTE = np.dtype(np.uint8)
+
+Keypoints: TypeAlias = NDArray[np.void]
+Matches: TypeAlias = NDArray[np.void]
+Descriptors: TypeAlias = NDArray[np.uint8]
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Features:
+    """One image's keypoints, an array of KEYPOINT, and their descriptors, a row of bytes for each."""
+
+    width: int
+    height: int
+    keypoints: Keypoints
+    descriptors: Descriptors
+
+    @property
+    def points(self) -> NDArray[np.float32]:
+        """The positions as a new N x 2 array of x and y, as OpenCV's geometry takes them."""
+        return np.column_stack((self.keypoints["x"], self.keypoints["y"]))
+
+    def __repr__(self) -> str:
+        return f"<Features: {self.width}x{self.height}, {len(self.keypoints)} keypoints>"
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Frame(Features):
+    """The features of a frame of video, or of one image among several."""
+
+    index: int = 0  # its number in the source
+    timestamp: int = 0  # in units of the header's time base
+    time: float = 0.0  # the same in seconds; writing ignores it
+    name: str | None = None  # an image's file name
+    damaged: bool = False
+    pixel_aspect: float = 1.0
+    focal_length: float = 0.0  # in pixels; 0 if unknown
+    sharpness: float = 0.0
+
+    def __repr__(self) -> str:
+        place = repr(self.name) if self.name else f"at {self.time:.3f} s"
+        size = f"{self.width}x{self.height}, {len(self.keypoints)} keypoints"
+        return f"<Frame {self.index} {place}: {size}{', damaged' if self.damaged else ''}>"
+
+
+@dataclass(slots=True, eq=False)
+class Pair:
+    """The matches, an array of MATCH, between the frames that have these indices."""
+
+    first_frame: int
+    second_frame: int
+    matches: Matches = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Header:
+    """What holds for every frame of a file. Descriptors are comparable only where `arrangement` is equal."""
+
+    bits: int
+    arrangement: int
+    time_base: Fraction = Fraction(1)  # seconds in one unit of a timestamp
+    properties: Mapping[str, str] = field(default_factory=dict)
+
+
+class Totals(NamedTuple):
+    frames: int
+    keypoints: int
+    damaged_frames: int
+    lost_frames: bool  # some of the source could not be read
+
+
+def make_keypoints(points: ArrayLike, size: ArrayLike = 0, angle: ArrayLike = -1) -> Keypoints:
+    """Keypoints at N x 2 or N x 1 x 2 positions. Describing fills in a size of 0, and an angle of -1."""
+    positions = np.asarray(points, np.float32)
+    if positions.size and (positions.shape[1:] not in ((2,), (1, 2))):
+        raise ArgumentError(f"points must be N x 2, not of shape {positions.shape}")
+    keypoints = np.zeros(positions.size // 2, KEYPOINT)
+    keypoints["x"], keypoints["y"] = positions.reshape(-1, 2).T
+    keypoints["size"], keypoints["angle"] = size, angle
+    return keypoints
+
+
+def as_keypoints(keypoints: ArrayLike) -> Keypoints:
+    """A compact array of KEYPOINT, from such an array or from positions."""
+    array = np.asarray(keypoints)
+    if array.dtype.names is None:
+        return make_keypoints(array)
+    if array.dtype != KEYPOINT or array.ndim != 1:
+        raise TypeError("keypoints must be a one-dimensional array of latchpipe.KEYPOINT, or N x 2 positions")
+    return np.ascontiguousarray(array)
+
+
+def as_descriptors(descriptors: Features | ArrayLike) -> Descriptors:
+    """Compact rows of bytes."""
+    array = np.asarray(descriptors.descriptors if isinstance(descriptors, Features) else descriptors)
+    if array.dtype != BYTE or array.ndim != 2:
+        raise TypeError(f"descriptors must be rows of uint8, not {array.dtype} of shape {array.shape}")
+    return np.ascontiguousarray(array)
+
+
+def unpack(bits: int, fields: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The fields of a Features or a Frame, from the extension's, which has buffers in place of the arrays."""
+    keypoints = np.frombuffer(fields[2], KEYPOINT)
+    descriptors = np.frombuffer(fields[3], BYTE).reshape(len(keypoints), bits // 8)
+    return (fields[0], fields[1], keypoints, descriptors, *fields[4:])

@@ -1,0 +1,65 @@
+"""Long calls. Each runs on a thread of its own, while the caller's waits where signals can reach it."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from typing import TypeVar
+
+from . import _native
+from ._errors import warn
+from ._options import OnProgress
+
+Result = TypeVar("Result")
+
+SECONDS_BETWEEN_REPORTS = 0.1
+
+
+class Watch:
+    """Gathers a call's progress and faults. `handle` goes to the extension."""
+
+    def __init__(self) -> None:
+        self.faults: list[str] = []
+        self.handle = _native.watch_open(self.faults)
+        self._warned = 0
+
+    def warn_of_faults(self) -> None:
+        while self._warned < len(self.faults):
+            self._warned += 1
+            warn(self.faults[self._warned - 1])
+
+    def run(self, call: Callable[[], Result], on_progress: OnProgress | None = None) -> Result:
+        """Makes a call that obeys this watch. An exception here, as from Ctrl-C, stops it first."""
+        future: Future[Result] = Future()
+        try:
+            _start(future, call)
+            while True:
+                finished = wait([future], SECONDS_BETWEEN_REPORTS).done
+                self.warn_of_faults()
+                if on_progress:
+                    on_progress(*_native.watch_progress(self.handle))
+                if finished:
+                    return future.result()
+        finally:
+            _native.watch_stop(self.handle)
+            if not future.cancel():
+                wait([future])
+
+
+def run_abandonably(call: Callable[[], Result]) -> Result:
+    """Makes a call that cannot be stopped and changes nothing. After Ctrl-C it runs out in the background."""
+    future: Future[Result] = Future()
+    _start(future, call)
+    while not future.done():  # a signal that another thread catches would not end one long wait
+        wait([future], SECONDS_BETWEEN_REPORTS)
+    return future.result()
+
+
+def _start(future: Future[Result], call: Callable[[], Result]) -> None:
+    def work() -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(call())
+            except BaseException as error:
+                future.set_exception(error)
+
+    threading.Thread(target=work, name="latchpipe", daemon=True).start()

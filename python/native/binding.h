@@ -1,0 +1,130 @@
+/* What the files of the extension module share.
+ *
+ * The module is private to the Python package, which adds types, locks and arrays. Each function here turns
+ * its arguments into one call of the public API, and makes that call without the GIL. A function that returns
+ * NULL or false has set an exception. */
+#ifndef LATCHPIPE_PYTHON_BINDING_H
+#define LATCHPIPE_PYTHON_BINDING_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include <latchpipe/latchpipe.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
+
+/* Defines a function of the module, which takes positional arguments as `args`. */
+#define LP_PY_FUNCTION(name) static PyObject *name(PyObject *Py_UNUSED(module), PyObject *args)
+#define LP_PY_ENTRY(name)                                                                                    \
+    { #name, name, METH_VARARGS, NULL }
+
+/* Runs statements without the GIL. */
+#define LP_PY_UNLOCKED(...)                                                                                  \
+    do {                                                                                                     \
+        PyThreadState *saved_thread = PyEval_SaveThread();                                                   \
+        __VA_ARGS__;                                                                                         \
+        PyEval_RestoreThread(saved_thread);                                                                  \
+    } while (0)
+
+/* Each file's functions. module.c lists the tables. */
+extern PyMethodDef lp_py_extractor_functions[], lp_py_file_functions[], lp_py_image_functions[],
+    lp_py_job_functions[], lp_py_match_functions[], lp_py_watch_functions[];
+
+/* objects.c */
+
+bool lp_py_add_memory_type(PyObject *module);
+
+/* Raises the exception for a failure, unless one is set or a signal's handler raises. Returns NULL. */
+PyObject *lp_py_raise(latchpipe_status status, const latchpipe_error *error);
+
+/* These raise as lp_py_raise does, or else give true or None. A callback's exception counts as a failure. */
+bool lp_py_succeeded(latchpipe_status status, const latchpipe_error *error);
+PyObject *lp_py_none(latchpipe_status status, const latchpipe_error *error);
+
+/* Raises an ArgumentError. Returns false. */
+bool lp_py_refuse(const char *message);
+
+/* A name or a message, decoded as os.fsdecode does; None for NULL. It is also an "O&" converter. */
+PyObject *lp_py_text(const void *text);
+
+/* A read-only buffer over memory that lasts as long as `owner`. If that is NULL, a writable copy. */
+PyObject *lp_py_bytes(PyObject *owner, const void *data, size_t size);
+
+/* A capsule that owns `pointer`, and closes it even if this call fails. `kept`, unless NULL, outlives it. */
+PyObject *lp_py_handle(const char *kind, void *pointer, void (*close)(void *), PyObject *kept);
+
+/* Stores a handle's pointer, or NULL for None, and returns what an "O&" converter does. */
+int lp_py_pointer_of(PyObject *handle, const char *kind, void *pointer);
+
+/* How many rows a buffer holds, up to INT_MAX. */
+int lp_py_rows(const Py_buffer *buffer, size_t row_size);
+
+/* Whether this process made the handle. A fork inherits neither threads nor a CUDA context. */
+bool lp_py_handle_is_local(PyObject *handle);
+
+/* options.c */
+
+/* Keyword options on their way into settings. */
+typedef struct lp_py_options {
+    PyObject *rest; /* a dict of those not yet taken */
+    PyObject *kept; /* a list of what the settings point into */
+} lp_py_options;
+
+typedef struct lp_py_option {
+    const char *name;
+    bool (*read)(const struct lp_py_option *self, PyObject *value, PyObject *kept);
+    void *target;
+    int *index; /* for a device: where its number goes */
+} lp_py_option;
+
+bool lp_py_read_int(const lp_py_option *self, PyObject *value, PyObject *kept);
+bool lp_py_read_bool(const lp_py_option *self, PyObject *value, PyObject *kept);
+bool lp_py_read_double(const lp_py_option *self, PyObject *value, PyObject *kept);
+bool lp_py_read_text(const lp_py_option *self, PyObject *value, PyObject *kept); /* or a path */
+bool lp_py_read_device(const lp_py_option *self, PyObject *value, PyObject *kept);
+
+/* An "O&" converter from a dict, which it leaves as it is. Unless parsing fails, call lp_py_options_free. */
+int lp_py_options_of(PyObject *dict, void *options);
+void lp_py_options_free(lp_py_options *options);
+
+/* Reads the options that `table` names. One that is absent or None leaves its target as it is. */
+bool lp_py_take(lp_py_options *options, const lp_py_option *table, int count);
+
+/* These fill their settings with the defaults first. */
+bool lp_py_take_features(lp_py_options *options, latchpipe_settings *settings);
+bool lp_py_take_job(lp_py_options *options, latchpipe_job_settings *settings);
+
+/* Raises a TypeError if an option was not taken. */
+bool lp_py_took_all(const lp_py_options *options);
+
+/* An array of C strings, from a list of paths. It lasts as long as `kept`. */
+const char *const *lp_py_paths(PyObject *list, PyObject *kept, int *count);
+
+/* watch.c */
+
+/* An "O&" converter from a watch's handle to the `user` of the callbacks below. They may run on any thread.
+ */
+int lp_py_watch_of(PyObject *handle, void *user);
+bool lp_py_should_stop(void *user);
+void lp_py_on_progress(void *user, int64_t done, int64_t total);
+void lp_py_on_fault(void *user, const char *message);
+
+/* "O&" converters from handles to the library's pointers. */
+int lp_py_file_of(PyObject *handle, void *file);
+int lp_py_image_of(PyObject *handle, void *image);
+
+/* images.c: an image, and the GPU that holds it. */
+typedef struct lp_py_image {
+    latchpipe_image image;
+    int gpu;
+    PyObject *array;
+    Py_buffer buffer;
+} lp_py_image;
+
+/* files.c: the fields of Totals and of a Frame, in order. A frame's arrays are made by lp_py_bytes. */
+PyObject *lp_py_totals(const latchpipe_totals *totals);
+PyObject *lp_py_frame(PyObject *owner, const latchpipe_frame *frame, int bits);
+
+#endif

@@ -1,0 +1,150 @@
+/* Extractors: images in, features out. */
+#include "python/native/binding.h"
+
+static const char EXTRACTOR[] = "latchpipe extractor";
+
+typedef struct extractor {
+    latchpipe_extractor *library;
+    int bits;
+    int gpu; /* -1 on the CPU */
+} extractor;
+
+static int extractor_of(PyObject *handle, void *self) {
+    return lp_py_pointer_of(handle, EXTRACTOR, self);
+}
+
+static void close_extractor(void *self) {
+    latchpipe_extractor_close(((extractor *)self)->library);
+    free(self);
+}
+
+static PyObject *open_extractor(const latchpipe_settings *settings) {
+    extractor *self = calloc(1, sizeof *self);
+    if (!self)
+        return PyErr_NoMemory();
+    uint64_t arrangement = 0;
+    latchpipe_error error;
+    latchpipe_status status = latchpipe_check_settings(settings, &arrangement, &error);
+    if (!status)
+        LP_PY_UNLOCKED(status = latchpipe_extractor_open(settings, &self->library, &error));
+    if (status) {
+        free(self);
+        return lp_py_raise(status, &error);
+    }
+    const char *name = NULL;
+    bool on_gpu = latchpipe_extractor_device(self->library, &name) == LATCHPIPE_DEVICE_CUDA;
+    self->gpu = on_gpu ? settings->device_index : -1;
+    self->bits = settings->bits;
+    PyObject *device = lp_py_text(name);
+    return Py_BuildValue("NNiKi", lp_py_handle(EXTRACTOR, self, close_extractor, NULL), device,
+                         settings->bits, (unsigned long long)arrangement, on_gpu ? settings->in_flight : 1);
+}
+
+/* Here the arrangement is its text. */
+LP_PY_FUNCTION(extractor_open) {
+    lp_py_options options;
+    if (!PyArg_ParseTuple(args, "O&", lp_py_options_of, &options))
+        return NULL;
+    latchpipe_settings settings;
+    const lp_py_option arrangement = {"arrangement", lp_py_read_text,
+                                      .target = (void *)&settings.arrangement};
+    bool taken = lp_py_take_features(&options, &settings) && lp_py_take(&options, &arrangement, 1) &&
+                 lp_py_took_all(&options);
+    PyObject *result = taken ? open_extractor(&settings) : NULL;
+    lp_py_options_free(&options);
+    return result;
+}
+
+static latchpipe_status check_device(const extractor *self, const lp_py_image *image,
+                                     latchpipe_error *error) {
+    if (image->image.memory != LATCHPIPE_MEMORY_CUDA || image->gpu == self->gpu)
+        return LATCHPIPE_OK;
+    return latchpipe_fail(
+        error, LATCHPIPE_ERROR_ARGUMENT,
+        "the image is on cuda:%d, and the extractor is not; make one with device=\"cuda:%d\"", image->gpu,
+        image->gpu);
+}
+
+/* The arrays are copied, because the library reuses its own. */
+static PyObject *result_of(const extractor *self, const latchpipe_features *features) {
+    size_t count = (size_t)features->count;
+    return Py_BuildValue("iiNN", features->width, features->height,
+                         lp_py_bytes(NULL, features->keypoints, count * sizeof *features->keypoints),
+                         lp_py_bytes(NULL, features->descriptors, count * self->bits / 8));
+}
+
+LP_PY_FUNCTION(extractor_extract) {
+    extractor *self = NULL;
+    const lp_py_image *image = NULL;
+    if (!PyArg_ParseTuple(args, "O&O&", extractor_of, &self, lp_py_image_of, &image))
+        return NULL;
+    latchpipe_features features;
+    latchpipe_error error;
+    latchpipe_status status = check_device(self, image, &error);
+    if (!status)
+        LP_PY_UNLOCKED(status = latchpipe_extractor_extract(self->library, &image->image, &features, &error));
+    return status ? lp_py_raise(status, &error) : result_of(self, &features);
+}
+
+LP_PY_FUNCTION(extractor_describe) {
+    extractor *self = NULL;
+    const lp_py_image *image = NULL;
+    Py_buffer keypoints;
+    if (!PyArg_ParseTuple(args, "O&O&y*", extractor_of, &self, lp_py_image_of, &image, &keypoints))
+        return NULL;
+    int count = lp_py_rows(&keypoints, sizeof(latchpipe_keypoint));
+    latchpipe_features features;
+    latchpipe_error error;
+    latchpipe_status status = check_device(self, image, &error);
+    if (!status)
+        LP_PY_UNLOCKED(status = latchpipe_extractor_describe(self->library, &image->image, keypoints.buf,
+                                                             count, &features, &error));
+    PyObject *result = status ? lp_py_raise(status, &error) : result_of(self, &features);
+    PyBuffer_Release(&keypoints);
+    return result;
+}
+
+LP_PY_FUNCTION(extractor_send) {
+    extractor *self = NULL;
+    const lp_py_image *image = NULL;
+    if (!PyArg_ParseTuple(args, "O&O&", extractor_of, &self, lp_py_image_of, &image))
+        return NULL;
+    latchpipe_error error;
+    latchpipe_status status = check_device(self, image, &error);
+    if (!status)
+        LP_PY_UNLOCKED(status = latchpipe_extractor_send(self->library, &image->image, &error));
+    return lp_py_none(status, &error);
+}
+
+/* The caller has made sure that a frame is in flight. */
+LP_PY_FUNCTION(extractor_receive) {
+    extractor *self = NULL;
+    if (!PyArg_ParseTuple(args, "O&", extractor_of, &self))
+        return NULL;
+    latchpipe_features features;
+    latchpipe_error error = {0};
+    latchpipe_status status;
+    LP_PY_UNLOCKED(status = latchpipe_extractor_receive(self->library, &features, &error));
+    return status ? lp_py_raise(status, &error) : result_of(self, &features);
+}
+
+LP_PY_FUNCTION(extractor_set_mask) {
+    extractor *self = NULL;
+    const lp_py_image *mask = NULL;
+    if (!PyArg_ParseTuple(args, "O&O&", extractor_of, &self, lp_py_image_of, &mask))
+        return NULL;
+    latchpipe_error error;
+    latchpipe_status status;
+    LP_PY_UNLOCKED(status = latchpipe_extractor_set_mask(self->library, mask ? &mask->image : NULL, &error));
+    return lp_py_none(status, &error);
+}
+
+PyMethodDef lp_py_extractor_functions[] = {
+    LP_PY_ENTRY(extractor_open),
+    LP_PY_ENTRY(extractor_extract),
+    LP_PY_ENTRY(extractor_describe),
+    LP_PY_ENTRY(extractor_send),
+    LP_PY_ENTRY(extractor_receive),
+    LP_PY_ENTRY(extractor_set_mask),
+    {0},
+};

@@ -1,0 +1,137 @@
+/* The library's errors, strings, memory and objects, as Python holds them. */
+#include "python/native/binding.h"
+
+#include <unistd.h>
+
+static const char *exception_name(latchpipe_status status) {
+    switch (status) {
+    case LATCHPIPE_ERROR_ARGUMENT:
+        return "ArgumentError";
+    case LATCHPIPE_ERROR_INPUT:
+        return "InputError";
+    case LATCHPIPE_ERROR_OUTPUT:
+        return "OutputError";
+    case LATCHPIPE_ERROR_DEVICE:
+        return "DeviceError";
+    case LATCHPIPE_ERROR_MEMORY:
+        return "OutOfMemoryError";
+    default:
+        return "Error";
+    }
+}
+
+PyObject *lp_py_raise(latchpipe_status status, const latchpipe_error *error) {
+    if (PyErr_Occurred() || PyErr_CheckSignals() < 0)
+        return NULL;
+    PyObject *errors = PyImport_ImportModule("latchpipe._errors");
+    PyObject *exception = errors ? PyObject_CallMethod(errors, "exception", "sO&", exception_name(status),
+                                                       lp_py_text, error->message)
+                                 : NULL;
+    if (exception)
+        PyErr_SetObject((PyObject *)Py_TYPE(exception), exception);
+    Py_XDECREF(exception);
+    Py_XDECREF(errors);
+    return NULL;
+}
+
+bool lp_py_succeeded(latchpipe_status status, const latchpipe_error *error) {
+    if (status)
+        lp_py_raise(status, error);
+    return !status && !PyErr_Occurred();
+}
+
+PyObject *lp_py_none(latchpipe_status status, const latchpipe_error *error) {
+    return lp_py_succeeded(status, error) ? Py_NewRef(Py_None) : NULL;
+}
+
+bool lp_py_refuse(const char *message) {
+    latchpipe_error error;
+    lp_py_raise(latchpipe_fail(&error, LATCHPIPE_ERROR_ARGUMENT, "%s", message), &error);
+    return false;
+}
+
+PyObject *lp_py_text(const void *text) {
+    return text ? PyUnicode_DecodeFSDefault(text) : Py_NewRef(Py_None);
+}
+
+typedef struct memory {
+    PyObject base;
+    PyObject *owner;
+    const void *data;
+    Py_ssize_t size;
+} memory;
+
+static PyTypeObject *memory_type;
+
+static int lend_memory(PyObject *object, Py_buffer *view, int flags) {
+    const memory *self = (const memory *)object;
+    return PyBuffer_FillInfo(view, object, (void *)self->data, self->size, true, flags);
+}
+
+static void free_memory(PyObject *object) {
+    Py_DECREF(((memory *)object)->owner);
+    PyObject_Free(object);
+    Py_DECREF((PyObject *)memory_type);
+}
+
+bool lp_py_add_memory_type(PyObject *module) {
+    static PyType_Slot slots[] = {{Py_bf_getbuffer, lend_memory}, {Py_tp_dealloc, free_memory}, {0}};
+    static PyType_Spec spec = {"latchpipe._native.Memory", sizeof(memory),
+                               .flags = Py_TPFLAGS_DISALLOW_INSTANTIATION, .slots = slots};
+    memory_type = (PyTypeObject *)PyType_FromSpec(&spec);
+    return memory_type && PyModule_AddType(module, memory_type) == 0;
+}
+
+PyObject *lp_py_bytes(PyObject *owner, const void *data, size_t size) {
+    if (!owner)
+        return PyByteArray_FromStringAndSize(data, (Py_ssize_t)size);
+    memory *self = PyObject_New(memory, memory_type);
+    if (self) {
+        self->owner = Py_NewRef(owner);
+        self->data = data ? data : "";
+        self->size = (Py_ssize_t)size;
+    }
+    return (PyObject *)self;
+}
+
+int lp_py_rows(const Py_buffer *buffer, size_t row_size) {
+    return (int)Py_MIN((size_t)buffer->len / row_size, INT_MAX);
+}
+
+int lp_py_pointer_of(PyObject *handle, const char *kind, void *pointer) {
+    void *found = *(void **)pointer = handle == Py_None ? NULL : PyCapsule_GetPointer(handle, kind);
+    return found || handle == Py_None;
+}
+
+typedef struct ownership {
+    void (*close)(void *);
+    PyObject *kept;
+    pid_t process;
+} ownership;
+
+bool lp_py_handle_is_local(PyObject *handle) {
+    return ((const ownership *)PyCapsule_GetContext(handle))->process == getpid();
+}
+
+/* In a fork, closing would wait for threads that are not there, so the object is left. */
+static void close_handle(PyObject *handle) {
+    ownership *owned = PyCapsule_GetContext(handle);
+    void *pointer = PyCapsule_GetPointer(handle, PyCapsule_GetName(handle));
+    if (lp_py_handle_is_local(handle))
+        LP_PY_UNLOCKED(owned->close(pointer));
+    Py_XDECREF(owned->kept);
+    free(owned);
+}
+
+PyObject *lp_py_handle(const char *kind, void *pointer, void (*close)(void *), PyObject *kept) {
+    ownership *owned = malloc(sizeof *owned);
+    PyObject *handle = owned ? PyCapsule_New(pointer, kind, close_handle) : NULL;
+    if (!handle) {
+        close(pointer);
+        free(owned);
+        return PyErr_NoMemory();
+    }
+    *owned = (ownership){close, Py_XNewRef(kept), getpid()};
+    PyCapsule_SetContext(handle, owned);
+    return handle;
+}
