@@ -16,7 +16,7 @@ static const uint64_t FINGERPRINT_FACTOR = 0x9e3779b97f4a7c15U;
 
 typedef enum block_state { BLOCK_WHOLE, BLOCK_CUT, BLOCK_DAMAGED } block_state;
 
-static block_state read_block(lp_bytes file, uint64_t offset, uint32_t tag, lp_bytes *payload) {
+static block_state find_block(lp_bytes file, uint64_t offset, uint32_t tag, lp_bytes *payload) {
     if (offset % LP_BLOCK_ALIGNMENT)
         return BLOCK_DAMAGED;
     if (offset > file.size || file.size - offset < sizeof(lp_block_header))
@@ -27,6 +27,14 @@ static block_state read_block(lp_bytes file, uint64_t offset, uint32_t tag, lp_b
     if (header->size > file.size - offset - sizeof *header)
         return BLOCK_CUT;
     *payload = (lp_bytes){(const uint8_t *)(header + 1), header->size};
+    return BLOCK_WHOLE;
+}
+
+static block_state read_block(lp_bytes file, uint64_t offset, uint32_t tag, lp_bytes *payload) {
+    block_state state = find_block(file, offset, tag, payload);
+    if (state != BLOCK_WHOLE)
+        return state;
+    const lp_block_header *header = (const lp_block_header *)payload->data - 1;
     const struct iovec whole = {(void *)payload->data, payload->size};
     return lp_checksum(&whole, 1) == header->checksum ? BLOCK_WHOLE : BLOCK_DAMAGED;
 }
@@ -197,8 +205,10 @@ latchpipe_status lp_block_reader_get(const lp_block_reader *reader, int64_t posi
                               "%s: has %" PRId64 " records, so none at position %" PRId64, reader->name,
                               reader->count, position);
     uint64_t next = position + 1 < reader->count ? reader->offsets[position + 1] : reader->records_end;
-    if (read_block(reader->bytes, reader->offsets[position], LP_TAG_RECORD, payload) != BLOCK_WHOLE ||
-        end_of(reader, *payload) != next)
+    /* Records that were scanned have passed their checksums already. */
+    block_state state = (reader->scanned.count ? find_block : read_block)(
+        reader->bytes, reader->offsets[position], LP_TAG_RECORD, payload);
+    if (state != BLOCK_WHOLE || end_of(reader, *payload) != next)
         return lp_block_reader_malformed(reader, position, error);
     return LATCHPIPE_OK;
 }

@@ -4,6 +4,7 @@
 #include "io/outfile.h"
 
 #include <latchpipe/export.h>
+#include <libavutil/common.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +13,7 @@ enum {
     BUFFER_SIZE = 1 << 20,
     MAX_ROW = 1024,    /* of a row, but for its name */
     MAX_DECIMALS = 18, /* of any number */
+    MAX_DIGITS = 20,
     TIME_DECIMALS = 6,
 };
 static const double LEAST_NINE_DIGITS = 1e8; /* nine significant digits identify a float */
@@ -36,21 +38,31 @@ static latchpipe_status make_room(table *to, latchpipe_error *error) {
     return to->end + MAX_ROW > to->text + BUFFER_SIZE ? flush(to, error) : LATCHPIPE_OK;
 }
 
-/* Writes `value` / 10^`decimals` and a comma. */
+static void put_four_digits(char *at, uint32_t value) {
+    uint32_t hundreds = value / 100, pairs = hundreds | (value - 100 * hundreds) << 16;
+    uint32_t tens = (pairs * 103 >> 10) & 0x000F000F; /* divides both halves by 10 */
+    uint32_t text = (tens | (pairs - 10 * tens) << 8) + MKTAG('0', '0', '0', '0');
+    memcpy(at, &text, sizeof text); /* little-endian, as the files are */
+}
+
+/* Writes `value` / 10^`decimals` and a comma. Copies have one size, which is faster, so what lies just past
+ * the comma is overwritten. */
 static char *put_scaled(char *at, int64_t value, int decimals) {
-    uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
-    for (; decimals > 0 && rest % 10 == 0; decimals--)
-        rest /= 10;
-    char digits[32];
-    char *first = digits + sizeof digits;
-    for (int place = 0; rest || place <= decimals; place++, rest /= 10) {
-        if (place && place == decimals)
-            *--first = '.';
-        *--first = (char)('0' + rest % 10);
-    }
-    if (value < 0)
-        *--first = '-';
-    at = mempcpy(at, first, (size_t)(digits + sizeof digits - first));
+    char digits[2 * MAX_DIGITS];
+    memset(digits, '0', sizeof digits);
+    char *end = digits + MAX_DIGITS, *point = end - decimals, *first = end;
+    for (uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value; rest; rest /= 10000)
+        put_four_digits(first -= 4, rest % 10000);
+    for (first = FFMIN(first, point - 1); first < point - 1 && *first == '0';)
+        first++;
+    while (end > point && end[-1] == '0')
+        end--;
+    *at = '-';
+    at += value < 0;
+    at = (char *)memcpy(at, first, MAX_DIGITS) + (point - first);
+    *at = '.';
+    at += end > point;
+    at = (char *)memcpy(at, point, MAX_DIGITS) + (end - point);
     *at = ',';
     return at + 1;
 }
@@ -74,11 +86,15 @@ static char *put_frame_columns(char *at, const latchpipe_frame *frame) {
     return put_scaled(at, frame->height, 0);
 }
 
+static char hex_digit(uint8_t value) {
+    return (char)(value + (value < 10 ? '0' : 'a' - 10));
+}
+
+/* With no table to look digits up in, the compiler makes vector code of this. */
 static char *put_hex(char *restrict at, const uint8_t *restrict bytes, int size) {
-    static const char digits[] = "0123456789abcdef";
     for (int i = 0; i < size; i++) {
-        *at++ = digits[bytes[i] / 16];
-        *at++ = digits[bytes[i] % 16];
+        *at++ = hex_digit(bytes[i] / 16);
+        *at++ = hex_digit(bytes[i] % 16);
     }
     return at;
 }

@@ -219,7 +219,8 @@ latchpipe_status latchpipe_file_find(const latchpipe_file *file, int64_t index, 
     int64_t nearest = -1;
     for (int64_t low = 0, high = file->blocks.count; low < high;) {
         latchpipe_frame frame = {0};
-        *position = low + (high - low) / 2;
+        /* In a file that has every frame, the first guess is right. */
+        *position = nearest < 0 && index >= 0 && index < high ? index : low + (high - low) / 2;
         latchpipe_status status = latchpipe_file_read(file, *position, &frame, error);
         if (status || frame.index == index)
             return status;

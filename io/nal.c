@@ -13,9 +13,17 @@ lp_nal_syntax lp_nal_syntax_of(bool hevc, const uint8_t *extradata, size_t size)
     return (lp_nal_syntax){.hevc = hevc, .length_bytes = record ? (extradata[field] & 3) + 1 : 0};
 }
 
+/* Finds the bytes 0, 0, 1. memmem is several times slower than this for so short a pattern. */
 static const uint8_t *find_start_code(const uint8_t *from, const uint8_t *end) {
-    const uint8_t *found = memmem(from, (size_t)(end - from), "\0\0\1", START_CODE_BYTES);
-    return found ? found : end;
+    while (end - from >= START_CODE_BYTES) {
+        const uint8_t *one = memchr(from + 2, 1, (size_t)(end - from - 2));
+        if (!one)
+            break;
+        if (one[-1] == 0 && one[-2] == 0)
+            return one - 2;
+        from = one + 1;
+    }
+    return end;
 }
 
 lp_nal_reader lp_nal_begin(lp_nal_syntax syntax, const uint8_t *packet, size_t size) {

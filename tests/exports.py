@@ -22,9 +22,8 @@ def make_clip(path="clip.mp4", filters="scale=192:108"):
 
 def make_stills(folder, filters="null", extension="jpg", options=""):
     run(f"mkdir {folder}")
-    run(
-        f"ffmpeg -v error -i $SAMPLE -vf scale=192:108,{filters} -frames:v 4 {options} {folder}/%d.{extension}"
-    )
+    options += f" -vf scale=192:108,{filters} -frames:v 4"
+    run(f"ffmpeg -v error -i $SAMPLE {options} {folder}/%d.{extension}")
 
 
 def extract_and_match(inputs):
