@@ -25,6 +25,14 @@ static void print_path(const char *option, const char *folder, const char *name)
     printf("%s%s%s", folder[strlen(folder) - 1] == '/' ? "" : "/", name, plain ? "" : "'");
 }
 
+static void print_mapper(const char *folder, const char *ending) {
+    printf("colmap mapper");
+    print_path("--database_path", folder, "database.db");
+    print_path("--image_path", folder, "images");
+    print_path("--output_path", folder, "sparse");
+    puts(ending);
+}
+
 static void print_colmap_commands(const char *folder, bool pairs_listed) {
     puts("# Verify the matches. From COLMAP 3.13 on, use 'colmap geometric_verifier --database_path ...' "
          "instead.");
@@ -32,11 +40,10 @@ static void print_colmap_commands(const char *folder, bool pairs_listed) {
     print_path("--database_path", folder, "database.db");
     if (pairs_listed)
         print_path("--match_type pairs --match_list_path", folder, "pairs.txt");
-    printf(" --SiftMatching.use_gpu 0\n# Reconstruct.\ncolmap mapper");
-    print_path("--database_path", folder, "database.db");
-    print_path("--image_path", folder, "images");
-    print_path("--output_path", folder, "sparse");
-    putchar('\n');
+    puts(" --SiftMatching.use_gpu 0");
+    puts("# Reconstruct. The second try is for a camera that moves straight ahead, or not far.");
+    print_mapper(folder, " ||");
+    print_mapper(folder, " --Mapper.init_max_forward_motion 1 --Mapper.init_min_tri_angle 4");
 }
 
 static void name_unreadable(const latchpipe_file *file) {
