@@ -53,7 +53,8 @@ static void run(const lp_pictures *footage, lp_recipe *recipe, int width, int he
     lp_slot slot = {};
     lp_layout layout;
     lp_layout_init(&layout, width, height, 0);
-    workload work = make_workload(footage, FOOTAGE, width, height, LATCHPIPE_MEMORY_CUDA);
+    workload work =
+        make_workload(footage, FOOTAGE, width, height, LATCHPIPE_FORMAT_GREY, LATCHPIPE_MEMORY_CUDA);
     check(lp_slot_context_init(&context, recipe, false));
     check(lp_slot_send(&slot, &context, &work.frames[0], &layout));
 

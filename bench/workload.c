@@ -1,5 +1,7 @@
 #include "bench/workload.h"
 
+#include "detect/pixels.h"
+
 #include <libavutil/lfg.h>
 #include <stdlib.h>
 
@@ -37,9 +39,10 @@ static const void *move_to(latchpipe_memory memory, uint8_t *pixels, size_t size
 }
 
 workload make_workload(const lp_pictures *footage, content kind, int width, int height,
-                       latchpipe_memory memory) {
-    size_t size = (size_t)width * height;
-    workload work = {.count = lp_clamp((int)(MAX_PIXELS / size), 1, MAX_FRAMES)};
+                       latchpipe_format format, latchpipe_memory memory) {
+    int samples = lp_samples_in(format), stride = width * samples;
+    size_t size = (size_t)stride * height;
+    workload work = {.count = lp_clamp(MAX_PIXELS / (width * height), 1, MAX_FRAMES)};
     AVLFG random;
     av_lfg_init(&random, 1);
     for (int i = 0; i < work.count; i++) {
@@ -47,12 +50,12 @@ workload make_workload(const lp_pictures *footage, content kind, int width, int 
         uint8_t *pixels = allocate(size, 1);
         for (int y = 0; y < height && kind != FLAT; y++) {
             const uint8_t *row = source.pixels + mirrored(y, source.height) * source.pitch;
-            for (int x = 0; x < width; x++)
-                pixels[y * width + x] =
-                    kind == NOISE ? av_lfg_get(&random) >> 24 : row[mirrored(x, source.width)];
+            for (int x = 0; x < stride; x++)
+                pixels[y * stride + x] =
+                    kind == NOISE ? av_lfg_get(&random) >> 24 : row[mirrored(x / samples, source.width)];
         }
         work.frames[i] =
-            (latchpipe_image){move_to(memory, pixels, size), width, height, width, .memory = memory};
+            (latchpipe_image){move_to(memory, pixels, size), width, height, stride, format, .memory = memory};
     }
     return work;
 }

@@ -20,7 +20,7 @@ lp_pictures read_footage(const char *input);
 
 /* Footage is cropped or mirrored outward to the size, which keeps its density of detail. */
 workload make_workload(const lp_pictures *footage, content kind, int width, int height,
-                       latchpipe_memory memory);
+                       latchpipe_format format, latchpipe_memory memory);
 void free_workload(workload *work);
 
 #endif
