@@ -57,7 +57,7 @@ LP_SHARED void visit_peaks(const lp_maps *maps, int grade, int row_step, peak_vi
 
 static inline void tally_peak(void *tallies, const lp_maps *maps, int octave, int x, int y) {
     int index = lp_index_of(&maps->layout.level[octave], x, y);
-    if (!maps->blocked || !maps->blocked[index])
+    if (!maps->blocked || !lp_is_blocked(maps->blocked, index))
         ((int *)tallies)[lp_best_merit(maps->response[index], octave) >> LP_GRADE_SHIFT] += SAMPLED_ROWS;
 }
 
