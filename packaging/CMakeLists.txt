@@ -36,7 +36,8 @@ install(FILES ${CMAKE_CURRENT_BINARY_DIR}/latchpipe.pc DESTINATION ${CMAKE_INSTA
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME documentation)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/examples TYPE DOC PATTERN __pycache__ EXCLUDE
+  PATTERN build EXCLUDE)
 
 # man_page(NAME TARGET SUMMARY) makes NAME.1 from what the program prints for --help.
 function(man_page name target summary)

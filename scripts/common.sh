@@ -4,10 +4,14 @@
 BUILD_PACKAGES=(build-essential cmake ninja-build pkg-config libavcodec-dev libavformat-dev libswscale-dev
     libffmpeg-nvenc-dev libjpeg-dev libsqlite3-dev)
 # shellcheck disable=SC2034 # for the scripts that source this
-TEST_PACKAGES=("${BUILD_PACKAGES[@]}" libcmocka-dev ffmpeg python3-numpy)
+TEST_PACKAGES=("${BUILD_PACKAGES[@]}" ccache ffmpeg groff-base iproute2 libcmocka-dev python3-dev python3-venv)
 
 # CUDA's installer does not put nvcc on the PATH.
 if [[ -d /usr/local/cuda/bin ]]; then PATH=$PATH:/usr/local/cuda/bin; fi
+
+# The virtual environment of the tests and the linters.
+TOOLS=$PWD/build-tools
+PATH=$TOOLS/bin:$PATH
 
 # install_packages NAME... installs those that are missing, and says so first.
 install_packages() {
@@ -25,6 +29,11 @@ install_packages() {
     echo "Installing missing packages with ${as_root[*]:+sudo }apt-get: ${missing[*]}" >&2
     "${as_root[@]}" apt-get -qq update
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "${missing[@]}"
+}
+
+# make_venv FOLDER takes the system's Python, which is the one that install_packages completes.
+make_venv() {
+    PATH=/usr/bin:$PATH python3 -m venv "$1"
 }
 
 # build FOLDER [CMAKE_OPTION...] configures and builds. A folder that exists keeps its generator.

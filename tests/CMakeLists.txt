@@ -103,7 +103,10 @@ endforeach()
 latchpipe_command_test(extractor_cuda test_extractor cuda)
 latchpipe_command_test(given_cuda test_given cuda)
 
-# The installed product, and the examples on each page of the manual.
+# The installed product, the installed Python package, and the examples on each page of the manual.
+latchpipe_command_test(python sh -c "(python3 -m pip show --quiet latchpipe || exit 77) &&
+  python3 -B -m pytest -ra -p no:cacheprovider \"$LATCHPIPE_SOURCE/python/tests\"")
+set_tests_properties(python PROPERTIES LABELS external)
 file(GLOB pages CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/docs/*.md)
 foreach(page README.md ${pages})
   cmake_path(GET page STEM name)

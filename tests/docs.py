@@ -46,6 +46,7 @@ mkdir -p photos videos/monday videos/tuesday
 ffmpeg -v error -i video.mp4 -vf framestep=6 -q 2 photos/%02d.jpg
 ffmpeg -v error -i video.mp4 -frames 8 -c copy videos/monday/1.mp4
 tee videos/monday/2.mp4 < videos/monday/1.mp4 > videos/tuesday/1.mp4
+cp -r ../prefix/share/doc/latchpipe/examples .
 """
 
 # Ray listens on the machine's addresses and leaves processes behind, so its pages run in new namespaces.
