@@ -4,6 +4,7 @@ target_include_directories(cli_common PUBLIC ${PROJECT_SOURCE_DIR}/include ${PRO
 target_link_libraries(cli_common PUBLIC PkgConfig::AVUTIL m)
 
 add_executable(latchpipe_cli
+  batch.c
   draw.c
   export.c
   extract.c

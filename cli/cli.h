@@ -10,6 +10,7 @@ enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2, EXIT_DAMAGED = 3 };
 
 /* Each takes its own name as argv[0], and returns the exit status. */
 int run_extract(int argc, char **argv);
+int run_batch(int argc, char **argv);
 int run_info(int argc, char **argv);
 int run_verify(int argc, char **argv);
 int run_export(int argc, char **argv);

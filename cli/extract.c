@@ -13,6 +13,7 @@ static const char usage[] =
     "INPUT is one video, '-' for a video on standard input, or images and folders.\n"
     "\n"
     "Other commands, each with its own --help:\n"
+    "  latchpipe batch INPUT...     do the same for each of many videos\n"
     "  latchpipe info FILE          say what a file holds\n"
     "  latchpipe verify FILE        check every byte of a file\n"
     "  latchpipe match FILE         match frames with each other\n"
@@ -95,7 +96,7 @@ int run_extract(int argc, char **argv) {
     enum { OWN_OPTIONS = 5 };
     job_options options;
     bool quiet = false;
-    cli_option table[OWN_OPTIONS + JOB_OPTION_COUNT] = {
+    cli_option table[OWN_OPTIONS + JOB_OPTION_COUNT + 1] = {
         {.help = "Output"},
         output_option(&options.output.destination, "FILE", "the feature file, or '-' for standard output"),
         {"resume", NULL, "go on from where an interrupted run stopped", parse_switch,
@@ -104,6 +105,8 @@ int run_extract(int argc, char **argv) {
         quiet_option(&quiet),
     };
     job_options_init(&options, table + OWN_OPTIONS);
+    table[COUNT(table) - 1] = (cli_option){"trace", "FILE", "write a Perfetto trace of every stage",
+                                           parse_text, .target = &options.settings.trace_path};
     command_line line = {"latchpipe", usage, table, COUNT(table), .min_operands = 1, .max_operands = INT_MAX};
     int status = EXIT_DONE;
     if (!parse_command_line(&line, argc, argv, &status))

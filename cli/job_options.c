@@ -38,7 +38,6 @@ void job_options_init(job_options *options, cli_option table[JOB_OPTION_COUNT]) 
         device_option(&options->device),
         {"decoder", "auto|cpu|nvdec", "auto uses both at once", parse_choice, .target = &options->decoder},
         threads_option(&job->threads),
-        {"trace", "FILE", "write a Perfetto trace of every stage", parse_text, .target = &job->trace_path},
     };
     _Static_assert(COUNT(entries) == JOB_OPTION_COUNT, "the table must fill the caller's");
     memcpy(table, entries, sizeof entries);

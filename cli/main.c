@@ -17,8 +17,8 @@ static int run(int argc, char **argv) {
         const char *name;
         int (*run)(int argc, char **argv);
     } commands[] = {
-        {"info", run_info},   {"verify", run_verify}, {"export", run_export},
-        {"match", run_match}, {"draw", run_draw},     {"--version", run_version},
+        {"batch", run_batch}, {"info", run_info}, {"verify", run_verify},     {"export", run_export},
+        {"match", run_match}, {"draw", run_draw}, {"--version", run_version},
     };
     for (int i = 0; argc > 1 && i < COUNT(commands); i++)
         if (strcmp(argv[1], commands[i].name) == 0)

@@ -43,3 +43,6 @@ target_sources(latchpipe PRIVATE
   still.c
   video.c
 )
+
+# Datasets.
+target_sources(latchpipe PRIVATE folders.c glance.c receipt.c report.c text.c video_search.c)

@@ -1,6 +1,7 @@
 #include "io/colmap_images.h"
 
 #include "io/byte_source.h"
+#include "io/folders.h"
 #include "io/origin.h"
 #include "io/outfile.h"
 #include "io/rgb.h"
@@ -70,18 +71,6 @@ latchpipe_status lp_colmap_images_open(lp_colmap_images *images, const latchpipe
                 error, LATCHPIPE_ERROR_INPUT,
                 "%s: has the image '%s' more than once, and COLMAP takes each name only once", info->path,
                 images->names[i]);
-    return LATCHPIPE_OK;
-}
-
-latchpipe_status lp_make_folders_for(const char *path, latchpipe_error *error) {
-    char folder[PATH_MAX];
-    av_strlcpy(folder, path, sizeof folder);
-    for (char *slash = folder; (slash = strchr(slash + 1, '/')); *slash = '/') {
-        *slash = 0;
-        if (mkdir(folder, ACCESSPERMS) != 0 && errno != EEXIST)
-            return latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT, "%s: cannot write: %s", folder,
-                                  strerror(errno));
-    }
     return LATCHPIPE_OK;
 }
 

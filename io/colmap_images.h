@@ -20,9 +20,6 @@ typedef struct lp_colmap_images {
     size_t name_count, original_count;
 } lp_colmap_images;
 
-/* Makes the folder that `path` is in, and those above it. */
-latchpipe_status lp_make_folders_for(const char *path, latchpipe_error *error);
-
 /* Takes note of the file's frames, and writes nothing. `source` is where the user says that they came from,
  * or NULL. Fails if an image is there twice. lp_colmap_images_close is due whether or not this succeeds. */
 latchpipe_status lp_colmap_images_open(lp_colmap_images *images, const latchpipe_file *file,

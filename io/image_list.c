@@ -2,6 +2,7 @@
 
 #include "io/byte_source.h"
 #include "io/decoded.h"
+#include "io/folders.h"
 
 #include <dirent.h>
 #include <libavformat/avformat.h>
@@ -13,11 +14,6 @@ static const char EXTENSIONS[] =
     "jpg,jpeg,jpe,jfif,mpo,png,tif,tiff,pgm,ppm,pbm,pnm,pam,webp,bmp,jp2,jxl,dpx,exr,avif,heic,heif";
 static const char DIGITS[] = "0123456789";
 
-static bool is_folder(const char *path) {
-    struct stat facts;
-    return stat(path, &facts) == 0 && S_ISDIR(facts.st_mode);
-}
-
 /* A pipe, say, which could be awaited for ever. A broken link is not one: reading it names the fault. */
 static bool is_irregular(const char *path) {
     struct stat facts;
@@ -25,8 +21,8 @@ static bool is_irregular(const char *path) {
 }
 
 bool lp_names_images(const char *path) {
-    return strcmp(path, "-") != 0 && (is_folder(path) || (av_match_ext(path, EXTENSIONS) &&
-                                                          !is_irregular(path) && !lp_video_moves(path)));
+    return strcmp(path, "-") != 0 && (lp_is_folder(path) || (av_match_ext(path, EXTENSIONS) &&
+                                                             !is_irregular(path) && !lp_video_moves(path)));
 }
 
 static bool append(char ***strings, int count, char *string) {
@@ -134,8 +130,8 @@ latchpipe_status lp_image_list_make(const char *const *inputs, int input_count, 
     undo_shell_order(ordered, input_count);
     latchpipe_status status = LATCHPIPE_OK;
     for (int i = 0; i < input_count && status == LATCHPIPE_OK; i++)
-        status =
-            is_folder(ordered[i]) ? add_folder(list, ordered[i], error) : add_file(list, ordered[i], error);
+        status = lp_is_folder(ordered[i]) ? add_folder(list, ordered[i], error)
+                                          : add_file(list, ordered[i], error);
     av_free((void *)ordered);
     if (status == LATCHPIPE_OK && list->count > 0)
         shorten_names(list);

@@ -4,7 +4,7 @@
 
 #include "io/nal.h"
 
-#include <pthread.h>
+#include <libavcodec/bsf.h>
 
 enum {
     OUTPUT_SURFACES = 2, /* frames that can be lent out at once */
@@ -16,6 +16,8 @@ enum {
 typedef struct label {
     int64_t pts;
     bool hidden, key;
+    int64_t turn; /* in the order of decoding */
+    bool unchecked, has_errors;
 } label;
 
 typedef struct output {
@@ -27,10 +29,12 @@ typedef struct output {
 struct lp_nvdec {
     lp_nvdec_device *device;
     CUstream stream;
+    const lp_video_info *info;
+    AVBSFContext *header; /* its output parameters hold the stream's parameter sets, with start codes */
     CUvideoparser parser;
     CUvideodecoder decoder;
+    CUVIDDECODECREATEINFO created; /* what the decoder was made for */
     CUVIDEOFORMAT format;
-    unsigned surfaces;
 
     pthread_mutex_t lock; /* for `lent` */
     pthread_cond_t returned;
@@ -40,6 +44,7 @@ struct lp_nvdec {
     uint8_t *bitstream;
     unsigned bitstream_capacity;
     label labels[MAX_SURFACES];
+    int64_t turns;
     const label *undecoded; /* that of the packet being parsed, until its picture is decoded */
     bool damaged;           /* frames are suspect until the next key frame */
 
@@ -57,9 +62,8 @@ static bool succeeds(lp_nvdec *session, CUresult result, const char *action) {
 
 static bool holds(lp_nvdec *session, bool condition, const char *otherwise) {
     if (session->status == LATCHPIPE_OK && !condition)
-        session->status =
-            latchpipe_fail(session->error, LATCHPIPE_ERROR_DEVICE, "%s: NVDEC is not used where %s",
-                           session->device->info->name, otherwise);
+        session->status = latchpipe_fail(session->error, LATCHPIPE_ERROR_DEVICE,
+                                         "%s: NVDEC is not used where %s", session->info->name, otherwise);
     return session->status == LATCHPIPE_OK;
 }
 
@@ -89,21 +93,29 @@ static output *free_output(lp_nvdec *session, output *outputs, int count) {
     return &outputs[found];
 }
 
-static void destroy_decoder(lp_nvdec *session) {
+static void free_outputs(lp_nvdec *session) {
     for (int i = 0; i < OUTPUT_SURFACES; i++)
         free_output(session, &session->outputs[i], 1);
+}
+
+static void destroy_decoder(lp_nvdec *session) {
+    free_outputs(session);
     if (session->decoder)
         session->device->cuvid->cuvidDestroyDecoder(session->decoder);
     session->decoder = NULL;
 }
 
-static bool create_decoder(lp_nvdec *session, const CUVIDEOFORMAT *format, unsigned surfaces) {
+/* The whole coded picture is mapped, unscaled, and cropped by its address. The new decoder has room for what
+ * `least` had too, so that streams of several sizes soon need no other. */
+static bool create_decoder(lp_nvdec *session, const CUVIDEOFORMAT *format, unsigned surfaces,
+                           CUVIDDECODECREATEINFO least) {
     destroy_decoder(session);
-    /* The whole coded picture is mapped, unscaled, and cropped by its address. */
-    CUVIDDECODECREATEINFO request = {
+    session->created = (CUVIDDECODECREATEINFO){
         .ulWidth = format->coded_width,
         .ulHeight = format->coded_height,
-        .ulNumDecodeSurfaces = surfaces,
+        .ulMaxWidth = FFMAX(format->coded_width, least.ulMaxWidth),
+        .ulMaxHeight = FFMAX(format->coded_height, least.ulMaxHeight),
+        .ulNumDecodeSurfaces = FFMAX(surfaces, least.ulNumDecodeSurfaces),
         .CodecType = format->codec,
         .ChromaFormat = format->chroma_format,
         .ulCreationFlags = cudaVideoCreate_PreferCUVID,
@@ -115,15 +127,43 @@ static bool create_decoder(lp_nvdec *session, const CUVIDEOFORMAT *format, unsig
         .ulTargetWidth = format->coded_width,
         .ulTargetHeight = format->coded_height,
         .ulNumOutputSurfaces = OUTPUT_SURFACES};
-    session->surfaces = surfaces;
-    return succeeds(session, session->device->cuvid->cuvidCreateDecoder(&session->decoder, &request),
-                    "create a session");
+    CUVIDDECODECREATEINFO request = session->created;
+    CUvideodecoder decoder = NULL;
+    if (succeeds(session, session->device->cuvid->cuvidCreateDecoder(&decoder, &request), "create a session"))
+        session->decoder = decoder;
+    return session->decoder;
+}
+
+static bool resize_decoder(lp_nvdec *session, const CUVIDEOFORMAT *format) {
+    if (format->coded_width == session->format.coded_width &&
+        format->coded_height == session->format.coded_height)
+        return true;
+    free_outputs(session);
+    CUVIDRECONFIGUREDECODERINFO request = {
+        .ulWidth = format->coded_width,
+        .ulHeight = format->coded_height,
+        .ulTargetWidth = format->coded_width,
+        .ulTargetHeight = format->coded_height,
+        .ulNumDecodeSurfaces = session->created.ulNumDecodeSurfaces,
+        .display_area = {0, 0, (short)format->coded_width, (short)format->coded_height}};
+    return session->device->cuvid->cuvidReconfigureDecoder(session->decoder, &request) == CUDA_SUCCESS;
+}
+
+static bool fit_decoder(lp_nvdec *session, const CUVIDEOFORMAT *format) {
+    unsigned surfaces = FFMIN(format->min_num_decode_surfaces + DISPLAY_DELAY + 1, MAX_SURFACES);
+    const CUVIDDECODECREATEINFO *old = &session->created;
+    if (!session->decoder || format->codec != old->CodecType ||
+        format->bit_depth_luma_minus8 != old->bitDepthMinus8)
+        return create_decoder(session, format, surfaces, (CUVIDDECODECREATEINFO){0});
+    bool fits = surfaces <= old->ulNumDecodeSurfaces && format->coded_width <= old->ulMaxWidth &&
+                format->coded_height <= old->ulMaxHeight;
+    return (fits && resize_decoder(session, format)) || create_decoder(session, format, surfaces, *old);
 }
 
 /* libavcodec merges the container's word with the bitstream's, and the parser overlooks a crop of the top or
  * the left. Neither matters where the parser agrees with what the stream was opened as. */
 static bool agrees_with_container(lp_nvdec *session, const CUVIDEOFORMAT *format) {
-    const lp_video_info *info = session->device->info;
+    const lp_video_info *info = session->info;
     const AVCodecParameters *stream = info->parameters;
     int width = format->display_area.right - format->display_area.left;
     int height = format->display_area.bottom - format->display_area.top;
@@ -142,18 +182,11 @@ static bool agrees_with_container(lp_nvdec *session, const CUVIDEOFORMAT *format
 
 static int CUDAAPI on_sequence(void *opaque, CUVIDEOFORMAT *format) {
     lp_nvdec *session = opaque;
-    const CUVIDEOFORMAT *old = &session->format;
     if (!holds(session, format->chroma_format == cudaVideoChromaFormat_420, "the chroma is not 4:2:0") ||
-        !agrees_with_container(session, format))
-        return 0;
-    unsigned surfaces = FFMIN(format->min_num_decode_surfaces + DISPLAY_DELAY + 1, MAX_SURFACES);
-    bool fits = session->decoder && surfaces <= session->surfaces &&
-                format->coded_width == old->coded_width && format->coded_height == old->coded_height &&
-                format->bit_depth_luma_minus8 == old->bit_depth_luma_minus8;
-    if (!fits && !create_decoder(session, format, surfaces))
+        !agrees_with_container(session, format) || !fit_decoder(session, format))
         return 0;
     session->format = *format;
-    return (int)session->surfaces;
+    return (int)session->created.ulNumDecodeSurfaces;
 }
 
 static int CUDAAPI on_decode(void *opaque, CUVIDPICPARAMS *picture) {
@@ -167,7 +200,7 @@ static int CUDAAPI on_decode(void *opaque, CUVIDPICPARAMS *picture) {
 
 static AVFrame *lend(lp_nvdec *session, output *surface, unsigned pitch) {
     const CUVIDEOFORMAT *format = &session->format;
-    const AVCodecParameters *stream = session->device->info->parameters;
+    const AVCodecParameters *stream = session->info->parameters;
     size_t sample_bytes = format->bit_depth_luma_minus8 ? 2 : 1;
     uint8_t *pixels = (uint8_t *)(uintptr_t)surface->address; // NOLINT(performance-no-int-to-ptr)
     AVFrame *frame = av_frame_alloc();
@@ -196,6 +229,20 @@ static bool has_errors(const lp_nvdec *session, int index) {
            report.decodeStatus >= cuvidDecodeStatus_Error;
 }
 
+/* Whether the picture has errors, or one that was decoded before it and is shown later, or never. */
+static bool follows_errors(lp_nvdec *session, const label *shown) {
+    bool found = shown->has_errors;
+    for (int i = 0; i < MAX_SURFACES; i++) {
+        label *earlier = &session->labels[i];
+        if (earlier->unchecked && earlier->turn <= shown->turn) {
+            earlier->unchecked = false;
+            earlier->has_errors = has_errors(session, i);
+            found |= earlier->has_errors;
+        }
+    }
+    return found;
+}
+
 static int CUDAAPI on_display(void *opaque, CUVIDPARSERDISPINFO *picture) {
     lp_nvdec *session = opaque;
     const lp_nvdec_device *device = session->device;
@@ -211,11 +258,11 @@ static int CUDAAPI on_display(void *opaque, CUVIDPARSERDISPINFO *picture) {
     if (!succeeds(session, result, "map a frame") ||
         !succeeds(session, device->cuda->cuStreamSynchronize(session->stream), "finish a frame"))
         return 0;
-    session->damaged = has_errors(session, picture->picture_index) || (session->damaged && !shown.key);
+    session->damaged = follows_errors(session, &shown) || (session->damaged && !shown.key);
     lp_decoded decoded = {.frame = lend(session, surface, pitch),
                           .session = session,
                           .cuda_stream = session->stream,
-                          .orientation = device->info->orientation,
+                          .orientation = session->info->orientation,
                           .damaged = session->damaged};
     if (decoded.frame)
         decoded.frame->pts = shown.pts;
@@ -225,13 +272,10 @@ static int CUDAAPI on_display(void *opaque, CUVIDPARSERDISPINFO *picture) {
 }
 
 latchpipe_status lp_nvdec_open(lp_nvdec_device *device, lp_nvdec **session, latchpipe_error *error) {
-    const AVCodecParameters *stream = device->info->parameters;
     lp_nvdec *opened = *session = calloc(1, sizeof *opened);
     if (!opened)
         return lp_out_of_memory(error);
     opened->device = device;
-    opened->syntax = lp_nal_syntax_of(device->codec == cudaVideoCodec_HEVC, stream->extradata,
-                                      (size_t)stream->extradata_size);
     pthread_mutex_init(&opened->lock, NULL);
     pthread_cond_init(&opened->returned, NULL);
     for (int i = 0; i < OUTPUT_SURFACES; i++)
@@ -259,22 +303,37 @@ static void destroy_parser(lp_nvdec *session) {
     session->parser = NULL;
 }
 
+latchpipe_status lp_nvdec_set_stream(lp_nvdec *session, const lp_video_info *info, latchpipe_error *error) {
+    const AVCodecParameters *stream = info->parameters;
+    bool hevc = stream->codec_id == AV_CODEC_ID_HEVC;
+    session->info = info;
+    session->syntax = lp_nal_syntax_of(hevc, stream->extradata, (size_t)stream->extradata_size);
+    av_bsf_free(&session->header);
+    if (av_bsf_list_parse_str(hevc ? "hevc_mp4toannexb" : "h264_mp4toannexb", &session->header) < 0 ||
+        avcodec_parameters_copy(session->header->par_in, stream) < 0 || av_bsf_init(session->header) < 0)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_DEVICE, "%s: NVDEC cannot read the stream's header",
+                              info->name);
+    return LATCHPIPE_OK;
+}
+
 latchpipe_status lp_nvdec_restart(lp_nvdec *session, latchpipe_error *error) {
     const lp_nvdec_device *device = session->device;
     destroy_parser(session);
 
     session->damaged = false;
+    memset(session->labels, 0, sizeof session->labels);
     session->status = LATCHPIPE_OK;
     session->error = error;
-    CUVIDPARSERPARAMS request = {.CodecType = device->codec,
+    bool hevc = session->info->parameters->codec_id == AV_CODEC_ID_HEVC;
+    CUVIDPARSERPARAMS request = {.CodecType = hevc ? cudaVideoCodec_HEVC : cudaVideoCodec_H264,
                                  .ulMaxNumDecodeSurfaces = 1,
                                  .ulErrorThreshold = 100,
-                                 .ulMaxDisplayDelay = device->info->live ? 0 : DISPLAY_DELAY,
+                                 .ulMaxDisplayDelay = session->info->live ? 0 : DISPLAY_DELAY,
                                  .pUserData = session,
                                  .pfnSequenceCallback = on_sequence,
                                  .pfnDecodePicture = on_decode,
                                  .pfnDisplayPicture = on_display};
-    const AVCodecParameters *header = device->filter->par_out;
+    const AVCodecParameters *header = session->header->par_out;
     if (succeeds(session, device->cuvid->cuvidCreateVideoParser(&session->parser, &request),
                  "create a parser") &&
         header->extradata_size > 0)
@@ -301,7 +360,11 @@ latchpipe_status lp_nvdec_decode(lp_nvdec *session, const AVPacket *packet, lp_f
         size += lp_nal_write((lp_nal_syntax){0}, &nal, grown + size);
         has_picture |= nal.kind >= LP_NAL_SLICE;
     }
-    label own = {packet->pts, packet->flags & AV_PKT_FLAG_DISCARD, packet->flags & AV_PKT_FLAG_KEY};
+    label own = {.pts = packet->pts,
+                 .hidden = packet->flags & AV_PKT_FLAG_DISCARD,
+                 .key = packet->flags & AV_PKT_FLAG_KEY,
+                 .turn = session->turns++,
+                 .unchecked = true};
     session->undecoded = has_picture ? &own : NULL;
     if (size > 0)
         parse(session, session->bitstream, size, has_picture ? CUVID_PKT_ENDOFPICTURE : 0);
@@ -349,6 +412,7 @@ void lp_nvdec_close(lp_nvdec *session) {
     cuda->cuCtxPopCurrent(&popped);
     pthread_cond_destroy(&session->returned);
     pthread_mutex_destroy(&session->lock);
+    av_bsf_free(&session->header);
     av_free(session->bitstream);
     free(session);
 }

@@ -8,7 +8,7 @@
 #include "io/decoded.h"
 #include "io/video.h"
 
-/* The driver and one GPU's primary context, which all sessions for one stream share. */
+/* The driver and one GPU's primary context, which all its sessions share. */
 typedef struct lp_nvdec_device lp_nvdec_device;
 
 /* One decoder. One thread at a time may use it, but any thread may free the frames that it gives. */
@@ -17,11 +17,13 @@ typedef struct lp_nvdec lp_nvdec;
 /* Whether the stream is of a kind for which NVDEC and libavcodec give the same luma. Opens nothing. */
 latchpipe_status lp_nvdec_check_stream(const lp_video_info *info, latchpipe_error *error);
 
-/* Fails if the GPU cannot decode the stream. `info` must outlast the device. */
-latchpipe_status lp_nvdec_device_open(int index, const lp_video_info *info, lp_nvdec_device **device,
-                                      latchpipe_error *error);
+latchpipe_status lp_nvdec_device_open(int index, lp_nvdec_device **device, latchpipe_error *error);
 
-/* How many of the GPU's engines can decode the stream. */
+/* Fails if the GPU cannot decode a stream that passed the check above. Any thread may call it. */
+latchpipe_status lp_nvdec_device_check(lp_nvdec_device *device, const lp_video_info *info,
+                                       latchpipe_error *error);
+
+/* How many engines the GPU has. */
 int lp_nvdec_device_engines(const lp_nvdec_device *device);
 
 /* NULL is allowed. */
@@ -29,6 +31,10 @@ void lp_nvdec_device_close(lp_nvdec_device *device);
 
 /* The thread that opens a session is the one that uses and closes it. */
 latchpipe_status lp_nvdec_open(lp_nvdec_device *device, lp_nvdec **session, latchpipe_error *error);
+
+/* Says which stream the next runs are from. `info` must last while they are decoded. The costly part of the
+ * session is kept if the codec and the depth are the same, and the pictures fit. */
+latchpipe_status lp_nvdec_set_stream(lp_nvdec *session, const lp_video_info *info, latchpipe_error *error);
 
 /* Forgets the last run. */
 latchpipe_status lp_nvdec_restart(lp_nvdec *session, latchpipe_error *error);

@@ -35,52 +35,54 @@ static latchpipe_status open_context(lp_nvdec_device *device, int index, latchpi
     return lp_nvdec_check(device, result, "open the GPU", error);
 }
 
-static latchpipe_status count_engines(lp_nvdec_device *device, latchpipe_error *error) {
-    const AVCodecParameters *stream = device->info->parameters;
+static latchpipe_status find_limits(lp_nvdec_device *device, bool hevc, int depth, CUVIDDECODECAPS *limits,
+                                    latchpipe_error *error) {
+    CUVIDDECODECAPS *known = &device->limits[hevc][av_clip(depth - 8, 0, LP_NVDEC_DEPTHS - 1)];
+    CUresult result = CUDA_SUCCESS;
+    pthread_mutex_lock(&device->lock);
+    *limits = *known;
+    if (known->eChromaFormat != cudaVideoChromaFormat_420) {
+        *limits = (CUVIDDECODECAPS){.eCodecType = hevc ? cudaVideoCodec_HEVC : cudaVideoCodec_H264,
+                                    .eChromaFormat = cudaVideoChromaFormat_420,
+                                    .nBitDepthMinus8 = (unsigned)depth - 8};
+        CUcontext popped = NULL;
+        device->cuda->cuCtxPushCurrent(device->context);
+        result = device->cuvid->cuvidGetDecoderCaps(limits);
+        device->cuda->cuCtxPopCurrent(&popped);
+    }
+    if (result == CUDA_SUCCESS)
+        *known = *limits;
+    pthread_mutex_unlock(&device->lock);
+    return lp_nvdec_check(device, result, "list its formats", error);
+}
+
+latchpipe_status lp_nvdec_device_check(lp_nvdec_device *device, const lp_video_info *info,
+                                       latchpipe_error *error) {
+    const AVCodecParameters *stream = info->parameters;
     int depth = av_pix_fmt_desc_get(stream->format)->comp[0].depth;
-    CUVIDDECODECAPS caps = {.eCodecType = device->codec,
-                            .eChromaFormat = cudaVideoChromaFormat_420,
-                            .nBitDepthMinus8 = (unsigned)depth - 8};
-    CUcontext popped = NULL;
-    device->cuda->cuCtxPushCurrent(device->context);
-    CUresult result = device->cuvid->cuvidGetDecoderCaps(&caps);
-    device->cuda->cuCtxPopCurrent(&popped);
-    if (result != CUDA_SUCCESS)
-        return lp_nvdec_check(device, result, "list its formats", error);
-    if (!caps.bIsSupported || stream->width < caps.nMinWidth || stream->height < caps.nMinHeight ||
-        stream->width > (int)caps.nMaxWidth || stream->height > (int)caps.nMaxHeight)
+    CUVIDDECODECAPS limits;
+    latchpipe_status status =
+        find_limits(device, stream->codec_id == AV_CODEC_ID_HEVC, depth, &limits, error);
+    if (status == LATCHPIPE_OK &&
+        (!limits.bIsSupported || stream->width < limits.nMinWidth || stream->height < limits.nMinHeight ||
+         stream->width > (int)limits.nMaxWidth || stream->height > (int)limits.nMaxHeight))
         return latchpipe_fail(error, LATCHPIPE_ERROR_DEVICE,
-                              "this GPU's NVDEC does not decode %d-bit %s at %dx%d", depth,
+                              "%s: this GPU's NVDEC does not decode %d-bit %s at %dx%d", info->name, depth,
                               avcodec_get_name(stream->codec_id), stream->width, stream->height);
-    device->engines = FFMAX(caps.nNumNVDECs, 1);
-    return LATCHPIPE_OK;
+    return status;
 }
 
-static latchpipe_status convert_header(lp_nvdec_device *device, latchpipe_error *error) {
-    const char *name = device->codec == cudaVideoCodec_HEVC ? "hevc_mp4toannexb" : "h264_mp4toannexb";
-    if (av_bsf_list_parse_str(name, &device->filter) < 0 ||
-        avcodec_parameters_copy(device->filter->par_in, device->info->parameters) < 0 ||
-        av_bsf_init(device->filter) < 0)
-        return latchpipe_fail(error, LATCHPIPE_ERROR_DEVICE, "NVDEC cannot read the stream's header");
-    return LATCHPIPE_OK;
-}
-
-latchpipe_status lp_nvdec_device_open(int index, const lp_video_info *info, lp_nvdec_device **device,
-                                      latchpipe_error *error) {
+latchpipe_status lp_nvdec_device_open(int index, lp_nvdec_device **device, latchpipe_error *error) {
     lp_nvdec_device *opened = calloc(1, sizeof *opened);
     *device = NULL;
     if (!opened)
         return lp_out_of_memory(error);
-    opened->info = info;
-    opened->codec =
-        info->parameters->codec_id == AV_CODEC_ID_HEVC ? cudaVideoCodec_HEVC : cudaVideoCodec_H264;
-    latchpipe_status status = lp_nvdec_check_stream(info, error);
+    pthread_mutex_init(&opened->lock, NULL);
+    CUVIDDECODECAPS limits = {0};
+    latchpipe_status status = open_context(opened, index, error);
     if (status == LATCHPIPE_OK)
-        status = open_context(opened, index, error);
-    if (status == LATCHPIPE_OK)
-        status = count_engines(opened, error);
-    if (status == LATCHPIPE_OK)
-        status = convert_header(opened, error);
+        status = find_limits(opened, false, 8, &limits, error);
+    opened->engines = FFMAX(limits.nNumNVDECs, 1);
     if (status == LATCHPIPE_OK)
         *device = opened;
     else
@@ -95,7 +97,7 @@ int lp_nvdec_device_engines(const lp_nvdec_device *device) {
 void lp_nvdec_device_close(lp_nvdec_device *device) {
     if (!device)
         return;
-    av_bsf_free(&device->filter);
+    pthread_mutex_destroy(&device->lock);
     if (device->context)
         device->cuda->cuDevicePrimaryCtxRelease(device->gpu);
     /* The driver keeps threads of its own, so its libraries stay loaded. */

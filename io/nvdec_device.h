@@ -4,21 +4,22 @@
 
 #include "io/nvdec.h"
 
-#include <libavcodec/bsf.h>
+#include <pthread.h>
 
 #define FFNV_LOG_FUNC(context, ...) (void)(context)
 #define FFNV_DEBUG_LOG_FUNC(context, ...) (void)(context)
 #include <ffnvcodec/dynlink_loader.h>
 
+enum { LP_NVDEC_DEPTHS = 9 }; /* from 8 bits to 16 */
+
 struct lp_nvdec_device {
-    const lp_video_info *info;
     CudaFunctions *cuda;
     CuvidFunctions *cuvid;
     CUdevice gpu;
     CUcontext context;
-    cudaVideoCodec codec;
-    AVBSFContext *filter; /* its output parameters hold the header's parameter sets, with start codes */
     int engines;
+    pthread_mutex_t lock;                       /* for `limits` */
+    CUVIDDECODECAPS limits[2][LP_NVDEC_DEPTHS]; /* of H.264 and HEVC; zero until they are asked for */
 };
 
 /* Turns a driver call's result into a status, with the driver's reason. */

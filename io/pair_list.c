@@ -1,6 +1,7 @@
 #include "io/pair_list.h"
 
 #include "io/errors.h"
+#include "io/text.h"
 
 #include <libavutil/avstring.h>
 #include <libavutil/common.h>
@@ -8,8 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char SEPARATORS[] = " \t,;";
-static const char BYTE_ORDER_MARK[] = "\xEF\xBB\xBF";
 static const double MAX_EXACT = 0x1p53;
 enum { MAX_LINE = 4096, NOT_FOUND = -1 };
 
@@ -49,19 +48,9 @@ static bool sort_names(side *self) {
     return true;
 }
 
-/* Copies the text from `start` to `end` into `word`, without the quotes around it. */
-static void unquote(const char *start, const char *end, char word[MAX_LINE]) {
-    bool quoted = end - start >= 2 && (*start == '"' || *start == '\'') && end[-1] == *start;
-    for (const char *at = start + quoted; at < end - quoted; at++) {
-        at += quoted && at[0] == *start && at[1] == *start;
-        *word++ = *at;
-    }
-    *word = 0;
-}
-
 static int64_t find_frame(const side *self, const char *start, const char *end) {
     char word[MAX_LINE];
-    unquote(start, end, word);
+    lp_text_unquote(start, end, word);
     const name_entry *named =
         bsearch(&(name_entry){.name = word}, self->names, self->name_count, sizeof *named, compare_names);
     if (named)
@@ -81,9 +70,9 @@ static int64_t find_frame(const side *self, const char *start, const char *end) 
 static int split_line(const side sides[2], const char *line, lp_position_pair *pair) {
     const char *end = line + strlen(line);
     int ways = 0;
-    for (const char *gap = line + strcspn(line, SEPARATORS); *gap; gap += strcspn(gap, SEPARATORS)) {
+    for (const char *gap = line + strcspn(line, LP_SEPARATORS); *gap; gap += strcspn(gap, LP_SEPARATORS)) {
         int64_t first = find_frame(&sides[0], line, gap);
-        gap += strspn(gap, SEPARATORS);
+        gap += strspn(gap, LP_SEPARATORS);
         int64_t second = first == NOT_FOUND ? NOT_FOUND : find_frame(&sides[1], gap, end);
         if (second != NOT_FOUND) {
             *pair = (lp_position_pair){{first, second}};
@@ -93,28 +82,17 @@ static int split_line(const side sides[2], const char *line, lp_position_pair *p
     return ways;
 }
 
-static char *trim(char *line) {
-    size_t length = strlen(line);
-    while (length > 0 && strchr(SEPARATORS, line[length - 1]))
-        line[--length] = 0;
-    return line + strspn(line, SEPARATORS);
-}
-
 /* A spreadsheet's #N/A or #REF! stands where a frame was meant, and is no comment. */
 static bool is_comment(const char *line) {
     return *line == '#' && !av_strstart(line, "#N/A", NULL) &&
-           !strchr("!?", line[strcspn(line, SEPARATORS) - 1]);
+           !strchr("!?", line[strcspn(line, LP_SEPARATORS) - 1]);
 }
 
 static latchpipe_status parse_lines(char *text, const char *path, const side sides[2], lp_pair_list *list,
                                     latchpipe_error *error) {
     bool one_file = sides[0].labels.frames == sides[1].labels.frames;
     for (int number = 1; *text; number++) {
-        char *line = text;
-        char *end = line + strcspn(line, "\r\n");
-        text = end + (*end != 0) + (end[0] == '\r' && end[1] == '\n');
-        *end = 0;
-        line = trim(line);
+        char *line = lp_text_trim(lp_text_next_line(&text));
         lp_position_pair pair = {0};
         int ways = strlen(line) < MAX_LINE ? split_line(sides, line, &pair) : 0;
         if (ways == 0 && (!*line || is_comment(line)))
@@ -144,15 +122,9 @@ static void sort_pairs(lp_pair_list *list) {
     list->count = kept;
 }
 
-latchpipe_status lp_pair_list_parse(char *text, size_t size, const char *path,
-                                    const lp_frame_labels labels[2], lp_pair_list *list,
-                                    latchpipe_error *error) {
+latchpipe_status lp_pair_list_parse(char *text, const char *path, const lp_frame_labels labels[2],
+                                    lp_pair_list *list, latchpipe_error *error) {
     *list = (lp_pair_list){0};
-    if (strlen(text) != size)
-        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
-                              "%s: is not UTF-8 text; if it is UTF-16, save it again", path);
-    if (av_strstart(text, BYTE_ORDER_MARK, NULL))
-        text += strlen(BYTE_ORDER_MARK);
     side sides[2] = {{.labels = labels[0]}, {.labels = labels[1]}};
     latchpipe_status status = sort_names(&sides[0]) && sort_names(&sides[1])
                                   ? parse_lines(text, path, sides, list, error)

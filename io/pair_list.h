@@ -28,7 +28,7 @@ typedef struct lp_pair_list {
 
 /* `text` is changed in the process, and `path` is for messages. If both sides have the same frames, each
  * pair is put in rising order, and a frame that is paired with itself is left out. */
-latchpipe_status lp_pair_list_parse(char *text, size_t size, const char *path, const lp_frame_labels sides[2],
+latchpipe_status lp_pair_list_parse(char *text, const char *path, const lp_frame_labels sides[2],
                                     lp_pair_list *list, latchpipe_error *error);
 
 #endif

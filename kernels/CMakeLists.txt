@@ -8,6 +8,7 @@ target_sources(latchpipe PRIVATE
   chain.cu
   describe.cu
   device.cu
+  gpus.cu
   ingest.cu
   match.cu
   matcher.cu

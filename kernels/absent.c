@@ -1,5 +1,6 @@
 /* What stands for this folder in a build without CUDA. */
 #include "kernels/backend.h"
+#include "kernels/gpus.h"
 #include "kernels/matcher.h"
 #include "kernels/pinned.h"
 
@@ -11,6 +12,10 @@ latchpipe_status lp_cuda_backend_open(const lp_recipe *recipe, const latchpipe_s
                                       lp_backend **backend, latchpipe_error *error) {
     (void)recipe, (void)settings, (void)backend;
     return absent(error);
+}
+
+int lp_count_gpus(void) {
+    return 0;
 }
 
 latchpipe_status lp_gpu_matcher_open(const latchpipe_match_settings *settings, lp_match_rules rules, int bits,

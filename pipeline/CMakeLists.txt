@@ -16,14 +16,20 @@ target_sources(latchpipe PRIVATE
   decoding.c
   demuxer.c
   extraction.c
+  flow.c
   job.c
   runs.c
   schedule.c
+  setup.c
   source.c
   stages.c
   trace.c
+  usage.c
   visit.c
 )
+
+# Datasets.
+target_sources(latchpipe PRIVATE batch.c dataset.c stations.c task.c)
 
 # The extractor and its CPU back end.
 target_sources(latchpipe PRIVATE cpu_backend.c cpu_frame.c cpu_stages.c extractor.c)

@@ -1,6 +1,7 @@
 /* Exports a COLMAP project. The database takes its name last, so a project that has one is whole. */
 #include "io/colmap_database.h"
 #include "io/colmap_images.h"
+#include "io/folders.h"
 #include "io/match_file.h"
 #include "io/origin.h"
 #include "pipeline/originals.h"

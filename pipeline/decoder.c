@@ -1,21 +1,19 @@
-/* If NVDEC fails in a run, or gives too few frames, software makes a second pass and takes up where it left
- * off. */
+/* If NVDEC fails in a run, gives too few frames or meets damage, software makes a second pass and takes up
+ * where it left off. NVDEC would fill a damaged part from its surfaces, which may hold another video. */
 #include "pipeline/decoder.h"
 
 #include "io/software.h"
 #include "io/still.h"
 
-/* One NVDEC engine against one core, a little under what an H100 and its host give at 1080p. */
-enum { H264_SESSION_SPEED = 8, HEVC_SESSION_SPEED = 18 };
-
 typedef struct worker {
     lp_decoder *decoder;
-    lp_flow *flow;
+    const lp_decoder_work *work;
     lp_claim claim;
     lp_track track;
     latchpipe_error error;
 
     lp_nvdec *session;
+    bool session_has_stream; /* that of the claimed flow */
     lp_software *software;
     int software_threads;
     int64_t software_index; /* the first of its last run */
@@ -24,11 +22,12 @@ typedef struct worker {
     AVPacket *packet;
 
     bool on_nvdec;
+    bool unmarked_damage; /* NVDEC met damage in this run, and software has marked none */
     int64_t last_timestamp;
 } worker;
 
 static int64_t timestamp_of(worker *self, int64_t index, int64_t pts) {
-    const lp_video_info *info = self->flow->source->info;
+    const lp_video_info *info = self->claim.flow->source->info;
     if (!info || !info->timed)
         return index * (info ? info->frame_duration : 1);
     if (pts == AV_NOPTS_VALUE)
@@ -46,7 +45,7 @@ static float upright_aspect(const lp_video_info *info, const lp_decoded *decoded
 }
 
 static latchpipe_frame describe(worker *self, const lp_decoded *decoded) {
-    const lp_source *source = self->flow->source;
+    const lp_source *source = self->claim.flow->source;
     const AVFrame *frame = decoded->frame;
     int64_t index = self->claim.first_index + self->claim.position;
     int64_t timestamp = timestamp_of(self, index, frame ? frame->pts : AV_NOPTS_VALUE);
@@ -69,42 +68,49 @@ static latchpipe_frame describe(worker *self, const lp_decoded *decoded) {
 /* Gives the frame its place and hands it to the next stage. Either may wait, so the core is given up. */
 static latchpipe_status pass_on(worker *self, lp_picture *picture, const latchpipe_frame *record,
                                 bool wanted) {
-    lp_flow *flow = self->flow;
+    const lp_flow *flow = self->claim.flow;
     lp_track_lap(&self->track, self->on_nvdec ? "NVDEC" : "decode", record->index);
     if (!self->on_nvdec)
-        lp_give_core(flow);
+        lp_give_core(self->work->cores);
     latchpipe_status status = lp_runs_place(flow->runs, &self->claim, wanted, &picture->result);
     lp_track_lap(&self->track, "wait for the writer", record->index);
     if (picture->result) {
         atomic_store(self->on_nvdec ? &self->decoder->used_nvdec : &self->decoder->used_cpu, true);
         picture->result->frame = *record;
         if (picture->decoded.frame)
-            flow->accept(flow->context, picture);
+            self->work->accept(self->work->context, picture);
         else
             lp_runs_complete(flow->runs, picture->result);
     } else {
         av_frame_free(&picture->decoded.frame);
     }
     if (!self->on_nvdec)
-        lp_take_core(flow);
+        lp_take_core(self->work->cores);
     lp_track_lap(&self->track, "wait for extractors", record->index);
     return status;
 }
 
-/* Returns LATCHPIPE_ERROR_STOPPED when the rest of the run need not be decoded. */
+/* Returns LATCHPIPE_ERROR_STOPPED when the rest of the run need not be decoded, and LATCHPIPE_END when
+ * software should decode it. */
 static latchpipe_status receive(void *context, lp_decoded *decoded) {
     worker *self = context;
-    const lp_flow *flow = self->flow;
+    const lp_flow *flow = self->claim.flow;
     const lp_selection *selection = &flow->source->selection;
-    lp_picture picture = {.decoded = *decoded};
+    lp_picture picture = {.flow = flow, .decoded = *decoded};
+    self->unmarked_damage &= !decoded->damaged;
+    if (self->on_nvdec && decoded->damaged && flow->decoder != LATCHPIPE_DECODER_NVDEC) {
+        self->unmarked_damage = true;
+        av_frame_free(&picture.decoded.frame);
+        return LATCHPIPE_END;
+    }
     latchpipe_frame record = describe(self, decoded);
     bool wanted = lp_next_wanted(selection, record.index) == record.index &&
                   lp_time_is_wanted(selection, record.timestamp);
 
     latchpipe_status status = LATCHPIPE_OK;
     if (self->on_nvdec)
-        lp_runs_set_session(flow->runs, &self->claim, true);
-    if (wanted && decoded->frame && !flow->colour)
+        lp_schedule_set_session(self->work->schedule, &self->claim, true);
+    if (wanted && decoded->frame && !self->work->colour)
         status = lp_luma_of(&self->converter, &picture.decoded, &picture.image, &self->error);
     if (status != LATCHPIPE_OK) {
         av_frame_free(&picture.decoded.frame);
@@ -121,20 +127,23 @@ static latchpipe_status decode_packet(worker *self, const AVPacket *packet) {
     lp_frame_sink sink = {receive, self};
     if (self->on_nvdec)
         return lp_nvdec_decode(self->session, packet, sink, &self->error);
-    lp_take_core(self->flow);
+    lp_take_core(self->work->cores);
     latchpipe_status status = lp_software_decode(self->software, packet, sink, &self->error);
-    lp_give_core(self->flow);
+    lp_give_core(self->work->cores);
     return status;
 }
 
 static latchpipe_status start_nvdec(worker *self) {
     latchpipe_status status =
         self->session ? LATCHPIPE_OK : lp_nvdec_open(self->decoder->device, &self->session, &self->error);
+    if (status == LATCHPIPE_OK && !self->session_has_stream)
+        status = lp_nvdec_set_stream(self->session, self->claim.flow->source->info, &self->error);
+    self->session_has_stream = status == LATCHPIPE_OK;
     return status == LATCHPIPE_OK ? lp_nvdec_restart(self->session, &self->error) : status;
 }
 
 static latchpipe_status start_software(worker *self) {
-    const lp_video_info *info = self->flow->source->info;
+    const lp_video_info *info = self->claim.flow->source->info;
     int threads = lp_software_threads(info, self->claim.threads);
     /* Parameter sets from later in the stream could replace the header's. */
     bool goes_back = self->claim.first_index < self->software_index;
@@ -156,7 +165,7 @@ static latchpipe_status make_pass(worker *self, bool on_nvdec) {
     lp_runs_rewind(&self->claim);
     latchpipe_status status = on_nvdec ? start_nvdec(self) : start_software(self);
     while (status == LATCHPIPE_OK) {
-        status = lp_runs_next_packet(self->flow->runs, &self->claim, self->packet);
+        status = lp_runs_next_packet(self->claim.flow->runs, &self->claim, self->packet);
         if (status == LATCHPIPE_END)
             return decode_packet(self, NULL);
         if (status == LATCHPIPE_OK)
@@ -166,38 +175,59 @@ static latchpipe_status make_pass(worker *self, bool on_nvdec) {
     return status;
 }
 
-/* Returns LATCHPIPE_END if software should decode the run. */
-static latchpipe_status try_nvdec(worker *self) {
+static void note_failure(worker *self) {
     lp_decoder *decoder = self->decoder;
-    if (self->flow->decoder == LATCHPIPE_DECODER_NVDEC)
-        return make_pass(self, true);
-    latchpipe_status status = LATCHPIPE_END;
-    if (self->claim.repeatable && !self->claim.software_only)
-        status = make_pass(self, true);
-    if (status == LATCHPIPE_OK && self->claim.first_index + self->claim.position != self->claim.end_index)
-        status = LATCHPIPE_END;
-    if (status == LATCHPIPE_ERROR_DEVICE && !atomic_load(&decoder->has_note)) {
+    if (!atomic_load(&decoder->has_note)) {
         decoder->note = self->error;
         atomic_store(&decoder->has_note, true);
     }
+}
+
+/* Returns LATCHPIPE_END if software should decode the run. */
+static latchpipe_status try_nvdec(worker *self) {
+    lp_claim *claim = &self->claim;
+    latchpipe_status status =
+        lp_nvdec_device_check(self->decoder->device, claim->flow->source->info, &self->error);
+    if (claim->flow->decoder == LATCHPIPE_DECODER_NVDEC)
+        return status == LATCHPIPE_OK ? make_pass(self, true) : status;
+    if (status != LATCHPIPE_OK) {
+        note_failure(self);
+        lp_schedule_refuse_nvdec(self->work->schedule, claim);
+        return LATCHPIPE_END;
+    }
+    status = claim->repeatable && !claim->software_only ? make_pass(self, true) : LATCHPIPE_END;
+    if (status == LATCHPIPE_OK && claim->first_index + claim->position != claim->end_index)
+        status = LATCHPIPE_END;
+    if (status == LATCHPIPE_ERROR_DEVICE)
+        note_failure(self);
     if (status != LATCHPIPE_END && status != LATCHPIPE_ERROR_DEVICE)
         return status;
-    lp_runs_set_session(self->flow->runs, &self->claim, false);
+    lp_schedule_set_session(self->work->schedule, claim, false);
     return LATCHPIPE_END;
 }
 
+/* Nothing of one video may reach the next, so only a session's surfaces are kept. */
+static void forget_video(worker *self) {
+    lp_software_close(self->software);
+    self->software = NULL;
+    self->session_has_stream = false;
+}
+
 static latchpipe_status decode_video(worker *self) {
+    if (self->claim.new_flow)
+        forget_video(self);
+    self->unmarked_damage = false;
     latchpipe_status status = self->decoder->device ? try_nvdec(self) : LATCHPIPE_END;
     return status == LATCHPIPE_END ? make_pass(self, false) : status;
 }
 
 /* Among several images, one that cannot be read is reported and keeps its place, as a frame of no size. */
 static latchpipe_status decode_image(worker *self) {
-    lp_flow *flow = self->flow;
+    const lp_flow *flow = self->claim.flow;
     const lp_image_list *images = &flow->source->images;
     lp_decoded decoded;
-    lp_frame_pool_pin(&self->stills.pool, flow->pinner);
-    lp_take_core(flow);
+    lp_frame_pool_pin(&self->stills.pool, self->work->pinner);
+    lp_take_core(self->work->cores);
     latchpipe_status status =
         lp_still_read(&self->stills, images->paths[self->claim.first_index], &decoded, &self->error);
     if (status == LATCHPIPE_ERROR_INPUT && images->count > 1) {
@@ -206,37 +236,37 @@ static latchpipe_status decode_image(worker *self) {
     }
     if (status == LATCHPIPE_OK)
         status = receive(self, &decoded);
-    lp_give_core(flow);
+    lp_give_core(self->work->cores);
     return status;
 }
 
 static void decode_run(worker *self) {
-    lp_runs *runs = self->flow->runs;
+    lp_runs *runs = self->claim.flow->runs;
     lp_track_lap(&self->track, "wait for a run", -1);
-    latchpipe_status status = !self->packet               ? lp_out_of_memory(&self->error)
-                              : self->flow->source->video ? decode_video(self)
-                                                          : decode_image(self);
+    latchpipe_status status = !self->packet                     ? lp_out_of_memory(&self->error)
+                              : self->claim.flow->source->video ? decode_video(self)
+                                                                : decode_image(self);
     if (status != LATCHPIPE_OK && status != LATCHPIPE_ERROR_STOPPED)
         lp_runs_fail(runs, status, &self->error);
     bool had_errors = self->software && !self->on_nvdec && lp_software_lost_frames(self->software);
-    lp_runs_release(runs, &self->claim, status == LATCHPIPE_OK, had_errors);
+    lp_runs_release(runs, &self->claim,
+                    (lp_run_ending){status == LATCHPIPE_OK, had_errors, self->unmarked_damage});
 }
 
 void *lp_decode(void *argument) {
     lp_decoder *decoder = argument;
-    lp_flow *flow = decoder->flow;
-    bool nvdec = decoder->device != NULL, hevc = nvdec && flow->source->info->codec->id == AV_CODEC_ID_HEVC;
+    const lp_decoder_work *work = decoder->work;
+    bool nvdec = decoder->device != NULL;
     worker self = {
         .decoder = decoder,
-        .flow = flow,
+        .work = work,
         .claim = {.nvdec = nvdec,
                   .rank = decoder->rank,
-                  .engines = nvdec ? lp_nvdec_device_engines(decoder->device) : 0,
-                  .speed = hevc ? HEVC_SESSION_SPEED : H264_SESSION_SPEED},
-        .track = lp_trace_add_track(flow->trace, nvdec ? "NVDEC session" : "CPU decoder", decoder->rank),
-        .stills.colour = flow->colour,
+                  .engines = nvdec ? lp_nvdec_device_engines(decoder->device) : 0},
+        .track = lp_trace_add_track(work->trace, nvdec ? "NVDEC session" : "CPU decoder", decoder->rank),
+        .stills.colour = work->colour,
         .packet = av_packet_alloc()};
-    while (lp_runs_claim(flow->runs, &self.claim))
+    while (lp_schedule_claim(work->schedule, &self.claim))
         decode_run(&self);
     lp_track_lap(&self.track, "wait for a run", -1);
     lp_nvdec_close(self.session);

@@ -1,8 +1,5 @@
 #include "pipeline/extraction.h"
 
-#include "io/nvdec.h"
-#include "pipeline/cores.h"
-
 #include <libavutil/time.h>
 
 enum { GPU_IN_FLIGHT = 4, GPU_PICTURES = LP_MAX_GPU_EXTRACTORS * GPU_IN_FLIGHT, MAX_WAITING = 16 };
@@ -28,7 +25,7 @@ typedef struct worker {
 } worker;
 
 struct lp_extraction {
-    lp_flow *flow;
+    const lp_decoder_work *work;
     latchpipe_settings settings;
     pthread_mutex_t lock;
     pthread_cond_t has_picture[2], has_room;
@@ -36,7 +33,7 @@ struct lp_extraction {
     int active; /* CPU or GPU: the kind of worker that takes pictures */
     bool stopping;
     latchpipe_error gpu_failure;
-    char names[2][128]; /* of the devices that have worked */
+    char names[2][LP_DEVICE_NAME_SIZE]; /* of the devices that have worked */
     int counts[2], count;
     int gpu_failures;
     worker workers[];
@@ -53,10 +50,16 @@ static lp_picture pop(ring *list) {
     return picture;
 }
 
-static void free_pictures(ring *list) {
+/* Unless its result was filled, the picture's flow must have failed. */
+static void finish(lp_picture *picture) {
+    av_frame_free(&picture->decoded.frame);
+    lp_runs_complete(picture->flow->runs, picture->result);
+}
+
+static void drop_pictures(ring *list) {
     while (list->count > 0) {
         lp_picture picture = pop(list);
-        av_frame_free(&picture.decoded.frame);
+        finish(&picture);
     }
 }
 
@@ -64,11 +67,12 @@ static void accept_picture(void *context, lp_picture *picture) {
     lp_extraction *pool = context;
     pthread_mutex_lock(&pool->lock);
     while (!pool->stopping &&
-           pool->waiting.count >= (pool->active == GPU ? MAX_WAITING : FFMIN(pool->flow->cores, MAX_WAITING)))
+           pool->waiting.count >=
+               (pool->active == GPU ? MAX_WAITING : FFMIN(pool->work->cores->count, MAX_WAITING)))
         pthread_cond_wait(&pool->has_room, &pool->lock);
     push(&pool->waiting, picture);
     if (pool->stopping)
-        free_pictures(&pool->waiting);
+        drop_pictures(&pool->waiting);
     pthread_cond_signal(&pool->has_picture[pool->active]);
     pthread_mutex_unlock(&pool->lock);
 }
@@ -94,10 +98,10 @@ static latchpipe_status open_extractor(worker *self, latchpipe_error *error) {
     latchpipe_settings settings = pool->settings;
     settings.device = self->kind == GPU ? LATCHPIPE_DEVICE_CUDA : LATCHPIPE_DEVICE_CPU;
     settings.in_flight = self->kind == GPU ? GPU_IN_FLIGHT : 1;
-    settings.timing = pool->flow->trace != NULL;
+    settings.timing = pool->work->trace != NULL;
     for (int i = 0; i < settings.in_flight; i++)
         self->tracks[i] =
-            lp_trace_add_track(pool->flow->trace, self->kind == GPU ? "GPU slot" : "CPU extractor",
+            lp_trace_add_track(pool->work->trace, self->kind == GPU ? "GPU slot" : "CPU extractor",
                                self->rank * settings.in_flight + i);
     latchpipe_status status = latchpipe_extractor_open(&settings, &self->extractor, error);
     lp_track_lap(&self->tracks[0], "open", -1);
@@ -113,24 +117,37 @@ static void note_device(worker *self) {
     pthread_mutex_unlock(&pool->lock);
 }
 
-static latchpipe_status send_picture(worker *self, lp_picture *picture) {
+static latchpipe_status hand_over(worker *self, lp_picture *picture) {
+    lp_cores *cores = self->pool->work->cores;
     latchpipe_status status = self->extractor ? LATCHPIPE_OK : open_extractor(self, &self->error);
     if (status == LATCHPIPE_OK && self->kind == CPU && picture->decoded.session)
         status = lp_nvdec_download(&picture->decoded, &picture->image, &self->downloads, &self->error);
-    push(&self->in_flight, picture);
     if (status != LATCHPIPE_OK)
         return status;
     if (self->kind == CPU)
-        lp_take_core(self->pool->flow);
+        lp_take_core(cores);
     latchpipe_error cause;
     status = latchpipe_extractor_send(self->extractor, &picture->image, &cause);
     if (self->kind == CPU)
-        lp_give_core(self->pool->flow);
+        lp_give_core(cores);
     const char *name = picture->result->frame.name;
     if (status != LATCHPIPE_OK)
-        latchpipe_fail(&self->error, status, "%s: %s", name ? name : self->pool->flow->source->name,
+        latchpipe_fail(&self->error, status, "%s: %s", name ? name : picture->flow->source->name,
                        cause.message);
     return status;
+}
+
+/* Fails only if the GPU does. Any other failure, such as a mask of another size, is one flow's alone. */
+static latchpipe_status send_picture(worker *self, lp_picture *picture) {
+    lp_runs *runs = picture->flow->runs;
+    latchpipe_status status = lp_runs_failed(runs) ? LATCHPIPE_ERROR_STOPPED : hand_over(self, picture);
+    if (status == LATCHPIPE_OK || (status == LATCHPIPE_ERROR_DEVICE && self->kind == GPU)) {
+        push(&self->in_flight, picture);
+        return status;
+    }
+    lp_runs_fail(runs, status, &self->error);
+    finish(picture);
+    return LATCHPIPE_OK;
 }
 
 static bool keep_features(lp_result *result, const latchpipe_features *features, int bits) {
@@ -151,7 +168,8 @@ static bool keep_features(lp_result *result, const latchpipe_features *features,
 static latchpipe_status receive_features(worker *self) {
     const lp_extraction *pool = self->pool;
     /* Waiting for a GPU spins, and image decoders need every core, so a frame just sent is slept through. */
-    if (self->kind == GPU && !pool->flow->source->video && self->in_flight.count == 1)
+    const lp_flow *flow = self->in_flight.pictures[self->in_flight.first].flow;
+    if (self->kind == GPU && !flow->source->video && self->in_flight.count == 1)
         av_usleep(GPU_FRAME_MICROSECONDS);
     latchpipe_features features;
     latchpipe_status status = latchpipe_extractor_receive(self->extractor, &features, &self->error);
@@ -160,7 +178,7 @@ static latchpipe_status receive_features(worker *self) {
     lp_picture picture = pop(&self->in_flight);
     av_frame_free(&picture.decoded.frame);
     if (!keep_features(picture.result, &features, pool->settings.bits))
-        return lp_out_of_memory(&self->error);
+        lp_runs_fail(flow->runs, lp_out_of_memory(&self->error), &self->error);
     if (self->received == 0)
         note_device(self);
     const lp_track *track = &self->tracks[self->kind == GPU ? self->received % GPU_IN_FLIGHT : 0];
@@ -170,7 +188,7 @@ static latchpipe_status receive_features(worker *self) {
         lp_track_span(track, "detect", features.timing.detect, picture.result->frame.index);
         lp_track_span(track, "describe", features.timing.describe, picture.result->frame.index);
     }
-    lp_runs_complete(pool->flow->runs, picture.result);
+    finish(&picture);
     return LATCHPIPE_OK;
 }
 
@@ -198,6 +216,8 @@ static recovery hand_back(worker *self) {
         pool->active = CPU;
         next = OTHERS_GO_ON;
     }
+    if (pool->stopping)
+        drop_pictures(&pool->waiting);
     activate(pool, pool->active);
     pthread_mutex_unlock(&pool->lock);
     return next;
@@ -227,8 +247,8 @@ static void *extract(void *argument) {
         next = status == LATCHPIPE_ERROR_DEVICE && self->kind == GPU ? hand_back(self) : GIVE_UP;
     } while (next == TRY_ALONE);
     if (next == GIVE_UP && status != LATCHPIPE_END)
-        lp_runs_fail(self->pool->flow->runs, status, &self->error);
-    free_pictures(&self->in_flight);
+        lp_extraction_fail(self->pool, status, &self->error);
+    drop_pictures(&self->in_flight);
     lp_frame_pool_free(&self->downloads);
     return NULL;
 }
@@ -248,21 +268,21 @@ static latchpipe_status add_worker(lp_extraction *pool, int kind, latchpipe_erro
     return status;
 }
 
-latchpipe_status lp_extraction_open(lp_flow *flow, const latchpipe_settings *settings,
+latchpipe_status lp_extraction_open(lp_decoder_work *work, const latchpipe_settings *settings,
                                     lp_extraction **extraction, latchpipe_error *error) {
-    int cpu_workers = settings->device == LATCHPIPE_DEVICE_CUDA ? 0 : flow->cores;
+    int cpu_workers = settings->device == LATCHPIPE_DEVICE_CUDA ? 0 : work->cores->count;
     lp_extraction *pool = *extraction =
         calloc(1, sizeof *pool + (size_t)(cpu_workers + LP_MAX_GPU_EXTRACTORS) * sizeof(worker));
     if (!pool)
         return lp_out_of_memory(error);
-    pool->flow = flow;
+    pool->work = work;
     pool->settings = *settings;
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->has_picture[CPU], NULL);
     pthread_cond_init(&pool->has_picture[GPU], NULL);
     pthread_cond_init(&pool->has_room, NULL);
-    flow->accept = accept_picture;
-    flow->context = pool;
+    work->accept = accept_picture;
+    work->context = pool;
     latchpipe_status status = LATCHPIPE_OK;
     while (status == LATCHPIPE_OK && pool->count < cpu_workers)
         status = add_worker(pool, CPU, error);
@@ -278,34 +298,35 @@ latchpipe_status lp_extraction_add_gpu(lp_extraction *extraction, latchpipe_erro
     return status;
 }
 
-void lp_extraction_summarize(lp_extraction *extraction, latchpipe_job_summary *summary) {
-    pthread_mutex_lock(&extraction->lock);
-    const char *cpu = extraction->names[CPU], *gpu = extraction->names[GPU];
-    (void)snprintf(summary->device, sizeof summary->device, "%s%s%s", gpu, *gpu && *cpu ? " and " : "",
-                   *gpu || *cpu ? cpu : "no device");
-    if (extraction->gpu_failure.message[0])
-        summary->note = extraction->gpu_failure;
-    pthread_mutex_unlock(&extraction->lock);
-}
-
-void lp_extraction_stop(lp_extraction *extraction) {
-    if (!extraction)
-        return;
+void lp_extraction_fail(lp_extraction *extraction, latchpipe_status status, const latchpipe_error *error) {
+    lp_schedule_fail(extraction->work->schedule, status, error);
     pthread_mutex_lock(&extraction->lock);
     extraction->stopping = true;
+    drop_pictures(&extraction->waiting);
     activate(extraction, CPU);
     activate(extraction, GPU);
     pthread_mutex_unlock(&extraction->lock);
-    for (int i = 0; i < extraction->count; i++)
-        pthread_join(extraction->workers[i].thread, NULL);
+}
+
+void lp_extraction_tally(lp_extraction *extraction, lp_usage *usage) {
     pthread_mutex_lock(&extraction->lock);
-    free_pictures(&extraction->waiting);
+    if (*extraction->names[CPU])
+        memcpy(usage->cpu, extraction->names[CPU], sizeof usage->cpu);
+    if (*extraction->names[GPU]) {
+        memcpy(usage->gpu, extraction->names[GPU], sizeof usage->gpu);
+        usage->gpus++;
+    }
+    if (extraction->gpu_failure.message[0])
+        usage->note = extraction->gpu_failure;
     pthread_mutex_unlock(&extraction->lock);
 }
 
 void lp_extraction_close(lp_extraction *extraction) {
     if (!extraction)
         return;
+    lp_extraction_fail(extraction, LATCHPIPE_ERROR_STOPPED, NULL);
+    for (int i = 0; i < extraction->count; i++)
+        pthread_join(extraction->workers[i].thread, NULL);
     pthread_cond_destroy(&extraction->has_room);
     pthread_cond_destroy(&extraction->has_picture[CPU]);
     pthread_cond_destroy(&extraction->has_picture[GPU]);

@@ -4,24 +4,24 @@
 #ifndef LATCHPIPE_PIPELINE_EXTRACTION_H
 #define LATCHPIPE_PIPELINE_EXTRACTION_H
 
-#include "pipeline/flow.h"
+#include "pipeline/decoder.h"
 
 typedef struct lp_extraction lp_extraction;
 
-/* Starts the CPU threads, unless `settings` demand CUDA, and becomes the flow's taker of pictures. */
-latchpipe_status lp_extraction_open(lp_flow *flow, const latchpipe_settings *settings,
+/* Starts the CPU threads, unless `settings` demand CUDA, and becomes the decoders' taker of pictures. */
+latchpipe_status lp_extraction_open(lp_decoder_work *work, const latchpipe_settings *settings,
                                     lp_extraction **extraction, latchpipe_error *error);
 
-/* Opens one more extractor on the GPU. One other thread may call it while the job runs. */
+/* Opens one more extractor on the GPU. One other thread may call it while the pool works. */
 latchpipe_status lp_extraction_add_gpu(lp_extraction *extraction, latchpipe_error *error);
 
-/* Fills the summary's device, and its note if the GPU failed. */
-void lp_extraction_summarize(lp_extraction *extraction, latchpipe_job_summary *summary);
+/* Fails the schedule, and drops every picture, those that still arrive too. Any thread may call it. */
+void lp_extraction_fail(lp_extraction *extraction, latchpipe_status status, const latchpipe_error *error);
 
-/* Ends the threads and frees every picture, those that still arrive too. NULL is allowed. */
-void lp_extraction_stop(lp_extraction *extraction);
+/* Adds the devices that have worked, and the note if the GPU failed. */
+void lp_extraction_tally(lp_extraction *extraction, lp_usage *usage);
 
-/* Call it after `stop`, once the decoders have ended. NULL is allowed. */
+/* Call it once the flows have stopped. NULL is allowed. */
 void lp_extraction_close(lp_extraction *extraction);
 
 enum { LP_MAX_GPU_EXTRACTORS = 3 };

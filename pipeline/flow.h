@@ -1,4 +1,5 @@
-/* What the stages of a running job share.
+/* One job's way through the stages. Its demuxer and its queue are its own. The decoders and the extractors
+ * serve any number of flows at once.
  *
  *     demuxer -> runs of packets -> decoders -> pictures -> extractors -> results, in order -> reader
  */
@@ -6,45 +7,40 @@
 #define LATCHPIPE_PIPELINE_FLOW_H
 
 #include "io/decoded.h"
-#include "pipeline/runs.h"
+#include "pipeline/schedule.h"
 #include "pipeline/source.h"
 #include "pipeline/trace.h"
 
-#include <semaphore.h>
-#include <stdatomic.h>
+#include <pthread.h>
 
-/* A wanted frame on its way from a decoder. */
-typedef struct lp_picture {
-    lp_decoded decoded;
-    latchpipe_image image; /* its luma, unless the flow keeps colour */
-    lp_result *result;     /* filled but for the features */
-} lp_picture;
-
+/* The owner sets the first three fields and zeroes the rest. */
 typedef struct lp_flow {
     lp_source *source;
     lp_trace *trace;
-    int cores;
     latchpipe_decoder decoder;
-    bool colour; /* decoders leave frames in their own formats */
 
-    /* Takes over a picture, on a decoder's thread. Sooner or later it frees the frame and, unless the job
-     * fails, completes the result. */
-    void (*accept)(void *context, lp_picture *picture);
-    void *context;
-
-    const lp_pinner *_Atomic pinner; /* set once a GPU extracts */
-
-    lp_runs *runs;
-    sem_t free_cores; /* CPU decoders and extractors each hold one while they compute */
+    lp_runs *runs; /* where the results arrive; NULL unless the flow has started */
+    pthread_t demuxer;
 } lp_flow;
 
-/* These threads block all signals, so the wait is never cut short. */
-static inline void lp_take_core(lp_flow *flow) {
-    sem_wait(&flow->free_cores);
-}
+/* A wanted frame on its way from a decoder. */
+typedef struct lp_picture {
+    const lp_flow *flow; /* it lasts until the result is completed */
+    lp_decoded decoded;
+    latchpipe_image image; /* its luma, unless the decoders keep colour */
+    lp_result *result;     /* filled but for the features */
+} lp_picture;
 
-static inline void lp_give_core(lp_flow *flow) {
-    sem_post(&flow->free_cores);
-}
+/* Whether NVDEC could decode the source. Opens nothing. */
+latchpipe_status lp_check_nvdec(const lp_source *source, latchpipe_error *error);
+
+/* Whether it should, given the choice of decoder. */
+bool lp_suits_nvdec(const lp_source *source, latchpipe_decoder decoder);
+
+/* Opens the queue and starts the demuxer. The flow must stay where it is until it is stopped. */
+latchpipe_status lp_flow_start(lp_flow *flow, lp_schedule *schedule, latchpipe_error *error);
+
+/* Drops what is left of the work, and waits until no thread has any of it. */
+void lp_flow_stop(lp_flow *flow);
 
 #endif

@@ -1,23 +1,19 @@
 /* The job API: opens the inputs, reads the stages' results in order, and tells the caller what happens. */
-#include "io/byte_source.h"
-#include "io/mask.h"
-#include "io/outfile.h"
-#include "pipeline/decoding.h"
-#include "pipeline/output.h"
-#include "pipeline/stages.h"
+#include "pipeline/job.h"
 
-enum { MAX_ARRANGEMENT_BYTES = 1 << 20 };
+#include "io/outfile.h"
+#include "pipeline/output.h"
+#include "pipeline/setup.h"
 
 struct latchpipe_job {
     latchpipe_job_settings settings;
-    latchpipe_image mask;
-    uint8_t *arrangement;
+    lp_setup setup;             /* empty if the stages are shared */
     const char *other_files[2]; /* the mask's and the arrangement's, if given */
     int other_file_count;
     lp_source source;
-    lp_trace *trace;
+    lp_flow flow;
     lp_track track;
-    lp_stages *stages;
+    lp_stages *own_stages, *shared_stages; /* at most one of them */
 
     latchpipe_status outcome; /* once it is not LATCHPIPE_OK, every call returns it */
     latchpipe_error error;
@@ -31,58 +27,44 @@ void latchpipe_default_job_settings(latchpipe_job_settings *settings) {
     latchpipe_default_settings(&settings->features);
 }
 
-static latchpipe_status load_arrangement(latchpipe_job *job, const char *path, latchpipe_error *error) {
-    unsigned capacity = 0;
-    size_t size = 0;
-    latchpipe_status status =
-        lp_read_file(path, MAX_ARRANGEMENT_BYTES, &job->arrangement, &capacity, &size, error);
-    if (status != LATCHPIPE_OK)
-        return status;
-    if (memchr(job->arrangement, 0, size))
-        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: not ASCII or UTF-8 text", path);
-    job->settings.features.arrangement = (const char *)job->arrangement;
-    latchpipe_error cause;
-    if (latchpipe_check_settings(&job->settings.features, NULL, &cause) != LATCHPIPE_OK)
-        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: %s", path, cause.message);
-    return LATCHPIPE_OK;
-}
-
-static latchpipe_status prepare(latchpipe_job *job, latchpipe_error *error) {
-    latchpipe_job_settings *settings = &job->settings;
-    if (settings->threads < 0 || settings->threads > LATCHPIPE_MAX_THREADS)
-        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "there can be at most %d threads",
-                              LATCHPIPE_MAX_THREADS);
+static latchpipe_status open_source(latchpipe_job *job, const latchpipe_job_settings *settings,
+                                    latchpipe_error *error) {
+    job->settings = *settings;
+    job->flow = (lp_flow){.source = &job->source, .decoder = settings->decoder};
     if (settings->mask_path)
         job->other_files[job->other_file_count++] = settings->mask_path;
     if (settings->arrangement_path)
         job->other_files[job->other_file_count++] = settings->arrangement_path;
-    latchpipe_status status = latchpipe_check_settings(&settings->features, NULL, error);
-    if (status == LATCHPIPE_OK && settings->arrangement_path)
-        status = load_arrangement(job, settings->arrangement_path, error);
-    if (status == LATCHPIPE_OK)
-        status = lp_source_open(settings, &job->source, error);
+    latchpipe_status status = lp_source_open(settings, &job->source, error);
     if (status == LATCHPIPE_OK && settings->decoder == LATCHPIPE_DECODER_NVDEC)
-        status = lp_decoding_check_nvdec(&job->source, error);
-    if (status == LATCHPIPE_OK && settings->mask_path) {
-        status = lp_mask_read(settings->mask_path, &job->mask, error);
-        settings->features.mask = &job->mask;
+        status = lp_check_nvdec(&job->source, error);
+    return status;
+}
+
+latchpipe_status lp_job_open_shared(const latchpipe_job_settings *settings, lp_stages *stages,
+                                    latchpipe_job **job, latchpipe_error *error) {
+    latchpipe_job *self = *job = calloc(1, sizeof *self);
+    if (!self)
+        return lp_out_of_memory(error);
+    self->shared_stages = stages;
+    self->first_damaged = -1;
+    latchpipe_status status = stages ? LATCHPIPE_OK : lp_setup_load(&self->setup, settings, error);
+    if (status == LATCHPIPE_OK)
+        status = open_source(self, stages ? settings : &self->setup.settings, error);
+    if (status != LATCHPIPE_OK) {
+        latchpipe_job_close(self);
+        *job = NULL;
     }
     return status;
 }
 
 latchpipe_status latchpipe_job_open(const latchpipe_job_settings *settings, latchpipe_job **job,
                                     latchpipe_error *error) {
-    *job = calloc(1, sizeof **job);
-    if (!*job)
-        return lp_out_of_memory(error);
-    (*job)->settings = *settings;
-    (*job)->first_damaged = -1;
-    latchpipe_status status = prepare(*job, error);
-    if (status != LATCHPIPE_OK) {
-        latchpipe_job_close(*job);
-        *job = NULL;
-    }
-    return status;
+    return lp_job_open_shared(settings, NULL, job, error);
+}
+
+bool lp_job_has_begun(const latchpipe_job *job) {
+    return job->flow.runs || job->outcome != LATCHPIPE_OK;
 }
 
 static void report(latchpipe_job *job, const char *message) {
@@ -128,19 +110,20 @@ static void count_frame(latchpipe_job *job, const latchpipe_frame *frame) {
 static latchpipe_status conclude(latchpipe_job *job) {
     const latchpipe_job_settings *settings = &job->settings;
     report_damaged_stretch(job);
-    latchpipe_status status = lp_stages_await_gpu(job->stages, &job->error);
+    latchpipe_status status =
+        job->own_stages ? lp_stages_await_gpu(job->own_stages, &job->error) : LATCHPIPE_OK;
     if (status == LATCHPIPE_OK && job->progress.frames == 0 && job->progress.resumed_at == 0)
         status = latchpipe_fail(&job->error, LATCHPIPE_ERROR_INPUT, "%s: %s", job->source.name,
                                 settings->start > 0 || settings->end > 0 ? "no frame lies in the chosen time"
                                                                          : "no frame could be decoded");
     if (status == LATCHPIPE_OK)
-        status = lp_trace_flush(job->trace, &job->error);
+        status = lp_trace_flush(job->flow.trace, &job->error);
     return status == LATCHPIPE_OK ? LATCHPIPE_END : status;
 }
 
 static latchpipe_status await_frame(latchpipe_job *job, latchpipe_frame *frame) {
     const latchpipe_job_settings *settings = &job->settings;
-    lp_runs *runs = lp_stages_runs(job->stages);
+    lp_runs *runs = job->flow.runs;
     for (;;) {
         if (settings->should_stop && settings->should_stop(settings->user))
             lp_runs_fail(runs, LATCHPIPE_ERROR_STOPPED, NULL);
@@ -176,27 +159,32 @@ static latchpipe_status open_trace(latchpipe_job *job, latchpipe_destination out
     if (status == LATCHPIPE_OK)
         status = lp_outfile_spare_inputs(path, job->other_files, job->other_file_count, error);
     if (status == LATCHPIPE_OK)
-        status =
-            lp_trace_open(&(latchpipe_destination){.path = path, .force = output.force}, &job->trace, error);
-    job->track = lp_trace_add_track(job->trace, "writer", 0);
+        status = lp_trace_open(&(latchpipe_destination){.path = path, .force = output.force},
+                               &job->flow.trace, error);
+    job->track = lp_trace_add_track(job->flow.trace, "writer", 0);
     return status;
+}
+
+static void stop(latchpipe_job *job) {
+    lp_flow_stop(&job->flow);
+    lp_stages_close(job->own_stages);
+    job->own_stages = NULL;
 }
 
 static latchpipe_status start(latchpipe_job *job) {
     job->progress.expected = lp_source_expected_frames(&job->source);
-    latchpipe_status status =
-        lp_stages_start(&job->settings, &job->source, job->trace, &job->stages, &job->error);
-    if (status != LATCHPIPE_OK) {
-        lp_stages_close(job->stages);
-        job->stages = NULL;
-    }
+    if (job->shared_stages)
+        return lp_flow_start(&job->flow, lp_stages_schedule(job->shared_stages), &job->error);
+    latchpipe_status status = lp_stages_start(&job->settings, &job->flow, &job->own_stages, &job->error);
+    if (status != LATCHPIPE_OK)
+        stop(job);
     return status;
 }
 
 latchpipe_status latchpipe_job_next(latchpipe_job *job, latchpipe_frame *frame, latchpipe_error *error) {
-    if (job->outcome == LATCHPIPE_OK && !job->trace)
+    if (job->outcome == LATCHPIPE_OK && !job->flow.trace)
         job->outcome = open_trace(job, (latchpipe_destination){0}, &job->error);
-    if (job->outcome == LATCHPIPE_OK && !job->stages)
+    if (job->outcome == LATCHPIPE_OK && !job->flow.runs)
         job->outcome = start(job);
     if (job->outcome == LATCHPIPE_OK)
         job->outcome = await_frame(job, frame);
@@ -244,15 +232,15 @@ static latchpipe_status write_next(latchpipe_job *job, lp_output *file, latchpip
 
 latchpipe_status latchpipe_job_write(latchpipe_job *job, const latchpipe_job_output *output,
                                      latchpipe_error *error) {
-    if (job->stages || job->outcome != LATCHPIPE_OK)
+    if (lp_job_has_begun(job))
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "the job has already begun");
     lp_output *file = NULL;
     latchpipe_status status = open_trace(job, output->destination, error);
     if (status == LATCHPIPE_OK)
         status = open_output(job, output, &file, error);
     if (status != LATCHPIPE_OK) {
-        lp_trace_close(job->trace, false);
-        job->trace = NULL;
+        lp_trace_close(job->flow.trace, false);
+        job->flow.trace = NULL;
         job->track = (lp_track){0};
         return status;
     }
@@ -272,19 +260,22 @@ latchpipe_status latchpipe_job_write(latchpipe_job *job, const latchpipe_job_out
 
 void latchpipe_job_get_summary(latchpipe_job *job, latchpipe_job_summary *summary) {
     *summary = (latchpipe_job_summary){.progress = job->progress, .totals = job->totals};
-    if (job->stages)
-        lp_stages_summarize(job->stages, summary);
+    if (!job->own_stages)
+        return;
+    lp_usage usage = {0};
+    lp_stages_tally(job->own_stages, &usage);
+    lp_usage_describe(&usage, job->source.info ? avcodec_get_name(job->source.info->codec->id) : "images",
+                      summary);
 }
 
 void latchpipe_job_close(latchpipe_job *job) {
     if (!job)
         return;
-    bool began = job->stages;
-    lp_stages_close(job->stages);
+    bool began = job->flow.runs;
+    stop(job);
     lp_track_lap(&job->track, "close", -1);
-    lp_trace_close(job->trace, began);
+    lp_trace_close(job->flow.trace, began);
     lp_source_close(&job->source);
-    free((void *)job->mask.pixels);
-    av_free(job->arrangement);
+    lp_setup_free(&job->setup);
     free(job);
 }

@@ -1,8 +1,10 @@
 #include "pipeline/pairing.h"
 
-#include "io/byte_source.h"
 #include "io/errors.h"
+#include "io/text.h"
 
+#include <libavutil/common.h>
+#include <libavutil/mem.h>
 #include <stdlib.h>
 
 enum { MAX_PAIR_LIST_BYTES = 1 << 30 };
@@ -23,12 +25,10 @@ static latchpipe_status read_frames(lp_pairing *pairing, const latchpipe_file *f
 static latchpipe_status read_list(lp_pairing *pairing, const char *path, latchpipe_error *error) {
     const lp_frame_labels sides[] = {{pairing->labels, pairing->frame_counts[0]},
                                      {pairing->labels + pairing->second_start, pairing->frame_counts[1]}};
-    uint8_t *text = NULL;
-    unsigned capacity = 0;
-    size_t size = 0;
-    latchpipe_status status = lp_read_file(path, MAX_PAIR_LIST_BYTES, &text, &capacity, &size, error);
+    char *text = NULL;
+    latchpipe_status status = lp_text_read(path, MAX_PAIR_LIST_BYTES, &text, error);
     if (!status)
-        status = lp_pair_list_parse((char *)text, size, path, sides, &pairing->list, error);
+        status = lp_pair_list_parse(text, path, sides, &pairing->list, error);
     av_free(text);
     pairing->pair_count = pairing->list.count;
     return status;

@@ -1,6 +1,7 @@
 #include "pipeline/provenance.h"
 
 #include "io/blocks.h"
+#include "io/glance.h"
 
 #include <assert.h>
 #include <inttypes.h>
@@ -72,6 +73,9 @@ static latchpipe_status add_source(lp_provenance *provenance, const lp_output_pl
         bytes += file.st_size;
         rereadable = S_ISREG(file.st_mode);
     }
+    lp_glance video;
+    if (rereadable && plan->stream >= 0 && lp_glance_at(plan->files[0], &video, NULL) == LATCHPIPE_OK)
+        av_murmur3_update(hash, (const uint8_t *)&video.contents, sizeof video.contents);
     if (plan->resume && !rereadable)
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "--resume needs an input that is a file");
     provenance->stamp = (digest(hash) | 1) & ~(uint64_t)LP_FLAG_LOSS;
@@ -121,6 +125,32 @@ latchpipe_status lp_provenance_gather(const lp_output_plan *plan, lp_provenance 
         status = add_source(provenance, plan, hash, error);
     if (!status)
         add_options(provenance, plan, hash);
+    av_free(hash);
+    return status;
+}
+
+latchpipe_status lp_provenance_hash_options(const latchpipe_job_settings *settings, int keyframes,
+                                            uint64_t *result, latchpipe_error *error) {
+    const lp_output_plan plan = {.settings = &settings->features,
+                                 .keyframes = keyframes,
+                                 .start = (double)settings->start / AV_TIME_BASE,
+                                 .end = (double)settings->end / AV_TIME_BASE,
+                                 .every = settings->every};
+    lp_provenance provenance = {0};
+    uint64_t arrangement = 0;
+    struct AVMurMur3 *hash = av_murmur3_alloc();
+    if (!hash)
+        return lp_out_of_memory(error);
+    latchpipe_status status = latchpipe_check_settings(plan.settings, &arrangement, error);
+    add(&provenance, "bits", "%d", plan.settings->bits);
+    add(&provenance, "stream", "%d", settings->stream);
+    add_options(&provenance, &plan, hash);
+    av_murmur3_init_seeded(hash, arrangement);
+    for (int i = 0; i < provenance.header.property_count; i++) {
+        hash_text(hash, provenance.properties[i].name);
+        hash_text(hash, provenance.properties[i].value);
+    }
+    *result = digest(hash);
     av_free(hash);
     return status;
 }

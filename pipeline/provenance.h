@@ -6,6 +6,7 @@
 
 #include "pipeline/output.h"
 
+#include <latchpipe/job.h>
 #include <limits.h>
 
 enum { LP_MAX_PROPERTIES = 16 };
@@ -20,5 +21,9 @@ typedef struct lp_provenance {
 
 latchpipe_status lp_provenance_gather(const lp_output_plan *plan, lp_provenance *provenance,
                                       latchpipe_error *error);
+
+/* A hash of all that decides an output's bytes, apart from the input. */
+latchpipe_status lp_provenance_hash_options(const latchpipe_job_settings *settings, int keyframes,
+                                            uint64_t *result, latchpipe_error *error);
 
 #endif

@@ -6,8 +6,7 @@
 #include "pipeline/runs_state.h"
 
 #include "io/decoded.h"
-
-#include <time.h>
+#include "pipeline/cores.h"
 
 enum {
     MEBIBYTE = 1 << 20,
@@ -18,56 +17,59 @@ enum {
     MAX_RESULTS = 8192,
     OLDEST_RUN_RESULTS = 32, /* what the oldest run may hold in a full queue */
     WAKE_MARGIN = 16,        /* results read before waiting decoders are woken */
-    READER_PATIENCE_NANOSECONDS = 100000000,
-    NANOSECONDS_PER_SECOND = 1000000000,
 };
 
-static size_t budget(const lp_runs *runs, size_t mebibytes_per_core) {
-    int cores = runs->sessions_proven ? MAX_BUDGET_CORES : FFMIN(runs->plan.cores, MAX_BUDGET_CORES);
+/* For all queues together. */
+static size_t budget(const lp_schedule *schedule, size_t mebibytes_per_core) {
+    int cores = schedule->sessions_proven ? MAX_BUDGET_CORES : FFMIN(schedule->cores, MAX_BUDGET_CORES);
     return cores * mebibytes_per_core * MEBIBYTE;
 }
 
-static int result_limit(const lp_runs *runs) {
-    size_t count = budget(runs, RESULT_MEBIBYTES_PER_CORE) / FFMAX(runs->plan.result_bytes, 1);
+static int result_limit(const lp_schedule *schedule) {
+    size_t count = budget(schedule, RESULT_MEBIBYTES_PER_CORE) / FFMAX(schedule->result_bytes, 1);
     return (int)FFMAX(FFMIN(count, MAX_RESULTS), 2 * (size_t)WAKE_MARGIN);
 }
 
-lp_runs *lp_runs_open(const lp_runs_plan *plan) {
+lp_runs *lp_runs_open(lp_schedule *schedule, const lp_runs_plan *plan) {
     lp_runs *runs = calloc(1, sizeof *runs);
     if (!runs)
         return NULL;
+    runs->schedule = schedule;
     runs->plan = *plan;
     runs->primed = plan->live;
-    pthread_mutex_init(&runs->lock, NULL);
     pthread_cond_init(&runs->for_demuxer, NULL);
-    pthread_cond_init(&runs->for_work, NULL);
-    pthread_cond_init(&runs->for_room, NULL);
     pthread_cond_init(&runs->for_reader, NULL);
     STAILQ_INIT(&runs->order);
     TAILQ_INIT(&runs->work);
-    STAILQ_INIT(&runs->spare_results);
+    pthread_mutex_lock(&schedule->lock);
+    TAILQ_INSERT_TAIL(&schedule->queues, runs, link);
+    schedule->queue_count++;
+    runs->serial = ++schedule->queues_opened;
+    runs->failure = schedule->failure;
+    runs->error = schedule->error;
+    pthread_mutex_unlock(&schedule->lock);
     return runs;
 }
 
-static void fail_locked(lp_runs *runs, latchpipe_status status, const char *message) {
+void lp_runs_fail_locked(lp_runs *runs, latchpipe_status status, const char *message) {
     if (!runs->failure)
         runs->failure = latchpipe_fail(&runs->error, status, "%s", message);
     pthread_cond_broadcast(&runs->for_demuxer);
-    pthread_cond_broadcast(&runs->for_work);
-    pthread_cond_broadcast(&runs->for_room);
+    pthread_cond_broadcast(&runs->schedule->for_work);
+    pthread_cond_broadcast(&runs->schedule->for_room);
     pthread_cond_broadcast(&runs->for_reader);
 }
 
 void lp_runs_fail(lp_runs *runs, latchpipe_status status, const latchpipe_error *error) {
-    pthread_mutex_lock(&runs->lock);
-    fail_locked(runs, status, error ? error->message : "stopped");
-    pthread_mutex_unlock(&runs->lock);
+    pthread_mutex_lock(&runs->schedule->lock);
+    lp_runs_fail_locked(runs, status, error ? error->message : "stopped");
+    pthread_mutex_unlock(&runs->schedule->lock);
 }
 
 /* Fails the job unless an allocation succeeded, and says which. */
 static bool allocated(lp_runs *runs, bool success) {
     if (!success)
-        fail_locked(runs, LATCHPIPE_ERROR_MEMORY, "out of memory");
+        lp_runs_fail_locked(runs, LATCHPIPE_ERROR_MEMORY, "out of memory");
     return success;
 }
 
@@ -75,12 +77,12 @@ static bool allocated(lp_runs *runs, bool success) {
 static latchpipe_status leave(lp_runs *runs, latchpipe_status status) {
     if (runs->failure)
         status = LATCHPIPE_ERROR_STOPPED;
-    pthread_mutex_unlock(&runs->lock);
+    pthread_mutex_unlock(&runs->schedule->lock);
     return status;
 }
 
 bool lp_runs_failed(lp_runs *runs) {
-    pthread_mutex_lock(&runs->lock);
+    pthread_mutex_lock(&runs->schedule->lock);
     return leave(runs, LATCHPIPE_OK) != LATCHPIPE_OK;
 }
 
@@ -104,13 +106,13 @@ static void mark_done(lp_runs *runs, lp_run *run) {
     pthread_cond_signal(&runs->for_demuxer);
     pthread_cond_signal(&runs->for_reader);
     if (TAILQ_EMPTY(&runs->work))
-        pthread_cond_broadcast(&runs->for_work);
+        pthread_cond_broadcast(&runs->schedule->for_work);
 }
 
 static lp_result *append_result(lp_runs *runs, lp_run *run) {
-    lp_result *result = STAILQ_FIRST(&runs->spare_results);
+    lp_result *result = STAILQ_FIRST(&runs->schedule->spare_results);
     if (result)
-        STAILQ_REMOVE_HEAD(&runs->spare_results, link);
+        STAILQ_REMOVE_HEAD(&runs->schedule->spare_results, link);
     else
         result = calloc(1, sizeof *result);
     if (!allocated(runs, result != NULL))
@@ -118,7 +120,7 @@ static lp_result *append_result(lp_runs *runs, lp_run *run) {
     *result = (lp_result){.storage = result->storage, .capacity = result->capacity};
     STAILQ_INSERT_TAIL(&run->results, result, link);
     run->result_count++;
-    runs->result_count++;
+    runs->schedule->result_count++;
     return result;
 }
 
@@ -133,9 +135,9 @@ static void append_fault(lp_runs *runs, lp_run *run, const char *message) {
 
 static void rest_demuxer(lp_runs *runs) {
     if (!runs->primed)
-        pthread_cond_broadcast(&runs->for_work);
+        pthread_cond_broadcast(&runs->schedule->for_work);
     runs->primed = true;
-    pthread_cond_wait(&runs->for_demuxer, &runs->lock);
+    pthread_cond_wait(&runs->for_demuxer, &runs->schedule->lock);
 }
 
 /* A run with no wanted frame is done at once, undecoded. */
@@ -146,7 +148,7 @@ static void close_run(lp_runs *runs, lp_run *run) {
     if (!wanted && !run->uncounted && !run->claim && !run->done)
         mark_done(runs, run);
     else
-        pthread_cond_broadcast(&runs->for_work);
+        pthread_cond_broadcast(&runs->schedule->for_work);
 }
 
 /* Closes the open run and returns the index that follows it. */
@@ -163,7 +165,7 @@ static int64_t end_run(lp_runs *runs) {
 }
 
 latchpipe_status lp_runs_begin(lp_runs *runs) {
-    pthread_mutex_lock(&runs->lock);
+    pthread_mutex_lock(&runs->schedule->lock);
     int64_t index = end_run(runs);
     if (lp_next_wanted(&runs->plan.selection, index) == INT64_MAX)
         return leave(runs, LATCHPIPE_END);
@@ -191,16 +193,25 @@ static void append_packet(lp_runs *runs, lp_run *run, const AVPacket *packet) {
     STAILQ_INSERT_TAIL(&run->packets, queued, link);
     run->packet_bytes += (size_t)packet->size + PACKET_OVERHEAD;
     runs->packet_bytes += (size_t)packet->size + PACKET_OVERHEAD;
-    run->streaming |= runs->plan.live || run->packet_bytes > budget(runs, PACKET_MEBIBYTES_PER_CORE) / 2;
+    run->streaming |=
+        runs->plan.live || run->packet_bytes > budget(runs->schedule, PACKET_MEBIBYTES_PER_CORE) / 2;
     if (run->streaming) {
         runs->primed = true;
-        pthread_cond_broadcast(&runs->for_work);
+        pthread_cond_broadcast(&runs->schedule->for_work);
     }
+}
+
+/* Beyond its share of the budget, a queue may hold only the run that no decoder can take until it is whole.
+ */
+static bool holds_too_much(const lp_runs *runs, const lp_run *open) {
+    const lp_schedule *schedule = runs->schedule;
+    return runs->packet_bytes > budget(schedule, PACKET_MEBIBYTES_PER_CORE) / (size_t)schedule->queue_count &&
+           (open->streaming || runs->packet_bytes > open->packet_bytes);
 }
 
 latchpipe_status lp_runs_add(lp_runs *runs, const AVPacket *packet, lp_packet_facts facts,
                              bool time_is_wanted) {
-    pthread_mutex_lock(&runs->lock);
+    pthread_mutex_lock(&runs->schedule->lock);
     lp_run *run = runs->open;
     if (run->done)
         return leave(runs, LATCHPIPE_END);
@@ -210,35 +221,35 @@ latchpipe_status lp_runs_add(lp_runs *runs, const AVPacket *packet, lp_packet_fa
     run->time_is_wanted |= time_is_wanted;
     if (packet)
         append_packet(runs, run, packet);
-    while (!runs->failure && runs->packet_bytes > budget(runs, PACKET_MEBIBYTES_PER_CORE))
+    while (!runs->failure && holds_too_much(runs, run))
         rest_demuxer(runs);
     return leave(runs, LATCHPIPE_OK);
 }
 
 void lp_runs_add_fault(lp_runs *runs, const char *message) {
-    pthread_mutex_lock(&runs->lock);
+    pthread_mutex_lock(&runs->schedule->lock);
     append_fault(runs, runs->open, message);
-    pthread_mutex_unlock(&runs->lock);
+    pthread_mutex_unlock(&runs->schedule->lock);
 }
 
 void lp_runs_end_input(lp_runs *runs) {
-    pthread_mutex_lock(&runs->lock);
+    pthread_mutex_lock(&runs->schedule->lock);
     if (runs->open)
         close_run(runs, runs->open);
     runs->open = NULL;
     runs->primed = runs->input_ended = true;
-    pthread_cond_broadcast(&runs->for_work);
+    pthread_cond_broadcast(&runs->schedule->for_work);
     pthread_cond_signal(&runs->for_reader);
-    pthread_mutex_unlock(&runs->lock);
+    pthread_mutex_unlock(&runs->schedule->lock);
 }
 
 latchpipe_status lp_runs_next_packet(lp_runs *runs, lp_claim *claim, AVPacket *packet) {
-    pthread_mutex_lock(&runs->lock);
+    pthread_mutex_lock(&runs->schedule->lock);
     lp_run *run = claim->run;
     if (!run)
         return leave(runs, LATCHPIPE_ERROR_STOPPED);
     while (!run->closed && STAILQ_EMPTY(&run->packets) && !runs->failure)
-        pthread_cond_wait(&runs->for_work, &runs->lock);
+        pthread_cond_wait(&runs->schedule->for_work, &runs->schedule->lock);
     lp_queued_packet *next =
         claim->last_packet ? STAILQ_NEXT(claim->last_packet, link) : STAILQ_FIRST(&run->packets);
     if (!next)
@@ -257,17 +268,17 @@ void lp_runs_rewind(lp_claim *claim) {
 }
 
 static bool has_room(const lp_runs *runs, const lp_run *run) {
-    return runs->result_count < result_limit(runs) ||
+    return runs->schedule->result_count < result_limit(runs->schedule) ||
            (run == STAILQ_FIRST(&runs->order) && run->result_count < OLDEST_RUN_RESULTS);
 }
 
 latchpipe_status lp_runs_place(lp_runs *runs, lp_claim *claim, bool wanted, lp_result **result) {
     *result = NULL;
-    pthread_mutex_lock(&runs->lock);
+    pthread_mutex_lock(&runs->schedule->lock);
     int64_t position = claim->position++;
     while (claim->run && !runs->failure && wanted && position >= claim->run->placed &&
            !has_room(runs, claim->run))
-        pthread_cond_wait(&runs->for_room, &runs->lock);
+        pthread_cond_wait(&runs->schedule->for_room, &runs->schedule->lock);
     lp_run *run = claim->run;
     if (!run || runs->failure)
         return leave(runs, LATCHPIPE_ERROR_STOPPED);
@@ -275,30 +286,32 @@ latchpipe_status lp_runs_place(lp_runs *runs, lp_claim *claim, bool wanted, lp_r
     if (position >= run->placed && (run->uncounted || position < run->frames)) {
         run->placed++;
         *result = wanted ? append_result(runs, run) : NULL;
+        runs->incomplete += *result != NULL;
     }
     return leave(runs, LATCHPIPE_OK);
 }
 
 void lp_runs_complete(lp_runs *runs, lp_result *result) {
-    pthread_mutex_lock(&runs->lock);
+    pthread_mutex_lock(&runs->schedule->lock);
     result->ready = true;
-    if (result == STAILQ_FIRST(&STAILQ_FIRST(&runs->order)->results))
+    runs->incomplete--;
+    if (runs->failure || result == STAILQ_FIRST(&STAILQ_FIRST(&runs->order)->results))
         pthread_cond_signal(&runs->for_reader);
-    pthread_mutex_unlock(&runs->lock);
+    pthread_mutex_unlock(&runs->schedule->lock);
 }
 
 void lp_runs_report(lp_runs *runs, const lp_claim *claim, const char *message) {
-    pthread_mutex_lock(&runs->lock);
+    pthread_mutex_lock(&runs->schedule->lock);
     append_fault(runs, claim->run, message);
-    pthread_mutex_unlock(&runs->lock);
+    pthread_mutex_unlock(&runs->schedule->lock);
 }
 
-static void report_losses(lp_runs *runs, lp_run *run, int64_t given, bool had_errors) {
-    if (run->uncounted ? !had_errors : given == run->frames)
+static void report_losses(lp_runs *runs, lp_run *run, int64_t given, lp_run_ending ending) {
+    if (run->uncounted ? !ending.had_errors : given == run->frames && !ending.unmarked_damage)
         return;
     char message[sizeof runs->error.message];
     int64_t last = run->first_index + FFMAX(run->uncounted ? given : run->frames, 1) - 1;
-    if (run->uncounted || given > run->frames)
+    if (run->uncounted || given >= run->frames)
         (void)snprintf(message, sizeof message,
                        "%s: damaged data was skipped among frames %" PRId64 " to %" PRId64, runs->plan.name,
                        run->first_index, last);
@@ -309,29 +322,31 @@ static void report_losses(lp_runs *runs, lp_run *run, int64_t given, bool had_er
     append_fault(runs, run, message);
 }
 
-void lp_runs_release(lp_runs *runs, lp_claim *claim, bool whole, bool had_errors) {
-    pthread_mutex_lock(&runs->lock);
-    if (claim->run && whole)
-        report_losses(runs, claim->run, claim->position, had_errors);
+void lp_runs_release(lp_runs *runs, lp_claim *claim, lp_run_ending ending) {
+    pthread_mutex_lock(&runs->schedule->lock);
+    if (claim->run && ending.whole)
+        report_losses(runs, claim->run, claim->position, ending);
     if (claim->run)
         mark_done(runs, claim->run);
     claim->run = NULL;
-    pthread_mutex_unlock(&runs->lock);
+    if (--runs->decoders == 0)
+        pthread_cond_signal(&runs->for_reader);
+    pthread_mutex_unlock(&runs->schedule->lock);
 }
 
 static void recycle(lp_runs *runs, lp_result *result) {
     av_freep((void *)&result->fault);
-    STAILQ_INSERT_HEAD(&runs->spare_results, result, link);
+    STAILQ_INSERT_HEAD(&runs->schedule->spare_results, result, link);
 }
 
 static lp_result *pop_result(lp_runs *runs, lp_run *run) {
     lp_result *result = STAILQ_FIRST(&run->results);
     STAILQ_REMOVE_HEAD(&run->results, link);
     run->result_count--;
-    runs->result_count--;
+    runs->schedule->result_count--;
     if (run->result_count == OLDEST_RUN_RESULTS - WAKE_MARGIN ||
-        runs->result_count == result_limit(runs) - WAKE_MARGIN)
-        pthread_cond_broadcast(&runs->for_room);
+        runs->schedule->result_count == result_limit(runs->schedule) - WAKE_MARGIN)
+        pthread_cond_broadcast(&runs->schedule->for_room);
     return result;
 }
 
@@ -344,19 +359,14 @@ static lp_result *take_ready(lp_runs *runs) {
             break;
         STAILQ_REMOVE_HEAD(&runs->order, order);
         free(run);
-        pthread_cond_broadcast(&runs->for_room);
+        pthread_cond_broadcast(&runs->schedule->for_room);
     }
     return NULL;
 }
 
 latchpipe_status lp_runs_next(lp_runs *runs, const lp_result **result, latchpipe_error *error) {
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_nsec += READER_PATIENCE_NANOSECONDS;
-    deadline.tv_sec += deadline.tv_nsec / NANOSECONDS_PER_SECOND;
-    deadline.tv_nsec %= NANOSECONDS_PER_SECOND;
-
-    pthread_mutex_lock(&runs->lock);
+    struct timespec deadline = lp_next_check();
+    pthread_mutex_lock(&runs->schedule->lock);
     if (runs->being_read)
         recycle(runs, runs->being_read);
     latchpipe_status status = LATCHPIPE_OK;
@@ -367,34 +377,32 @@ latchpipe_status lp_runs_next(lp_runs *runs, const lp_result **result, latchpipe
         else if (runs->input_ended && STAILQ_EMPTY(&runs->order))
             status = LATCHPIPE_END;
     } while (!runs->being_read && status == LATCHPIPE_OK &&
-             pthread_cond_timedwait(&runs->for_reader, &runs->lock, &deadline) == 0);
+             pthread_cond_timedwait(&runs->for_reader, &runs->schedule->lock, &deadline) == 0);
     *result = runs->being_read;
-    pthread_mutex_unlock(&runs->lock);
+    pthread_mutex_unlock(&runs->schedule->lock);
     return status;
 }
 
 void lp_runs_close(lp_runs *runs) {
-    if (!runs)
-        return;
+    lp_schedule *schedule = runs->schedule;
+    pthread_mutex_lock(&schedule->lock);
+    lp_runs_fail_locked(runs, LATCHPIPE_ERROR_STOPPED, "stopped");
+    while (runs->decoders > 0 || runs->incomplete > 0)
+        pthread_cond_wait(&runs->for_reader, &schedule->lock);
     for (lp_run *run = STAILQ_FIRST(&runs->order), *next = NULL; run; run = next) {
         next = STAILQ_NEXT(run, order);
         while (!STAILQ_EMPTY(&run->packets))
             drop_first_packet(runs, run);
-        STAILQ_CONCAT(&runs->spare_results, &run->results);
+        while (!STAILQ_EMPTY(&run->results))
+            recycle(runs, pop_result(runs, run));
         free(run);
     }
     if (runs->being_read)
         recycle(runs, runs->being_read);
-    for (lp_result *result = STAILQ_FIRST(&runs->spare_results), *next = NULL; result; result = next) {
-        next = STAILQ_NEXT(result, link);
-        av_free(result->fault);
-        av_free(result->storage);
-        free(result);
-    }
+    TAILQ_REMOVE(&schedule->queues, runs, link);
+    schedule->queue_count--;
+    pthread_mutex_unlock(&schedule->lock);
     pthread_cond_destroy(&runs->for_demuxer);
-    pthread_cond_destroy(&runs->for_work);
-    pthread_cond_destroy(&runs->for_room);
     pthread_cond_destroy(&runs->for_reader);
-    pthread_mutex_destroy(&runs->lock);
     free(runs);
 }

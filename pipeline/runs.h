@@ -14,13 +14,20 @@
 #include <sys/queue.h>
 
 typedef struct lp_runs lp_runs;
+typedef struct lp_schedule lp_schedule;
+
+/* An NVDEC session goes from one stream to another at no cost if these are equal. */
+typedef struct lp_shape {
+    int codec, format, width, height;
+} lp_shape;
 
 typedef struct lp_runs_plan {
-    const char *name; /* of the source, for messages */
+    const struct lp_flow *flow; /* for the decoders */
+    const char *name;           /* of the source, for messages */
     lp_selection selection;
-    int cores;
-    bool live;           /* runs are decoded while their packets arrive */
-    size_t result_bytes; /* the most that one frame's features can take */
+    bool live;         /* runs are decoded while their packets arrive */
+    int session_speed; /* of one NVDEC engine, in CPU cores; 0 if the source is not for NVDEC */
+    lp_shape shape;
 } lp_runs_plan;
 
 /* One frame's place in the order, or news of a fault. */
@@ -34,14 +41,14 @@ typedef struct lp_result {
 } lp_result;
 
 /* NULL if memory is short. */
-lp_runs *lp_runs_open(const lp_runs_plan *plan);
+lp_runs *lp_runs_open(lp_schedule *schedule, const lp_runs_plan *plan);
 
 /* Ends the job: every waiting call returns. The reader receives the first failure. */
 void lp_runs_fail(lp_runs *runs, latchpipe_status status, const latchpipe_error *error);
 
 bool lp_runs_failed(lp_runs *runs);
 
-/* Call it once no thread uses the queue. NULL is allowed. */
+/* Call it once the demuxer has ended. It waits until every claim is released and every result completed. */
 void lp_runs_close(lp_runs *runs);
 
 /* For the demuxer. */
@@ -61,14 +68,15 @@ void lp_runs_end_input(lp_runs *runs);
 
 /* For decoders. */
 
-/* One decoder's standing with the queue. The decoder sets the first four fields and zeroes the rest. */
+/* One decoder's standing with the schedule. The decoder sets the first three fields and zeroes the rest. */
 typedef struct lp_claim {
     bool nvdec;
     int rank;    /* among decoders of its kind, from 0 */
     int engines; /* that the GPU has for NVDEC */
-    int speed;   /* of one engine, in CPU cores */
 
     /* These describe the claimed run. Only the decoder's own calls change them. */
+    const struct lp_flow *flow;
+    bool new_flow; /* the last run was of another flow, which may be gone */
     int64_t first_index;
     int64_t end_index; /* INT64_MAX if it is not known */
     int64_t position;  /* how many frames this pass over the run has given */
@@ -76,13 +84,12 @@ typedef struct lp_claim {
     bool repeatable;   /* its packets are kept, so it can be decoded again */
     bool software_only;
 
+    int64_t serial; /* of the last queue */
+    lp_shape shape;
     struct lp_run *run;
     struct lp_queued_packet *last_packet;
     enum { LP_SESSION_WAITING, LP_SESSION_UNTRIED, LP_SESSION_WORKING, LP_SESSION_FAILED } session;
 } lp_claim;
-
-/* Waits for a run. False when there will be no more for this decoder. */
-bool lp_runs_claim(lp_runs *runs, lp_claim *claim);
 
 /* Gives a reference to the run's next packet. Returns LATCHPIPE_END after the last. */
 latchpipe_status lp_runs_next_packet(lp_runs *runs, lp_claim *claim, AVPacket *packet);
@@ -91,7 +98,7 @@ latchpipe_status lp_runs_next_packet(lp_runs *runs, lp_claim *claim, AVPacket *p
 void lp_runs_rewind(lp_claim *claim);
 
 /* Counts the run's next frame. If it is wanted and has no place yet, this waits for room and gives a blank
- * result, for the caller to fill and complete; otherwise `*result` is NULL. */
+ * result, which must be completed even if the job fails; otherwise `*result` is NULL. */
 latchpipe_status lp_runs_place(lp_runs *runs, lp_claim *claim, bool wanted, lp_result **result);
 
 /* Any thread may call it. */
@@ -99,15 +106,14 @@ void lp_runs_complete(lp_runs *runs, lp_result *result);
 
 void lp_runs_report(lp_runs *runs, const lp_claim *claim, const char *message);
 
-/* Says whether an NVDEC decoder's session is working, which decides what CPU decoders take. */
-void lp_runs_set_session(lp_runs *runs, lp_claim *claim, bool working);
+typedef struct lp_run_ending {
+    bool whole;           /* the decoder went through all of the run, so frames that it lacks are reported */
+    bool had_errors;      /* stands in for that check where their number is not known */
+    bool unmarked_damage; /* some frames are wrong, and it is not known which */
+} lp_run_ending;
 
-/* While it is set, CPU decoders take nothing. It ends by itself once a session works or fails. */
-void lp_runs_hold_cpu(lp_runs *runs, bool hold);
-
-/* Ends the claim. If the decoder went through the whole run, frames that it lacks are reported; `had_errors`
- * stands in for that check where their number is not known. */
-void lp_runs_release(lp_runs *runs, lp_claim *claim, bool whole, bool had_errors);
+/* Ends the claim. From then on the queue may be gone. */
+void lp_runs_release(lp_runs *runs, lp_claim *claim, lp_run_ending ending);
 
 /* For the reader. */
 

@@ -1,9 +1,9 @@
-/* The state of the queue of runs, shared by runs.c, which keeps it, and schedule.c, which hands runs out.
- * One lock guards all of it. */
+/* The state of the queues of runs, shared by runs.c, which keeps each, and schedule.c, which hands runs out.
+ * The schedule's lock guards all of it. */
 #ifndef LATCHPIPE_PIPELINE_RUNS_STATE_H
 #define LATCHPIPE_PIPELINE_RUNS_STATE_H
 
-#include "pipeline/runs.h"
+#include "pipeline/schedule.h"
 
 #include <pthread.h>
 
@@ -31,9 +31,11 @@ typedef struct lp_run {
 } lp_run;
 
 struct lp_runs {
+    lp_schedule *schedule;
+    TAILQ_ENTRY(lp_runs) link;
+    int64_t serial;
     lp_runs_plan plan;
-    pthread_mutex_t lock;
-    pthread_cond_t for_demuxer, for_work, for_room, for_reader;
+    pthread_cond_t for_demuxer, for_reader;
 
     STAILQ_HEAD(, lp_run) order; /* every run that the reader has not passed */
     TAILQ_HEAD(, lp_run) work;   /* those that are not done */
@@ -42,20 +44,42 @@ struct lp_runs {
     bool input_ended;
 
     size_t packet_bytes;
-    int result_count;
-    STAILQ_HEAD(, lp_result) spare_results;
     lp_result *being_read;
+    int decoders;   /* that have not released their claims */
+    int incomplete; /* results that have been placed and not completed */
+
+    latchpipe_status failure;
+    latchpipe_error error;
+};
+
+struct lp_schedule {
+    int cores;
+    size_t result_bytes;
+    pthread_mutex_t lock;
+    pthread_cond_t for_work, for_room;
+
+    TAILQ_HEAD(, lp_runs) queues; /* the oldest first */
+    int queue_count;
+    int64_t queues_opened, expected_jobs;
+    bool sealed;
+
+    int result_count; /* in all queues */
+    STAILQ_HEAD(, lp_result) spare_results;
 
     int sessions;        /* NVDEC sessions that are working */
     int sessions_proven; /* those that ever have */
-    int nvdec_speed;     /* in CPU cores; 0 until every engine has a session */
+    int busy_engines;    /* 0 until every engine has a session */
     bool cpu_held;
 
     latchpipe_status failure;
     latchpipe_error error;
 };
 
-/* Whether enough runs wait for decoders that the demuxer can rest. Call it with the lock held. */
+/* Call these with the lock held. */
+
+void lp_runs_fail_locked(lp_runs *runs, latchpipe_status status, const char *message);
+
+/* Whether enough runs wait for decoders that the demuxer can rest. */
 bool lp_runs_has_enough_work(const lp_runs *runs);
 
 #endif

@@ -1,19 +1,5 @@
 #include "pipeline/source.h"
 
-static latchpipe_status check_choice(const latchpipe_job_settings *settings, bool images,
-                                     latchpipe_error *error) {
-    const char *problem = NULL;
-    if (settings->every < 1)
-        problem = "the step between frames must be at least 1";
-    else if (settings->start < 0 || settings->end < 0)
-        problem = "a time cannot be negative";
-    else if (settings->end > 0 && settings->end <= settings->start)
-        problem = "the end must come after the start";
-    else if (images && (settings->start > 0 || settings->end > 0 || settings->stream >= 0))
-        problem = "a start, an end or a stream can be chosen in a video, not in images";
-    return problem ? latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "%s", problem) : LATCHPIPE_OK;
-}
-
 /* The first tick that is not before the time. Times are given to the nearest microsecond, so a tick that
  * rounds to the same microsecond counts. */
 static int64_t ticks_of(int64_t microseconds, AVRational time_base) {
@@ -48,16 +34,16 @@ latchpipe_status lp_source_open(const latchpipe_job_settings *settings, lp_sourc
     source->name = settings->inputs[0];
     source->selection.every = settings->every;
     bool images = settings->input_count > 1 || lp_names_images(source->name);
-    latchpipe_status status = check_choice(settings, images, error);
-    if (status != LATCHPIPE_OK)
-        return status;
+    if (images && (settings->start > 0 || settings->end > 0 || settings->stream >= 0))
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
+                              "a start, an end or a stream can be chosen in a video, not in images");
     if (images)
         return lp_image_list_make(settings->inputs, settings->input_count, &source->images, error);
 
     lp_video_request request = {.path = source->name,
                                 .stream = settings->stream,
                                 .interrupt = {settings->should_stop, settings->user}};
-    status = lp_video_open(&request, &source->video, error);
+    latchpipe_status status = lp_video_open(&request, &source->video, error);
     if (status != LATCHPIPE_OK)
         return status;
     source->info = lp_video_get_info(source->video);

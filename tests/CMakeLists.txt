@@ -69,6 +69,7 @@ foreach(name decoding golden images input_faults nvdec real_inputs schedule sess
   latchpipe_test(${name} ${name}.c)
   target_link_libraries(test_${name} PRIVATE test_footage)
 endforeach()
+target_sources(test_sessions PRIVATE mock_nvdec.c)
 latchpipe_command_test(golden_cuda test_golden cuda)
 latchpipe_fuzzer(headers fuzz_headers.c)
 latchpipe_fuzzer(splitter fuzz_splitter.c)

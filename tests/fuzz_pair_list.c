@@ -14,7 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         return 0;
     memcpy(text, data, size);
     lp_pair_list list;
-    if (lp_pair_list_parse(text, size, "pairs", sides, &list, NULL) == LATCHPIPE_OK)
+    if (lp_pair_list_parse(text, "pairs", sides, &list, NULL) == LATCHPIPE_OK)
         for (const lp_position_pair *pair = list.pairs; pair < list.pairs + list.count; pair++)
             if (pair->positions[0] < 0 || pair->positions[0] >= pair->positions[1] ||
                 pair->positions[1] >= count)

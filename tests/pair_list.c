@@ -15,7 +15,7 @@ static const char *parse(const char *text) {
     const lp_frame_labels sides[] = {{frames, COUNT(frames)}, {frames, COUNT(frames)}};
     lp_pair_list list;
     char *copy = av_strdup(text);
-    latchpipe_status status = lp_pair_list_parse(copy, strlen(copy), "list", sides, &list, &error);
+    latchpipe_status status = lp_pair_list_parse(copy, "list", sides, &list, &error);
     char *end = stpcpy(result, status ? error.message : "");
     for (int i = 0; !status && i < list.count; i++)
         end += sprintf(end, "%d-%d ", (int)list.pairs[i].positions[0], (int)list.pairs[i].positions[1]);

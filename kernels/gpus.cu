@@ -1,0 +1,8 @@
+#include "kernels/gpus.h"
+
+#include "kernels/device.cuh"
+
+int lp_count_gpus(void) {
+    int count = 0;
+    return lp_cuda_status(cudaGetDeviceCount(&count), NULL) == LATCHPIPE_OK ? count : 0;
+}
