@@ -1,7 +1,8 @@
-"""OpenCV's types, and a stand-in for its ORB. cv2 is imported only when one of its objects is made."""
+"""OpenCV's types, and a stand-in for its ORB. cv2 is imported only when it is used."""
 
 import threading
 from collections.abc import Iterable
+from operator import attrgetter
 from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
@@ -11,7 +12,7 @@ from ._errors import ArgumentError
 from ._extractor import Extractor
 from ._images import Array
 from ._options import FeatureOptions
-from ._records import KEYPOINT, Descriptors, Features, Keypoints, Matches, as_keypoints
+from ._records import KEYPOINT, Descriptors, Features, Keypoints, Matches, as_keypoints, make_keypoints
 
 if TYPE_CHECKING:
     import cv2
@@ -34,7 +35,13 @@ def to_cv_keypoints(keypoints: Features | ArrayLike) -> tuple["cv2.KeyPoint", ..
 
 def from_cv_keypoints(keypoints: Iterable["cv2.KeyPoint"]) -> Keypoints:
     """Every field but `class_id` carries over unchanged."""
-    return np.array([(*k.pt, k.size, k.angle, k.response, k.octave) for k in keypoints], KEYPOINT)
+    import cv2
+
+    given = tuple(keypoints)
+    array = make_keypoints(cv2.KeyPoint.convert(given) if given else ())
+    for name in ("size", "angle", "response", "octave"):
+        array[name] = np.fromiter(map(attrgetter(name), given), KEYPOINT[name], len(given))
+    return array
 
 
 def to_cv_matches(matches: Matches) -> tuple["cv2.DMatch", ...]:
