@@ -10,6 +10,7 @@ if(NOT Python_FOUND)
 endif()
 
 add_library(python_module MODULE
+  native/arrays.c
   native/extractor.c
   native/files.c
   native/images.c

@@ -16,7 +16,7 @@ from . import _native
 from ._errors import ArgumentError, Error, InputError, exception
 from ._images import Array, Order, view_of
 from ._options import AnyPath, FeatureOptions
-from ._records import Features, Header, as_keypoints, unpack
+from ._records import Features, Header, as_keypoints
 
 
 class Extractor:
@@ -63,8 +63,7 @@ class Extractor:
         """The features of one image."""
         view = view_of(image, order, depth)
         with self._lock:
-            fields = _native.extractor_extract(self._handle or self._open(), view)
-        return Features(*unpack(self.header.bits, fields))
+            return Features(*_native.extractor_extract(self._handle or self._open(), view))
 
     def describe(
         self, image: Array, keypoints: ArrayLike, *, order: Order = "rgb", depth: int | None = None
@@ -72,8 +71,7 @@ class Extractor:
         """Describes an array of KEYPOINT, or N x 2 positions, row for row. None is dropped."""
         view, rows = view_of(image, order, depth), as_keypoints(keypoints)
         with self._lock:
-            fields = _native.extractor_describe(self._handle or self._open(), view, rows)
-        return Features(*unpack(self.header.bits, fields))
+            return Features(*_native.extractor_describe(self._handle or self._open(), view, rows))
 
     def map(
         self, images: Iterable[Array], *, order: Order = "rgb", depth: int | None = None
@@ -87,7 +85,7 @@ class Extractor:
         def receive() -> Features:
             fields = _native.extractor_receive(handle)
             sent.popleft()
-            return Features(*unpack(self.header.bits, fields))
+            return Features(*fields)
 
         try:
             for image in images:

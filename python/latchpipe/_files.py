@@ -9,12 +9,10 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any, Self, SupportsIndex, TypeVar, overload
 
-import numpy as np
-
 from . import _native
 from ._errors import ArgumentError, InputError, warn
 from ._options import AnyPath
-from ._records import MATCH, Features, Frame, Header, Pair, Totals, as_descriptors, as_keypoints, unpack
+from ._records import Features, Frame, Header, Pair, Totals, as_descriptors, as_keypoints
 from ._watch import run_abandonably
 
 Record = TypeVar("Record")
@@ -124,7 +122,7 @@ class FeatureFile(MappedFile[Frame]):
         return problem
 
     def _read(self, position: int) -> Frame:
-        return Frame(*unpack(self.header.bits, _native.file_read(self._handle, position)))
+        return Frame(*_native.file_read(self._handle, position))
 
     def find(self, index: int) -> Frame:
         """The frame that has this number in the source. Raises KeyError if the file does not hold it."""
@@ -155,8 +153,7 @@ class MatchFile(MappedFile[Pair]):
         return info[6]
 
     def _read(self, position: int) -> Pair:
-        first_frame, second_frame, matches = _native.matches_read(self._handle, position)
-        return Pair(first_frame, second_frame, np.frombuffer(matches, MATCH))
+        return Pair(*_native.matches_read(self._handle, position))
 
     def find(self, first_frame: int, second_frame: int) -> Pair:
         """The pair of these frame numbers, of which within one file the first is the smaller; or KeyError."""

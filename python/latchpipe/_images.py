@@ -1,5 +1,7 @@
 """Arrays and tensors on their way to the library. The extension reads them in place wherever it can."""
 
+from collections.abc import Callable
+from functools import cache
 from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
@@ -12,7 +14,8 @@ Order: TypeAlias = Literal["rgb", "bgr"]
 CHANNELS = (1, 3, 4)
 DLPACK_HOST_DEVICES = (1, 3)  # ordinary memory, and pinned
 DLPACK_DEFAULT_STREAM = 1
-IS_BGR = {"rgb": False, "bgr": True}
+
+_has_exchange: Callable[[type], bool] = cache(_native.has_exchange)
 
 
 class Array(Protocol):
@@ -23,29 +26,23 @@ class Array(Protocol):
 
 def view_of(image: Array, order: Order = "rgb", depth: int | None = None) -> _native.Handle:
     """The image as the library takes it. The handle keeps the pixels alive."""
-    if order not in IS_BGR:
+    if order not in ("rgb", "bgr"):
         raise ArgumentError(f"order must be rgb or bgr, not {order!r}")
-    settings = IS_BGR[order], depth or 0
-    view = _view(image, settings) or _view(_packed(image), settings)
+    bgr = order == "bgr"
+    view = _native.image_view(_readable(image), bgr, depth or 0)
+    view = view or _native.image_view(_readable(_packed(image)), bgr, depth or 0)
     if not view:
         raise ArgumentError("the image's rows must be packed pixels, with the channels last")
     return view
 
 
-def _view(image: Any, settings: tuple[bool, int]) -> _native.Handle | None:
-    if isinstance(image, np.ndarray) or hasattr(type(image), "__dlpack_c_exchange_api__"):
-        return _native.image_view(image, *settings) or _view_exported(image, settings)
+def _readable(image: Any) -> object:
+    """What the extension can read: an array, a tensor with exchange functions, or a capsule."""
+    if isinstance(image, np.ndarray) or _has_exchange(type(image)):
+        return image
     if not hasattr(image, "__dlpack__"):
         raise TypeError(f"an image must be a NumPy array or a DLPack tensor, not {type(image).__name__}")
-    return _view_exported(image, settings)
-
-
-def _view_exported(image: Any, settings: tuple[bool, int]) -> _native.Handle | None:
-    if isinstance(image, np.ndarray):
-        return None
-    if _is_on_host(image):
-        return _native.image_view(np.from_dlpack(image), *settings)
-    return _native.image_view(image.__dlpack__(stream=DLPACK_DEFAULT_STREAM), *settings)
+    return np.from_dlpack(image) if _is_on_host(image) else image.__dlpack__(stream=DLPACK_DEFAULT_STREAM)
 
 
 def _is_on_host(image: Any) -> bool:

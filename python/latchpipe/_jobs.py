@@ -9,7 +9,7 @@ from typing import Self, Unpack
 from . import _native
 from ._errors import warn
 from ._options import AnyPath, ExtractOptions, JobOptions, OnProgress, Source, paths_of
-from ._records import Frame, Totals, unpack
+from ._records import Frame, Totals
 from ._watch import Watch
 
 
@@ -38,7 +38,7 @@ class Frames(Iterator[Frame]):
                 self._watch.warn_of_faults()
         if not fields:
             raise StopIteration
-        return Frame(*unpack(self._bits, fields))
+        return Frame(*fields)
 
     def close(self) -> None:
         """Stops the work. So does reaching the end, a failure, or dropping the last reference."""

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Unpack
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
 from ._errors import ArgumentError
 from ._files import FeatureFile, as_features
 from ._options import AnyPath, MatchFilesOptions, MatchOptions, OnProgress
-from ._records import MATCH, Features, Matches, as_descriptors
+from ._records import Features, Matches, as_descriptors
 from ._watch import Watch, run_abandonably
 
 QUICK_COMPARISONS = 100_000_000  # a core's work for about a tenth of a second
@@ -37,7 +36,7 @@ def match(
     call = partial(_native.matcher_match, matcher, bits, a, b)
     matches = call() if len(a) * len(b) <= QUICK_COMPARISONS else run_abandonably(call)
     _spare.matcher = wanted, matcher
-    return np.frombuffer(matches, MATCH)
+    return matches
 
 
 @dataclass(frozen=True)

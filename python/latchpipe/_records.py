@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -111,10 +111,3 @@ def as_descriptors(descriptors: Features | ArrayLike) -> Descriptors:
     if array.dtype != BYTE or array.ndim != 2:
         raise TypeError(f"descriptors must be rows of uint8, not {array.dtype} of shape {array.shape}")
     return np.ascontiguousarray(array)
-
-
-def unpack(bits: int, fields: tuple[Any, ...]) -> tuple[Any, ...]:
-    """The fields of a Features or a Frame, from the extension's, which has buffers in place of the arrays."""
-    keypoints = np.frombuffer(fields[2], KEYPOINT)
-    descriptors = np.frombuffer(fields[3], BYTE).reshape(len(keypoints), bits // 8)
-    return (fields[0], fields[1], keypoints, descriptors, *fields[4:])

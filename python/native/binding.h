@@ -1,6 +1,6 @@
 /* What the files of the extension module share.
  *
- * The module is private to the Python package, which adds types, locks and arrays. Each function here turns
+ * The module is private to the Python package, which adds types and locks. Each function here turns
  * its arguments into one call of the public API, and makes that call without the GIL. A function that returns
  * NULL or false has set an exception. */
 #ifndef LATCHPIPE_PYTHON_BINDING_H
@@ -34,8 +34,6 @@ extern PyMethodDef lp_py_extractor_functions[], lp_py_file_functions[], lp_py_im
 
 /* objects.c */
 
-bool lp_py_add_memory_type(PyObject *module);
-
 /* Raises the exception for a failure, unless one is set or a signal's handler raises. Returns NULL. */
 PyObject *lp_py_raise(latchpipe_status status, const latchpipe_error *error);
 
@@ -49,20 +47,26 @@ bool lp_py_refuse(const char *message);
 /* A name or a message, decoded as os.fsdecode does; None for NULL. It is also an "O&" converter. */
 PyObject *lp_py_text(const void *text);
 
-/* A read-only buffer over memory that lasts as long as `owner`. If that is NULL, a writable copy. */
-PyObject *lp_py_bytes(PyObject *owner, const void *data, size_t size);
-
 /* A capsule that owns `pointer`, and closes it even if this call fails. `kept`, unless NULL, outlives it. */
 PyObject *lp_py_handle(const char *kind, void *pointer, void (*close)(void *), PyObject *kept);
 
 /* Stores a handle's pointer, or NULL for None, and returns what an "O&" converter does. */
 int lp_py_pointer_of(PyObject *handle, const char *kind, void *pointer);
 
-/* How many rows a buffer holds, up to INT_MAX. */
-int lp_py_rows(const Py_buffer *buffer, size_t row_size);
-
 /* Whether this process made the handle. A fork inherits neither threads nor a CUDA context. */
 bool lp_py_handle_is_local(PyObject *handle);
+
+/* arrays.c */
+
+bool lp_py_init_arrays(void);
+
+/* Each is a read-only view of memory that lasts as long as `owner`, or if that is NULL, a copy. */
+PyObject *lp_py_keypoints(PyObject *owner, const latchpipe_keypoint *keypoints, int count);
+PyObject *lp_py_descriptors(PyObject *owner, const uint8_t *descriptors, int count, int bits);
+PyObject *lp_py_matches(PyObject *owner, const latchpipe_match *matches, int count);
+
+/* How many rows a buffer holds, up to INT_MAX. */
+int lp_py_rows(const Py_buffer *buffer, size_t row_size);
 
 /* options.c */
 
@@ -123,7 +127,7 @@ typedef struct lp_py_image {
     Py_buffer buffer;
 } lp_py_image;
 
-/* files.c: the fields of Totals and of a Frame, in order. A frame's arrays are made by lp_py_bytes. */
+/* files.c: the fields of Totals and of a Frame, in order. `owner` is as for arrays. */
 PyObject *lp_py_totals(const latchpipe_totals *totals);
 PyObject *lp_py_frame(PyObject *owner, const latchpipe_frame *frame, int bits);
 

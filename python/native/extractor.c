@@ -67,10 +67,9 @@ static latchpipe_status check_device(const extractor *self, const lp_py_image *i
 
 /* The arrays are copied, because the library reuses its own. */
 static PyObject *result_of(const extractor *self, const latchpipe_features *features) {
-    size_t count = (size_t)features->count;
     return Py_BuildValue("iiNN", features->width, features->height,
-                         lp_py_bytes(NULL, features->keypoints, count * sizeof *features->keypoints),
-                         lp_py_bytes(NULL, features->descriptors, count * self->bits / 8));
+                         lp_py_keypoints(NULL, features->keypoints, features->count),
+                         lp_py_descriptors(NULL, features->descriptors, features->count, self->bits));
 }
 
 LP_PY_FUNCTION(extractor_extract) {

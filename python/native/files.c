@@ -17,13 +17,11 @@ PyObject *lp_py_totals(const latchpipe_totals *totals) {
 }
 
 PyObject *lp_py_frame(PyObject *owner, const latchpipe_frame *frame, int bits) {
-    size_t count = (size_t)frame->count;
-    return Py_BuildValue("iiNNLLdO&Nfff", frame->width, frame->height,
-                         lp_py_bytes(owner, frame->keypoints, count * sizeof *frame->keypoints),
-                         lp_py_bytes(owner, frame->descriptors, count * bits / 8), (long long)frame->index,
-                         (long long)frame->timestamp, frame->time, lp_py_text, frame->name,
-                         PyBool_FromLong(frame->damaged), frame->pixel_aspect, frame->focal_length,
-                         frame->sharpness);
+    return Py_BuildValue(
+        "iiNNLLdO&Nfff", frame->width, frame->height, lp_py_keypoints(owner, frame->keypoints, frame->count),
+        lp_py_descriptors(owner, frame->descriptors, frame->count, bits), (long long)frame->index,
+        (long long)frame->timestamp, frame->time, lp_py_text, frame->name, PyBool_FromLong(frame->damaged),
+        frame->pixel_aspect, frame->focal_length, frame->sharpness);
 }
 
 static PyObject *properties_of(const latchpipe_header *header) {

@@ -13,8 +13,6 @@ typedef struct layout {
     int64_t strides[AXES]; /* in bytes */
 } layout;
 
-static PyObject *exchange_name;
-
 int lp_py_image_of(PyObject *handle, void *image) {
     return lp_py_pointer_of(handle, IMAGE, image);
 }
@@ -54,9 +52,11 @@ static bool view_tensor(const lp_dlpack_tensor *tensor, lp_py_image *self, layou
     return true;
 }
 
-/* NULL, with no exception, if the array's type offers no exchange functions that can be used here. */
-static const lp_dlpack_exchange *exchange_of(PyObject *array) {
-    PyObject *capsule = PyObject_GetAttr((PyObject *)Py_TYPE(array), exchange_name);
+/* NULL, with no exception, if the type offers no exchange functions that can be used here. */
+static const lp_dlpack_exchange *exchange_of(PyObject *type) {
+    static PyObject *name;
+    name = name ? name : PyUnicode_InternFromString("__dlpack_c_exchange_api__");
+    PyObject *capsule = name ? PyObject_GetAttr(type, name) : NULL;
     const lp_dlpack_exchange *exchange =
         capsule ? PyCapsule_GetPointer(capsule, "dlpack_exchange_api") : NULL;
     Py_XDECREF(capsule);
@@ -70,12 +70,11 @@ static bool view(PyObject *array, lp_py_image *self, layout *found) {
         const lp_dlpack_tensor *tensor = PyCapsule_GetPointer(array, "dltensor");
         return tensor && view_tensor(tensor, self, found);
     }
-    if (PyObject_CheckBuffer(array))
-        return view_buffer(array, self, found);
-    const lp_dlpack_exchange *exchange = exchange_of(array);
+    const lp_dlpack_exchange *exchange =
+        PyObject_CheckBuffer(array) ? NULL : exchange_of((PyObject *)Py_TYPE(array));
     lp_dlpack_tensor tensor;
     if (!exchange)
-        return true;
+        return view_buffer(array, self, found);
     return exchange->view(array, &tensor) == 0 && view_tensor(&tensor, self, found) &&
            (self->image.memory != LATCHPIPE_MEMORY_CUDA ||
             exchange->current_stream(LP_DLPACK_CUDA, self->gpu, &self->image.cuda_stream) == 0);
@@ -126,9 +125,7 @@ static void free_image(PyObject *handle) {
 LP_PY_FUNCTION(image_view) {
     PyObject *array = NULL;
     int bgr = 0, depth = 0;
-    if (!exchange_name)
-        exchange_name = PyUnicode_InternFromString("__dlpack_c_exchange_api__");
-    if (!exchange_name || !PyArg_ParseTuple(args, "Opi", &array, &bgr, &depth))
+    if (!PyArg_ParseTuple(args, "Opi", &array, &bgr, &depth))
         return NULL;
     lp_py_image *self = calloc(1, sizeof *self);
     PyObject *handle = self ? PyCapsule_New(self, IMAGE, free_image) : NULL;
@@ -145,4 +142,9 @@ LP_PY_FUNCTION(image_view) {
     return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
 }
 
-PyMethodDef lp_py_image_functions[] = {LP_PY_ENTRY(image_view), {0}};
+LP_PY_FUNCTION(has_exchange) {
+    PyObject *type = NULL;
+    return PyArg_ParseTuple(args, "O", &type) ? PyBool_FromLong(exchange_of(type) != NULL) : NULL;
+}
+
+PyMethodDef lp_py_image_functions[] = {LP_PY_ENTRY(has_exchange), LP_PY_ENTRY(image_view), {0}};

@@ -62,7 +62,7 @@ LP_PY_FUNCTION(matcher_match) {
                                                lp_py_rows(&second, bits / 8), &matches, &count, &error));
     PyBuffer_Release(&first);
     PyBuffer_Release(&second);
-    return status ? lp_py_raise(status, &error) : lp_py_bytes(NULL, matches, count * sizeof *matches);
+    return status ? lp_py_raise(status, &error) : lp_py_matches(NULL, matches, count);
 }
 
 static PyObject *run_match_job(latchpipe_match_job *job, lp_py_options *options) {
@@ -131,9 +131,8 @@ LP_PY_FUNCTION(matches_read) {
     LP_PY_UNLOCKED(status = latchpipe_matches_read(matches, position, &pair, &error));
     if (status)
         return lp_py_raise(status, &error);
-    return Py_BuildValue(
-        "LLN", (long long)pair.first_frame, (long long)pair.second_frame,
-        lp_py_bytes(PyTuple_GetItem(args, 0), pair.matches, pair.count * sizeof *pair.matches));
+    return Py_BuildValue("LLN", (long long)pair.first_frame, (long long)pair.second_frame,
+                         lp_py_matches(PyTuple_GetItem(args, 0), pair.matches, pair.count));
 }
 
 LP_PY_FUNCTION(matches_verify) {

@@ -15,7 +15,7 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "latchpipe._na
 
 PyMODINIT_FUNC PyInit__native(void) {
     PyObject *module = PyModule_Create(&definition);
-    bool ready = module && lp_py_add_memory_type(module) &&
+    bool ready = module && lp_py_init_arrays() &&
                  PyModule_AddObjectRef(module, "Handle", (PyObject *)&PyCapsule_Type) == 0 &&
                  PyModule_AddStringConstant(module, "version", latchpipe_version()) == 0;
     for (PyMethodDef *const *table = tables; ready && *table; table++)

@@ -1,4 +1,4 @@
-/* The library's errors, strings, memory and objects, as Python holds them. */
+/* The library's errors, strings and objects, as Python holds them. */
 #include "python/native/binding.h"
 
 #include <unistd.h>
@@ -52,50 +52,6 @@ bool lp_py_refuse(const char *message) {
 
 PyObject *lp_py_text(const void *text) {
     return text ? PyUnicode_DecodeFSDefault(text) : Py_NewRef(Py_None);
-}
-
-typedef struct memory {
-    PyObject base;
-    PyObject *owner;
-    const void *data;
-    Py_ssize_t size;
-} memory;
-
-static PyTypeObject *memory_type;
-
-static int lend_memory(PyObject *object, Py_buffer *view, int flags) {
-    const memory *self = (const memory *)object;
-    return PyBuffer_FillInfo(view, object, (void *)self->data, self->size, true, flags);
-}
-
-static void free_memory(PyObject *object) {
-    Py_DECREF(((memory *)object)->owner);
-    PyObject_Free(object);
-    Py_DECREF((PyObject *)memory_type);
-}
-
-bool lp_py_add_memory_type(PyObject *module) {
-    static PyType_Slot slots[] = {{Py_bf_getbuffer, lend_memory}, {Py_tp_dealloc, free_memory}, {0}};
-    static PyType_Spec spec = {"latchpipe._native.Memory", sizeof(memory),
-                               .flags = Py_TPFLAGS_DISALLOW_INSTANTIATION, .slots = slots};
-    memory_type = (PyTypeObject *)PyType_FromSpec(&spec);
-    return memory_type && PyModule_AddType(module, memory_type) == 0;
-}
-
-PyObject *lp_py_bytes(PyObject *owner, const void *data, size_t size) {
-    if (!owner)
-        return PyByteArray_FromStringAndSize(data, (Py_ssize_t)size);
-    memory *self = PyObject_New(memory, memory_type);
-    if (self) {
-        self->owner = Py_NewRef(owner);
-        self->data = data ? data : "";
-        self->size = (Py_ssize_t)size;
-    }
-    return (PyObject *)self;
-}
-
-int lp_py_rows(const Py_buffer *buffer, size_t row_size) {
-    return (int)Py_MIN((size_t)buffer->len / row_size, INT_MAX);
 }
 
 int lp_py_pointer_of(PyObject *handle, const char *kind, void *pointer) {

@@ -174,6 +174,8 @@ def test_matching_is_brute_force(device, width):
     assert np.array_equal(
         np.column_stack((matches["distance"], matches["next_distance"])), np.sort(distances)[:, :2]
     )
+    unaligned = np.frombuffer(b"\0" + first.tobytes(), np.uint8, offset=1).reshape(first.shape)
+    assert np.array_equal(latchpipe.match(unaligned, second, ratio=1, mutual=False, device=device), matches)
     assert len(latchpipe.match(first, second, device=device)) == 0
     assert len(latchpipe.match(first, second[:0], ratio=1, device=device)) == 0
 
