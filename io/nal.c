@@ -4,6 +4,7 @@
 #include <string.h>
 
 enum { START_CODE_BYTES = 3, AVCC_LENGTH_FIELD = 4, HVCC_LENGTH_FIELD = 21, HOLE_SEARCH_STEP = 128 };
+enum { LAST_HEVC_UNREFERENCED = 8 }; /* of the even types up to RASL_N */
 
 lp_nal_syntax lp_nal_syntax_of(bool hevc, const uint8_t *extradata, size_t size) {
     /* Extradata is an avcC or hvcC record, which gives the size of lengths, or it begins with a start code.
@@ -81,10 +82,13 @@ static void read_header(lp_nal_reader *reader, lp_nal *nal) {
         reader->malformed = true;
     } else if (!hevc) {
         nal->kind = h264_kind(header[0] & 0x1F);
+        nal->unreferenced = nal->kind == LP_NAL_SLICE && !(header[0] & 0x60);
     } else if (!(header[0] & 1) && !(header[1] >> 3)) { /* the base layer */
         nal->kind = hevc_kind(header[0] >> 1);
         bool key = nal->kind == LP_NAL_IDR || nal->kind == LP_NAL_BLA;
         nal->drops_earlier = key && nal->size > 2 && (header[2] & 0x40);
+        nal->unreferenced = header[0] >> 1 <= LAST_HEVC_UNREFERENCED && (header[0] >> 1) % 2 == 0;
+        nal->layer = header[1] & 7;
     }
 }
 

@@ -30,6 +30,8 @@ typedef struct lp_nal {
     const uint8_t *data; /* from the unit's header on */
     size_t size;
     bool drops_earlier; /* an HEVC key picture that cancels the pictures not yet shown */
+    bool unreferenced;  /* a slice of a picture that no other of its temporal layer refers to */
+    int layer;
 } lp_nal;
 
 typedef struct lp_nal_reader {

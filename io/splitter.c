@@ -4,10 +4,16 @@
 
 #include <libavutil/pixdesc.h>
 
+/* What the NAL units of one packet are. */
+typedef struct contents {
+    lp_nal picture; /* its first slice; of kind LP_NAL_OTHER if there is none */
+    bool has_sps, has_sets, ends_sequence, malformed, has_hole;
+} contents;
+
 struct lp_splitter {
     const lp_video_info *info;
     AVCodecContext *context;      /* the parser's, with the extradata now in force */
-    AVCodecParserContext *parser; /* for H.264 and AV1 */
+    AVCodecParserContext *parser; /* for H.264, HEVC and AV1 */
     lp_nal_syntax syntax;
     lp_parameter_sets sets;
     bool started;        /* a key picture has been seen */
@@ -17,13 +23,9 @@ struct lp_splitter {
     bool after_open;     /* leading pictures belong to an open start */
     bool drop_skippable; /* RASL pictures need frames that do not exist */
     bool sequence_ended;
+    contents last;     /* of the packet just inspected */
+    int64_t sequences; /* how often the pictures' counts have started afresh */
 };
-
-/* What the NAL units of one packet are. */
-typedef struct contents {
-    lp_nal picture; /* its first slice; of kind LP_NAL_OTHER if there is none */
-    bool has_sps, has_sets, ends_sequence, malformed, has_hole;
-} contents;
 
 bool lp_codec_is_intra(enum AVCodecID codec) {
     return codec == AV_CODEC_ID_MJPEG || codec == AV_CODEC_ID_PRORES || codec == AV_CODEC_ID_DNXHD ||
@@ -35,7 +37,7 @@ static bool restart_parser(lp_splitter *splitter) {
     enum AVCodecID codec = context->codec_id;
     splitter->syntax =
         lp_nal_syntax_of(codec == AV_CODEC_ID_HEVC, context->extradata, (size_t)context->extradata_size);
-    if (codec != AV_CODEC_ID_H264 && codec != AV_CODEC_ID_AV1)
+    if (codec != AV_CODEC_ID_H264 && codec != AV_CODEC_ID_HEVC && codec != AV_CODEC_ID_AV1)
         return true;
     av_parser_close(splitter->parser);
     splitter->parser = av_parser_init((int)codec);
@@ -145,6 +147,7 @@ static bool inspect_units(lp_splitter *splitter, AVPacket *packet, lp_packet_fac
     contents found;
     if (!read_units(splitter, packet, &found))
         return false;
+    splitter->last = found;
     if (found.has_hole)
         packet->flags |= AV_PKT_FLAG_CORRUPT;
     facts->shown = found.picture.kind != LP_NAL_OTHER || found.malformed;
@@ -216,6 +219,20 @@ bool lp_splitter_inspect(lp_splitter *splitter, AVPacket *packet, lp_packet_fact
     facts->software_only |= facts->uncounted;
     if (splitter->sequential && facts->role != LP_PACKET_LEADING)
         facts->role = LP_PACKET_INSIDE;
+    return true;
+}
+
+bool lp_splitter_order(lp_splitter *splitter, const AVPacket *packet, lp_picture_order *order) {
+    const contents *found = &splitter->last;
+    if (found->picture.kind < LP_NAL_SLICE)
+        return false;
+    if (splitter->syntax.hevc) /* it reads the whole packet, so splitting does without it */
+        run_parser(splitter, packet);
+    splitter->sequences += found->picture.kind == LP_NAL_IDR || found->picture.kind == LP_NAL_BLA;
+    *order = (lp_picture_order){
+        .rank = splitter->sequences * (INT64_C(1) << 32) + splitter->parser->output_picture_number,
+        .layer = found->picture.layer,
+        .disposable = found->picture.unreferenced && !found->has_sets && !found->ends_sequence};
     return true;
 }
 

@@ -22,6 +22,13 @@ typedef struct lp_packet_facts {
     bool software_only; /* NVDEC may give other frames for it than libavcodec */
 } lp_packet_facts;
 
+/* What decides whether a picture can be left undecoded. */
+typedef struct lp_picture_order {
+    int64_t rank;    /* rises in the order of display, with gaps */
+    int layer;       /* its temporal layer */
+    bool disposable; /* no later packet of its layer, or of a lower one, needs anything in it */
+} lp_picture_order;
+
 typedef struct lp_splitter lp_splitter;
 
 /* NULL if memory is short. `info` must outlast the splitter. */
@@ -29,6 +36,10 @@ lp_splitter *lp_splitter_open(const lp_video_info *info);
 
 /* Call it for every packet, in order. It may add to the packet. False if memory is short. */
 bool lp_splitter_inspect(lp_splitter *splitter, AVPacket *packet, lp_packet_facts *facts);
+
+/* Describes the packet just inspected. Call it for every packet or for none. False unless that is a picture
+ * of H.264 or HEVC. */
+bool lp_splitter_order(lp_splitter *splitter, const AVPacket *packet, lp_picture_order *order);
 
 /* Adds to the packet just inspected what a fresh decoder has missed. False if memory is short. */
 bool lp_splitter_prepare_start(const lp_splitter *splitter, AVPacket *packet);

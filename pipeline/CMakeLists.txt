@@ -18,6 +18,7 @@ target_sources(latchpipe PRIVATE
   extraction.c
   flow.c
   job.c
+  pruning.c
   runs.c
   schedule.c
   setup.c

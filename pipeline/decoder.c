@@ -4,6 +4,7 @@
 
 #include "io/software.h"
 #include "io/still.h"
+#include "pipeline/pruning.h"
 
 typedef struct worker {
     lp_decoder *decoder;
@@ -20,6 +21,7 @@ typedef struct worker {
     lp_still_reader stills;
     lp_luma_converter converter;
     AVPacket *packet;
+    lp_pruning pruning;
 
     bool on_nvdec;
     bool unmarked_damage; /* NVDEC met damage in this run, and software has marked none */
@@ -90,6 +92,15 @@ static latchpipe_status pass_on(worker *self, lp_picture *picture, const latchpi
     return status;
 }
 
+/* Counts the frames, up to the decoder's next, whose packets it is not given. */
+static latchpipe_status pass_skipped_frames(worker *self) {
+    latchpipe_status status = LATCHPIPE_OK;
+    lp_result *none = NULL;
+    while (status == LATCHPIPE_OK && lp_pruning_skips_frame(&self->pruning, self->claim.position))
+        status = lp_runs_place(self->claim.flow->runs, &self->claim, false, &none);
+    return status;
+}
+
 /* Returns LATCHPIPE_ERROR_STOPPED when the rest of the run need not be decoded, and LATCHPIPE_END when
  * software should decode it. */
 static latchpipe_status receive(void *context, lp_decoded *decoded) {
@@ -117,6 +128,8 @@ static latchpipe_status receive(void *context, lp_decoded *decoded) {
         return status;
     }
     status = pass_on(self, &picture, &record, wanted);
+    if (status == LATCHPIPE_OK)
+        status = pass_skipped_frames(self);
     int64_t next = record.index + 1, end = self->claim.end_index;
     return status == LATCHPIPE_OK && next < end && lp_next_wanted(selection, next) >= end
                ? LATCHPIPE_ERROR_STOPPED
@@ -164,11 +177,13 @@ static latchpipe_status make_pass(worker *self, bool on_nvdec) {
     self->on_nvdec = on_nvdec;
     lp_runs_rewind(&self->claim);
     latchpipe_status status = on_nvdec ? start_nvdec(self) : start_software(self);
-    while (status == LATCHPIPE_OK) {
+    if (status == LATCHPIPE_OK)
+        status = pass_skipped_frames(self);
+    for (int64_t number = 0; status == LATCHPIPE_OK; number++) {
         status = lp_runs_next_packet(self->claim.flow->runs, &self->claim, self->packet);
         if (status == LATCHPIPE_END)
             return decode_packet(self, NULL);
-        if (status == LATCHPIPE_OK)
+        if (status == LATCHPIPE_OK && !lp_pruning_skips_packet(&self->pruning, number))
             status = decode_packet(self, self->packet);
         av_packet_unref(self->packet);
     }
@@ -214,6 +229,7 @@ static void forget_video(worker *self) {
 }
 
 static latchpipe_status decode_video(worker *self) {
+    lp_pruning_plan(&self->pruning, self->claim.flow, &self->claim);
     if (self->claim.new_flow)
         forget_video(self);
     self->unmarked_damage = false;
@@ -274,6 +290,7 @@ void *lp_decode(void *argument) {
     lp_still_reader_free(&self.stills);
     lp_luma_converter_free(&self.converter);
     av_packet_free(&self.packet);
+    lp_pruning_free(&self.pruning);
     lp_track_lap(&self.track, "close", -1);
     return NULL;
 }

@@ -55,13 +55,18 @@ static bool can_compare(const latchpipe_file_info *info, const latchpipe_frame *
            (record->name || info->totals.damaged_frames == 0);
 }
 
+/* A number among the header's properties, or `least` if it has none. */
+static int number_in(const latchpipe_file_info *info, const char *name, int least, int most) {
+    const char *text = latchpipe_header_property(&info->header, name);
+    return text ? (int)av_clip64(strtol(text, NULL, 10), least, most) : least;
+}
+
 static latchpipe_status hand_over(const tour *self, const lp_original *original, latchpipe_error *error) {
     const latchpipe_frame *record = &self->request->frames[original->place];
     const latchpipe_file_info *info = latchpipe_file_get_info(self->request->file);
     bool alike = has_size_of(original->decoded, record);
     if (alike && can_compare(info, record)) {
-        const char *text = latchpipe_header_property(&info->header, "max_size");
-        int max_size = text ? (int)av_clip64(strtol(text, NULL, 10), 0, LATCHPIPE_MAX_SIDE) : 0;
+        int max_size = number_in(info, "max_size", 0, LATCHPIPE_MAX_SIDE);
         latchpipe_status status = compare_pixels(original, record, max_size, &alike, error);
         if (status)
             return status;
@@ -132,7 +137,7 @@ static latchpipe_status visit_video_frame(void *user, lp_picture *picture, latch
 
 static latchpipe_status tour_video(tour *self) {
     const lp_originals *request = self->request;
-    const char *stream = latchpipe_header_property(&latchpipe_file_get_info(request->file)->header, "stream");
+    const latchpipe_file_info *info = latchpipe_file_get_info(request->file);
     const char *input = self->origin;
     latchpipe_job_settings settings;
     latchpipe_default_job_settings(&settings);
@@ -141,8 +146,8 @@ static latchpipe_status tour_video(tour *self) {
     settings.threads = request->threads;
     settings.should_stop = should_stop;
     settings.user = self;
-    if (stream)
-        settings.stream = (int)strtol(stream, NULL, 10);
+    settings.stream = number_in(info, "stream", -1, INT_MAX);
+    settings.every = number_in(info, "every", 1, INT_MAX);
     self->indices = calloc((size_t)request->count, sizeof *self->indices);
     if (!self->indices)
         return lp_out_of_memory(self->error);
@@ -151,6 +156,7 @@ static latchpipe_status tour_video(tour *self) {
     const lp_visit visit = {.settings = &settings,
                             .indices = self->indices,
                             .index_count = request->count,
+                            .as_extracted = info->totals.damaged_frames > 0 || info->totals.lost_frames,
                             .colour = true,
                             .visit = visit_video_frame,
                             .user = self};

@@ -12,6 +12,7 @@ typedef struct lp_selection {
     const int64_t *indices; /* rising; if not NULL, it stands in for the three fields above */
     int64_t index_count;
     int64_t start, end; /* timestamps */
+    bool as_extracted;  /* see lp_must_decode */
 } lp_selection;
 
 static inline lp_selection lp_select_all(void) {
@@ -34,6 +35,19 @@ static inline int64_t lp_next_wanted(const lp_selection *selection, int64_t inde
     int64_t from = index > selection->first_index ? index : selection->first_index;
     int64_t skip = (selection->every - from % selection->every) % selection->every;
     return from < selection->end_index - skip ? from + skip : INT64_MAX;
+}
+
+/* Whether a frame may not be passed over in a run that is decoded. What damage does to a frame can depend on
+ * which others are decoded. So the ranges have no say, and a resumed job decodes what an unbroken one does;
+ * with `as_extracted`, `indices` have none either. */
+static inline bool lp_must_decode(const lp_selection *selection, int64_t index) {
+    return selection->indices && !selection->as_extracted ? lp_next_wanted(selection, index) == index
+                                                          : index % selection->every == 0;
+}
+
+/* Whether any frame may be. */
+static inline bool lp_selection_is_sparse(const lp_selection *selection) {
+    return (selection->indices && !selection->as_extracted) || selection->every > 1;
 }
 
 static inline bool lp_time_is_wanted(const lp_selection *selection, int64_t timestamp) {

@@ -65,6 +65,7 @@ latchpipe_status lp_visit_frames(const lp_visit *visit, latchpipe_error *error) 
     latchpipe_status status = lp_source_open(settings, &source, error);
     source.selection.indices = visit->indices;
     source.selection.index_count = visit->index_count;
+    source.selection.as_extracted = visit->as_extracted;
     if (status == LATCHPIPE_OK && nvdec)
         status = lp_check_nvdec(&source, error);
     if (status == LATCHPIPE_OK)

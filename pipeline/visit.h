@@ -10,6 +10,7 @@ typedef struct lp_visit {
     const latchpipe_job_settings *settings;
     const int64_t *indices; /* rising; if not NULL, it stands in for `every` */
     int64_t index_count;
+    bool as_extracted; /* decode every frame that a job with these settings would, not only `indices` */
     bool colour; /* give `picture->decoded.frame` in its own pixel format, in place of `picture->image` */
 
     /* Runs on several threads at once, in no order. `picture->result->frame` has the index, time, name and

@@ -6,13 +6,17 @@
 
 enum { FRAMES = 60 };
 
-/* Each run that is decoded leaves a "wait for a run" in the trace, and so does the decoder's end. */
-static int count_runs(latchpipe_job_settings settings) {
+static int count_in_trace(latchpipe_job_settings settings, const char *span) {
     settings.threads = 1;
     settings.trace_path = "trace.json";
     settings.features.max_size = 32;
     assert_clean(list_features(settings));
-    return (int)strtol(run_ok("grep -c 'wait for a run' trace.json").out, NULL, 10) - 1;
+    return (int)strtol(run_ok("grep -c '%s' trace.json", span).out, NULL, 10);
+}
+
+/* Each run that is decoded leaves this span, and so does the decoder's end. */
+static int count_runs(latchpipe_job_settings settings) {
+    return count_in_trace(settings, "wait for a run") - 1;
 }
 
 static void every_structure_survives_splitting(void **state) {
@@ -138,6 +142,32 @@ static void runs_with_no_chosen_frame_are_not_decoded(void **state) {
     assert_int_equal(count_runs(settings), 2);
 }
 
+static int count_decoded(const char *path, int every) {
+    latchpipe_job_settings settings = settings_for(&path);
+    const listing *all = list_luma(settings);
+    settings.every = every;
+    const listing *chosen = list_luma(settings);
+    assert_int_equal(chosen->count, (all->count + every - 1) / every);
+    for (int i = 0; i < chosen->count; i++)
+        assert_same_frame(&chosen->frames[i], &all->frames[i * every]);
+    return count_in_trace(settings, "wait for the writer");
+}
+
+static void pictures_that_no_chosen_frame_needs_are_not_decoded(void **state) {
+    (void)state;
+    /* Of each four frames, two are referred to. */
+    make_clip("pyramid.mp4", FRAMES, X264 " -g 1000 -bf 3 -x264-params b-adapt=0:scenecut=0");
+    make_clip("pyramid.hevc", FRAMES, X265("keyint=1000:scenecut=0:b-adapt=0:bframes=3"));
+    assert_int_equal(count_decoded("pyramid.mp4", 28), 28);
+    assert_int_equal(count_decoded("pyramid.hevc", 28), 28);
+    assert_int_equal(count_decoded("pyramid.mp4", 1), FRAMES);
+    assert_in_range(count_decoded("layers.mp4", 7), 9, FRAMES / 2);
+
+    /* Timestamps that are in the order of decoding say nothing of a frame's index. */
+    run_ok(FFMPEG " -i pyramid.mp4 -c copy -bsf:v 'setts=pts=N*512:dts=N*512' mistimed.mp4");
+    assert_true(count_decoded("mistimed.mp4", 7) > 56);
+}
+
 int main(void) {
     /* The first test makes the clips that later ones use. */
     const struct CMUnitTest tests[] = {
@@ -151,6 +181,7 @@ int main(void) {
         cmocka_unit_test(a_wrong_count_in_the_header_is_ignored),
         cmocka_unit_test(chosen_frames_are_those_of_the_full_run),
         cmocka_unit_test(runs_with_no_chosen_frame_are_not_decoded),
+        cmocka_unit_test(pictures_that_no_chosen_frame_needs_are_not_decoded),
     };
     return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
 }

@@ -31,6 +31,7 @@ const structure STRUCTURES[] = {
     {"open.ts", X265("keyint=12:open-gop=1:b-adapt=0"), 5, true},
     {"bare.hevc", X265("keyint=12:open-gop=1:b-adapt=0"), 5, true},
     {"radl.mkv", X265("keyint=12:min-keyint=12:scenecut=0:open-gop=0:radl=2"), 5, true},
+    {"layers.mp4", X265("keyint=30:b-adapt=0:bframes=7:temporal-layers=1"), 2, true},
     {"main10.mp4", X265("keyint=12") " -pix_fmt yuv420p10le", 5, true},
     {"packed.avi", "-c:v libxvid -g 10 -bf 2", 1, false},
     {"mpeg2.mpg", "-c:v mpeg2video -g 10 -bf 2", 1, false},
