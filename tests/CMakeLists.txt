@@ -74,6 +74,14 @@ latchpipe_command_test(golden_cuda test_golden cuda)
 latchpipe_fuzzer(headers fuzz_headers.c)
 latchpipe_fuzzer(splitter fuzz_splitter.c)
 
+# Datasets.
+latchpipe_test(dataset dataset.c)
+latchpipe_test(batch batch.c)
+latchpipe_test(stations stations.c mock_nvdec.c)
+target_link_libraries(test_batch PRIVATE test_footage)
+target_link_libraries(test_stations PRIVATE test_footage)
+target_link_options(test_stations PRIVATE LINKER:--wrap=lp_count_gpus,--wrap=lp_cuda_backend_open,--wrap=writev)
+
 foreach(tool colmap pycolmap)
   latchpipe_command_test(reconstruction_${tool}
     python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/reconstruction.py ${tool} $<TARGET_FILE:render_sample>)

@@ -82,6 +82,20 @@ static void a_job_that_changes_device_gives_the_same_file(void **state) {
     }
 }
 
+/* Each session goes from one codec, depth and size to another, and through a damaged video. */
+static void sessions_that_a_batch_keeps_give_the_same_files(void **state) {
+    (void)state;
+    make_clip("wide.mp4", FRAMES, X264 " -g 10 -s 480x160");
+    make_clip("tall.mp4", FRAMES, X265("keyint=10") " -s 192x400");
+    run_ok("for i in {1..8}; do mkdir -p videos/$i; "
+           "ln {broken,closed,open,cropped,full_range,main10,wide,tall}.mp4 videos/$i; done");
+    run("latchpipe batch videos -o cpu --device cpu");
+    run("latchpipe batch videos -o gpu --device cuda --decoder nvdec");
+    run_ok("diff -r -x .latchpipe -x report.jsonl -x 'broken*' cpu gpu");
+    assert_contains(run("latchpipe batch videos -o auto --device cuda --threads 4").err, "NVDEC session");
+    run_ok("diff -r -x .latchpipe -x report.jsonl -x 'broken*' cpu auto");
+}
+
 int main(void) {
     need_gpu();
     /* The first test makes the clips that later ones use. */
@@ -90,6 +104,7 @@ int main(void) {
         cmocka_unit_test(either_device_takes_frames_from_nvdec),
         cmocka_unit_test(damage_inside_a_slice_is_reported),
         cmocka_unit_test(a_job_that_changes_device_gives_the_same_file),
+        cmocka_unit_test(sessions_that_a_batch_keeps_give_the_same_files),
     };
     return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
 }
