@@ -9,6 +9,7 @@ libbench_call.so. The sides of a comparison take turns, and each figure is the m
 
 import ctypes
 import mmap
+import os
 import sys
 import tempfile
 import time
@@ -146,12 +147,18 @@ def files(video: str) -> None:
 
         latchpipe.export_hloc(file, out)
         payload = (out / "features.h5").read_bytes()
+
+        def only_write() -> None:
+            with Path(scratch, "plain").open("wb") as stream:
+                stream.write(payload)
+                os.fdatasync(stream.fileno())
+
         compare(
             "hloc export, a frame",
             len(file),
             lambda: latchpipe.export_hloc(file, out),
-            "writing as many bytes",
-            lambda: Path(scratch, "plain").write_bytes(payload),
+            "writing and syncing as many bytes",
+            only_write,
         )
 
 

@@ -48,6 +48,9 @@ def replacing(folder: Path, names: Sequence[str], inputs: Sequence[Path], force:
         scratch.mkdir()
         try:
             yield scratch
+            for name in names:
+                with (scratch / name).open("rb") as file:
+                    os.fdatasync(file.fileno())
             _check(paths, ours, inputs, force)
             earlier = [path for path in folder.iterdir() if _entry(path) in ours]
             ledger.writelines(_entry(scratch / name) for name in names)
