@@ -13,9 +13,11 @@ from ._files import FeatureFile, MatchFile, as_features, as_matches
 from ._folder import replacing
 from ._options import AnyPath
 from ._records import Descriptors, Frame, Matches
+from ._watch import Watch
 
 Namer: TypeAlias = Callable[[FeatureFile, Frame], str]
 Images: TypeAlias = dict[int, tuple[str, int]]  # a name and a number of keypoints, by frame index
+NamedPair: TypeAlias = tuple[str, str, int, Matches]  # the number is of the first image's keypoints
 
 FEATURES, MATCHES, PAIRS = "features.h5", "matches.h5", "pairs.txt"
 LEAST_DIGITS = 6
@@ -44,10 +46,23 @@ def export_hloc(
     _check_names([name for part in images for name, _ in part.values()], paired=pairs is not None)
     inputs = [file.path for file in (*files, pairs) if file is not None]
     outputs = [FEATURES] if pairs is None else [FEATURES, MATCHES, PAIRS]
-    with replacing(Path(os.fsdecode(folder)), outputs, inputs, force) as scratch:
-        _write_features(scratch / FEATURES, files, images)
+    watch = Watch()
+    frames = (
+        (named[frame.index][0], frame)
+        for file, named in zip(files, images, strict=True)
+        for frame in watch.until_stopped(file)
+        if frame.index in named
+    )
+
+    def write(scratch: Path) -> None:
+        _write_features(scratch / FEATURES, frames)
         if pairs is not None:
-            _write_matches(scratch, pairs, images[0], images[-1], files[0].header.bits)
+            named_pairs = watch.until_stopped(_named_pairs(pairs, images[0], images[-1]))
+            _write_matches(scratch, named_pairs, files[0].header.bits)
+
+    with replacing(Path(os.fsdecode(folder)), outputs, inputs, force) as scratch:
+        # On the main thread, a KeyboardInterrupt could be lost in one of h5py's weakref callbacks.
+        watch.run(lambda: write(scratch))
 
 
 def _default_namer(file: FeatureFile) -> Namer:
@@ -96,20 +111,19 @@ def _unit_columns(descriptors: Descriptors) -> NDArray[np.float16]:
     return halves.view(np.float16).reshape(8 * width, count)
 
 
-def _write_features(path: Path, files: list[FeatureFile], images: list[Images]) -> None:
+def _write_features(path: Path, frames: Iterator[tuple[str, Frame]]) -> None:
     import h5py
 
     with h5py.File(path, "w") as store:
-        for file, named in zip(files, images, strict=True):
-            for frame in (frame for frame in file if frame.index in named):
-                group = store.create_group(named[frame.index][0])
-                group.create_dataset("keypoints", data=frame.points).attrs["uncertainty"] = DETECTION_NOISE
-                group["descriptors"] = _unit_columns(frame.descriptors)
-                group["scores"] = frame.keypoints["response"]
-                group["image_size"] = np.array([frame.width, frame.height])
+        for name, frame in frames:
+            group = store.create_group(name)
+            group.create_dataset("keypoints", data=frame.points).attrs["uncertainty"] = DETECTION_NOISE
+            group["descriptors"] = _unit_columns(frame.descriptors)
+            group["scores"] = frame.keypoints["response"]
+            group["image_size"] = np.array([frame.width, frame.height])
 
 
-def _named_pairs(pairs: MatchFile, first: Images, second: Images) -> Iterator[tuple[str, str, int, Matches]]:
+def _named_pairs(pairs: MatchFile, first: Images, second: Images) -> Iterator[NamedPair]:
     for pair in pairs:
         if pair.first_frame in first and pair.second_frame in second:
             (name0, count0), (name1, count1) = first[pair.first_frame], second[pair.second_frame]
@@ -118,11 +132,11 @@ def _named_pairs(pairs: MatchFile, first: Images, second: Images) -> Iterator[tu
             yield name0, name1, count0, pair.matches
 
 
-def _write_matches(folder: Path, pairs: MatchFile, first: Images, second: Images, bits: int) -> None:
+def _write_matches(folder: Path, pairs: Iterator[NamedPair], bits: int) -> None:
     import h5py
 
     with h5py.File(folder / MATCHES, "w") as store, (folder / PAIRS).open("w", encoding="utf-8") as listing:
-        for name0, name1, count, matches in _named_pairs(pairs, first, second):
+        for name0, name1, count, matches in pairs:
             # hloc's own type is int16, which cannot name every row.
             rows, scores = np.full(count, -1, np.int32), np.zeros(count, np.float16)
             rows[matches["first"]] = matches["second"]

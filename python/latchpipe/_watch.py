@@ -1,12 +1,12 @@
 """Long calls. Each runs on a thread of its own, while the caller's waits where signals can reach it."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, wait
 from typing import TypeVar
 
 from . import _native
-from ._errors import warn
+from ._errors import Error, warn
 from ._options import OnProgress
 
 Result = TypeVar("Result")
@@ -15,12 +15,20 @@ SECONDS_BETWEEN_REPORTS = 0.1
 
 
 class Watch:
-    """Gathers a call's progress and faults. `handle` goes to the extension."""
+    """Gathers one call's progress and faults. `handle` goes to the extension."""
 
     def __init__(self) -> None:
         self.faults: list[str] = []
         self.handle = _native.watch_open(self.faults)
         self._warned = 0
+        self._stopped = False
+
+    def until_stopped(self, items: Iterable[Result]) -> Iterator[Result]:
+        """Makes a loop in Python obey this watch."""
+        for item in items:
+            if self._stopped:
+                raise Error("stopped")
+            yield item
 
     def warn_of_faults(self) -> None:
         while self._warned < len(self.faults):
@@ -40,6 +48,7 @@ class Watch:
                 if finished:
                     return future.result()
         finally:
+            self._stopped = True
             _native.watch_stop(self.handle)
             if not future.cancel():
                 wait([future])

@@ -109,8 +109,9 @@ latchpipe.write('a.bin', (replace(file[0], index=i) for i in range(2000)), file.
         (ENDLESS, "latchpipe.extract(photos, 'a.bin', device='cpu')"),
         (MANY_ROWS, "latchpipe.match(rows, rows, device='cpu')"),
         (MANY_FRAMES, "latchpipe.match_files('a.bin', 'b', exhaustive=True, max_distance=0, device='cpu')"),
+        (f"import h5py; {MANY_FRAMES}", "while True: latchpipe.export_hloc('a.bin', 'out')"),
     ],
-    ids=["waiting to iterate", "waiting to write", "frames", "extract", "match", "match_files"],
+    ids=["waiting to iterate", "waiting to write", "frames", "extract", "match", "match_files", "hloc"],
 )
 def test_sigint_interrupts(feature_path, preparation, call):
     save_png("scene.png", scene(1, 480, 640))
