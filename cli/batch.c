@@ -162,6 +162,7 @@ int run_batch(int argc, char **argv) {
         quiet_option(&quiet),
     };
     job_options_init(&options, table + OWN_OPTIONS);
+    options.device.index = LATCHPIPE_EVERY_GPU;
     command_line line = {"latchpipe batch", usage, table, COUNT(table), .max_operands = INT_MAX};
     int status = EXIT_DONE;
     if (!parse_command_line(&line, argc, argv, &status))
@@ -177,7 +178,5 @@ int run_batch(int argc, char **argv) {
     latchpipe_batch_settings settings = {.job = options.settings,
                                          .keyframes = options.output.keyframes,
                                          .force = options.output.destination.force};
-    if (!options.device.numbered)
-        settings.job.features.device_index = -1;
     return run_dataset(&inputs, settings, quiet);
 }

@@ -76,7 +76,6 @@ bool parse_choice(const cli_option *self, const char *text) {
 
 bool parse_device(const cli_option *self, const char *text) {
     device_choice *choice = self->target;
-    choice->numbered = strchr(text, ':');
     return latchpipe_parse_device(text, &choice->device, &choice->index, NULL) == LATCHPIPE_OK ||
            expect(self, self->value, text);
 }

@@ -43,7 +43,6 @@ option_parser parse_preset;   /* latchpipe_settings */
 typedef struct device_choice {
     latchpipe_device device;
     int index;
-    bool numbered; /* the index was typed */
 } device_choice;
 
 /* Entries that several commands have. */

@@ -50,7 +50,7 @@ typedef struct run {
 void latchpipe_default_batch_settings(latchpipe_batch_settings *settings) {
     *settings = (latchpipe_batch_settings){0};
     latchpipe_default_job_settings(&settings->job);
-    settings->job.features.device_index = -1;
+    settings->job.features.device_index = LATCHPIPE_EVERY_GPU;
 }
 
 static latchpipe_status prepare(latchpipe_batch *batch, latchpipe_error *error) {

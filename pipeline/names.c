@@ -25,7 +25,8 @@ latchpipe_status latchpipe_parse_device(const char *text, latchpipe_device *devi
     else
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
                               "device must be auto, cpu, cuda or cuda:N, not '%s'", text);
-    *index = (int)number;
+    if (end)
+        *index = (int)number;
     return LATCHPIPE_OK;
 }
 

@@ -11,6 +11,7 @@ endif()
 
 add_library(python_module MODULE
   native/arrays.c
+  native/batch.c
   native/extractor.c
   native/files.c
   native/images.c

@@ -8,6 +8,8 @@
 
 #include "job.h"
 
+enum { LATCHPIPE_EVERY_GPU = -1 };
+
 typedef struct latchpipe_task {
     const char *input;  /* a video */
     const char *output; /* its feature file; the folders on the way to it are made */
@@ -72,8 +74,8 @@ typedef struct latchpipe_outcome {
 
 /* Strings and arrays that the settings point to must last until the batch is closed. */
 typedef struct latchpipe_batch_settings {
-    /* As for one job, but with no inputs, trace or callbacks. A `features.device_index` of -1, the default
-     * here, means every visible GPU. `threads` is for the whole batch. */
+    /* As for one job, but with no inputs, trace or callbacks. `features.device_index` is
+     * LATCHPIPE_EVERY_GPU by default. `threads` is for the whole batch. */
     latchpipe_job_settings job;
     int keyframes; /* as in latchpipe_job_output */
     bool force;    /* replace files that latchpipe did not write, or made from another video */

@@ -6,7 +6,7 @@
 
 enum { LATCHPIPE_NO_WINDOW = INT32_MIN };
 
-/* Reads "auto", "cpu", "cuda" or "cuda:N". */
+/* Reads "auto", "cpu", "cuda" or "cuda:N". Only the last changes `index`. */
 LATCHPIPE_API latchpipe_status latchpipe_parse_device(const char *text, latchpipe_device *device, int *index,
                                                       latchpipe_error *error);
 

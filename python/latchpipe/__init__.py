@@ -1,5 +1,6 @@
 """Keypoints and LATCH binary descriptors for video, photographs and arrays, on NVIDIA GPUs and on CPUs."""
 
+from ._batch import Outcome, batch
 from ._colmap import ColmapSummary, export_colmap
 from ._errors import (
     ArgumentError,
@@ -41,11 +42,13 @@ __all__ = [
     "MatchFile",
     "MatchSummary",
     "OutOfMemoryError",
+    "Outcome",
     "OutputError",
     "Pair",
     "Summary",
     "Totals",
     "__version__",
+    "batch",
     "export_colmap",
     "export_hloc",
     "extract",

@@ -59,3 +59,23 @@ def matches_check_source(matches: Handle, file: Handle, other: Handle | None, /)
 def export_colmap(
     watch: Handle, file: Handle, matches: Handle, folder: bytes, options: _Options, /
 ) -> tuple[int, int, int, bool]: ...
+def dataset_list(
+    watch: Handle, inputs: list[bytes], folder: bytes, root: bytes, shard: tuple[int, int], /
+) -> tuple[list[tuple[str, str]], str]: ...
+def batch_open(options: _Options, /) -> Handle: ...
+def batch_run(
+    watch: Handle, batch: Handle, paths: list[bytes], outcomes: list[tuple[Any, ...]], /
+) -> None: ...
+def report_open(path: bytes, force: bool, /) -> Handle: ...
+def report_add(
+    report: Handle,
+    video: bytes,
+    output: bytes,
+    state: int,
+    damaged: bool,
+    message: bytes,
+    totals: _Totals,
+    resumed_at: int,
+    seconds: float,
+    /,
+) -> None: ...

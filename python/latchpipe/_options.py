@@ -19,7 +19,7 @@ class FeatureOptions(TypedDict, total=False):
     device: str | None
 
 
-class JobOptions(FeatureOptions, total=False):
+class VideoOptions(FeatureOptions, total=False):
     mask: AnyPath | None
     start: float | None
     end: float | None
@@ -27,7 +27,15 @@ class JobOptions(FeatureOptions, total=False):
     stream: int | None
     decoder: Literal["auto", "cpu", "nvdec"] | None
     threads: int | None
+
+
+class JobOptions(VideoOptions, total=False):
     trace: AnyPath | None
+
+
+class BatchOptions(VideoOptions, total=False):
+    keyframes: int | None
+    force: bool | None
 
 
 class ExtractOptions(JobOptions, total=False):

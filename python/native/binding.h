@@ -29,8 +29,8 @@
     } while (0)
 
 /* Each file's functions. module.c lists the tables. */
-extern PyMethodDef lp_py_extractor_functions[], lp_py_file_functions[], lp_py_image_functions[],
-    lp_py_job_functions[], lp_py_match_functions[], lp_py_watch_functions[];
+extern PyMethodDef lp_py_batch_functions[], lp_py_extractor_functions[], lp_py_file_functions[],
+    lp_py_image_functions[], lp_py_job_functions[], lp_py_match_functions[], lp_py_watch_functions[];
 
 /* objects.c */
 
@@ -96,7 +96,7 @@ void lp_py_options_free(lp_py_options *options);
 /* Reads the options that `table` names. One that is absent or None leaves its target as it is. */
 bool lp_py_take(lp_py_options *options, const lp_py_option *table, int count);
 
-/* These fill their settings with the defaults first. */
+/* These take settings that hold the defaults. */
 bool lp_py_take_features(lp_py_options *options, latchpipe_settings *settings);
 bool lp_py_take_job(lp_py_options *options, latchpipe_job_settings *settings);
 

@@ -48,6 +48,7 @@ LP_PY_FUNCTION(extractor_open) {
     latchpipe_settings settings;
     const lp_py_option arrangement = {"arrangement", lp_py_read_text,
                                       .target = (void *)&settings.arrangement};
+    latchpipe_default_settings(&settings);
     bool taken = lp_py_take_features(&options, &settings) && lp_py_take(&options, &arrangement, 1) &&
                  lp_py_took_all(&options);
     PyObject *result = taken ? open_extractor(&settings) : NULL;

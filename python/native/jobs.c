@@ -14,6 +14,7 @@ static void close_job(void *job) {
 /* The job needs `options->kept` and the watch until it is closed. */
 static latchpipe_job *open_job(PyObject *inputs, lp_py_options *options, void *watch,
                                latchpipe_job_settings *settings) {
+    latchpipe_default_job_settings(settings);
     if (!lp_py_take_job(options, settings) || !lp_py_took_all(options))
         return NULL;
     settings->inputs = lp_py_paths(inputs, options->kept, &settings->input_count);

@@ -122,7 +122,6 @@ bool lp_py_take_features(lp_py_options *options, latchpipe_settings *settings) {
         {"max_size", lp_py_read_int, .target = &settings->max_size},
         {"device", lp_py_read_device, &settings->device, &settings->device_index},
     };
-    latchpipe_default_settings(settings);
     return lp_py_take(options, table, COUNT(table));
 }
 
@@ -138,7 +137,6 @@ bool lp_py_take_job(lp_py_options *options, latchpipe_job_settings *settings) {
         {"threads", lp_py_read_int, .target = &settings->threads},
         {"trace", lp_py_read_text, .target = (void *)&settings->trace_path},
     };
-    latchpipe_default_job_settings(settings);
     return lp_py_take_features(options, &settings->features) && lp_py_take(options, table, COUNT(table));
 }
 
