@@ -36,6 +36,7 @@ target_sources(latchpipe PRIVATE
   mask.c
   nal.c
   nvdec.c
+  nvdec_decoder.c
   nvdec_device.c
   parameter_sets.c
   software.c

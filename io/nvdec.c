@@ -1,14 +1,13 @@
 /* One NVDEC session. The driver's parser calls back to create the decoder, to decode a picture and to show
  * it. A shown picture is mapped and lent out as it is, and unmapped once its frame has been freed. */
-#include "io/nvdec_device.h"
+#include "io/nvdec_decoder.h"
 
 #include "io/nal.h"
 
 #include <libavcodec/bsf.h>
 
 enum {
-    OUTPUT_SURFACES = 2, /* frames that can be lent out at once */
-    DISPLAY_DELAY = 1,   /* pictures decoded ahead of the one being mapped, which keeps the engine busy */
+    DISPLAY_DELAY = 1, /* pictures decoded ahead of the one being mapped, which keeps the engine busy */
     MAX_SURFACES = 32,
 };
 
@@ -32,13 +31,12 @@ struct lp_nvdec {
     const lp_video_info *info;
     AVBSFContext *header; /* its output parameters hold the stream's parameter sets, with start codes */
     CUvideoparser parser;
-    CUvideodecoder decoder;
-    CUVIDDECODECREATEINFO created; /* what the decoder was made for */
+    lp_nvdec_decoders decoders;
     CUVIDEOFORMAT format;
 
     pthread_mutex_t lock; /* for `lent` */
     pthread_cond_t returned;
-    output outputs[OUTPUT_SURFACES];
+    output outputs[LP_NVDEC_OUTPUTS];
 
     lp_nal_syntax syntax;
     uint8_t *bitstream;
@@ -88,76 +86,23 @@ static output *free_output(lp_nvdec *session, output *outputs, int count) {
     }
     pthread_mutex_unlock(&session->lock);
     if (outputs[found].address)
-        session->device->cuvid->cuvidUnmapVideoFrame(session->decoder, outputs[found].address);
+        session->device->cuvid->cuvidUnmapVideoFrame(session->decoders.list->handle, outputs[found].address);
     outputs[found].address = 0;
     return &outputs[found];
 }
 
 static void free_outputs(lp_nvdec *session) {
-    for (int i = 0; i < OUTPUT_SURFACES; i++)
+    for (int i = 0; i < LP_NVDEC_OUTPUTS; i++)
         free_output(session, &session->outputs[i], 1);
-}
-
-static void destroy_decoder(lp_nvdec *session) {
-    free_outputs(session);
-    if (session->decoder)
-        session->device->cuvid->cuvidDestroyDecoder(session->decoder);
-    session->decoder = NULL;
-}
-
-/* The whole coded picture is mapped, unscaled, and cropped by its address. The new decoder has room for what
- * `least` had too, so that streams of several sizes soon need no other. */
-static bool create_decoder(lp_nvdec *session, const CUVIDEOFORMAT *format, unsigned surfaces,
-                           CUVIDDECODECREATEINFO least) {
-    destroy_decoder(session);
-    session->created = (CUVIDDECODECREATEINFO){
-        .ulWidth = format->coded_width,
-        .ulHeight = format->coded_height,
-        .ulMaxWidth = FFMAX(format->coded_width, least.ulMaxWidth),
-        .ulMaxHeight = FFMAX(format->coded_height, least.ulMaxHeight),
-        .ulNumDecodeSurfaces = FFMAX(surfaces, least.ulNumDecodeSurfaces),
-        .CodecType = format->codec,
-        .ChromaFormat = format->chroma_format,
-        .ulCreationFlags = cudaVideoCreate_PreferCUVID,
-        .bitDepthMinus8 = format->bit_depth_luma_minus8,
-        .display_area = {0, 0, (short)format->coded_width, (short)format->coded_height},
-        .OutputFormat =
-            format->bit_depth_luma_minus8 ? cudaVideoSurfaceFormat_P016 : cudaVideoSurfaceFormat_NV12,
-        .DeinterlaceMode = cudaVideoDeinterlaceMode_Weave,
-        .ulTargetWidth = format->coded_width,
-        .ulTargetHeight = format->coded_height,
-        .ulNumOutputSurfaces = OUTPUT_SURFACES};
-    CUVIDDECODECREATEINFO request = session->created;
-    CUvideodecoder decoder = NULL;
-    if (succeeds(session, session->device->cuvid->cuvidCreateDecoder(&decoder, &request), "create a session"))
-        session->decoder = decoder;
-    return session->decoder;
-}
-
-static bool resize_decoder(lp_nvdec *session, const CUVIDEOFORMAT *format) {
-    if (format->coded_width == session->format.coded_width &&
-        format->coded_height == session->format.coded_height)
-        return true;
-    free_outputs(session);
-    CUVIDRECONFIGUREDECODERINFO request = {
-        .ulWidth = format->coded_width,
-        .ulHeight = format->coded_height,
-        .ulTargetWidth = format->coded_width,
-        .ulTargetHeight = format->coded_height,
-        .ulNumDecodeSurfaces = session->created.ulNumDecodeSurfaces,
-        .display_area = {0, 0, (short)format->coded_width, (short)format->coded_height}};
-    return session->device->cuvid->cuvidReconfigureDecoder(session->decoder, &request) == CUDA_SUCCESS;
 }
 
 static bool fit_decoder(lp_nvdec *session, const CUVIDEOFORMAT *format) {
     unsigned surfaces = FFMIN(format->min_num_decode_surfaces + DISPLAY_DELAY + 1, MAX_SURFACES);
-    const CUVIDDECODECREATEINFO *old = &session->created;
-    if (!session->decoder || format->codec != old->CodecType ||
-        format->bit_depth_luma_minus8 != old->bitDepthMinus8)
-        return create_decoder(session, format, surfaces, (CUVIDDECODECREATEINFO){0});
-    bool fits = surfaces <= old->ulNumDecodeSurfaces && format->coded_width <= old->ulMaxWidth &&
-                format->coded_height <= old->ulMaxHeight;
-    return (fits && resize_decoder(session, format)) || create_decoder(session, format, surfaces, *old);
+    if (lp_nvdec_decoders_fit(&session->decoders, format, surfaces))
+        return true;
+    free_outputs(session);
+    return succeeds(session, lp_nvdec_decoders_choose(&session->decoders, session->device, format, surfaces),
+                    "create a session");
 }
 
 /* libavcodec merges the container's word with the bitstream's, and the parser overlooks a crop of the top or
@@ -186,16 +131,18 @@ static int CUDAAPI on_sequence(void *opaque, CUVIDEOFORMAT *format) {
         !agrees_with_container(session, format) || !fit_decoder(session, format))
         return 0;
     session->format = *format;
-    return (int)session->created.ulNumDecodeSurfaces;
+    return (int)session->decoders.list->made.ulNumDecodeSurfaces;
 }
 
 static int CUDAAPI on_decode(void *opaque, CUVIDPICPARAMS *picture) {
     lp_nvdec *session = opaque;
-    if (!holds(session, session->decoder && session->undecoded, "a packet is not one picture"))
+    if (!holds(session, session->decoders.count && session->undecoded, "a packet is not one picture"))
         return 0;
     session->labels[picture->CurrPicIdx % MAX_SURFACES] = *session->undecoded;
     session->undecoded = NULL;
-    return succeeds(session, session->device->cuvid->cuvidDecodePicture(session->decoder, picture), "decode");
+    return succeeds(session,
+                    session->device->cuvid->cuvidDecodePicture(session->decoders.list->handle, picture),
+                    "decode");
 }
 
 static AVFrame *lend(lp_nvdec *session, output *surface, unsigned pitch) {
@@ -225,7 +172,8 @@ static AVFrame *lend(lp_nvdec *session, output *surface, unsigned pitch) {
 
 static bool has_errors(const lp_nvdec *session, int index) {
     CUVIDGETDECODESTATUS report = {0};
-    return session->device->cuvid->cuvidGetDecodeStatus(session->decoder, index, &report) == CUDA_SUCCESS &&
+    return session->device->cuvid->cuvidGetDecodeStatus(session->decoders.list->handle, index, &report) ==
+               CUDA_SUCCESS &&
            report.decodeStatus >= cuvidDecodeStatus_Error;
 }
 
@@ -250,11 +198,11 @@ static int CUDAAPI on_display(void *opaque, CUVIDPARSERDISPINFO *picture) {
     if (session->status != LATCHPIPE_OK || shown.hidden)
         return session->status == LATCHPIPE_OK;
 
-    output *surface = free_output(session, session->outputs, OUTPUT_SURFACES);
+    output *surface = free_output(session, session->outputs, LP_NVDEC_OUTPUTS);
     CUVIDPROCPARAMS options = {.progressive_frame = 1, .output_stream = session->stream};
     unsigned pitch = 0;
-    CUresult result = device->cuvid->cuvidMapVideoFrame(session->decoder, picture->picture_index,
-                                                        &surface->address, &pitch, &options);
+    CUresult result = device->cuvid->cuvidMapVideoFrame(
+        session->decoders.list->handle, picture->picture_index, &surface->address, &pitch, &options);
     if (!succeeds(session, result, "map a frame") ||
         !succeeds(session, device->cuda->cuStreamSynchronize(session->stream), "finish a frame"))
         return 0;
@@ -278,7 +226,7 @@ latchpipe_status lp_nvdec_open(lp_nvdec_device *device, lp_nvdec **session, latc
     opened->device = device;
     pthread_mutex_init(&opened->lock, NULL);
     pthread_cond_init(&opened->returned, NULL);
-    for (int i = 0; i < OUTPUT_SURFACES; i++)
+    for (int i = 0; i < LP_NVDEC_OUTPUTS; i++)
         opened->outputs[i].session = opened;
     device->cuda->cuCtxPushCurrent(device->context);
     CUresult result = device->cuda->cuStreamCreate(&opened->stream, CU_STREAM_NON_BLOCKING);
@@ -405,7 +353,8 @@ void lp_nvdec_close(lp_nvdec *session) {
         return;
     const CudaFunctions *cuda = session->device->cuda;
     destroy_parser(session);
-    destroy_decoder(session);
+    free_outputs(session);
+    lp_nvdec_decoders_free(&session->decoders, session->device);
     if (session->stream)
         cuda->cuStreamDestroy(session->stream);
     CUcontext popped = NULL;

@@ -32,8 +32,7 @@ void lp_nvdec_device_close(lp_nvdec_device *device);
 /* The thread that opens a session is the one that uses and closes it. */
 latchpipe_status lp_nvdec_open(lp_nvdec_device *device, lp_nvdec **session, latchpipe_error *error);
 
-/* Says which stream the next runs are from. `info` must last while they are decoded. The costly part of the
- * session is kept if the codec and the depth are the same, and the pictures fit. */
+/* Says which stream the next runs are from. `info` must last while they are decoded. */
 latchpipe_status lp_nvdec_set_stream(lp_nvdec *session, const lp_video_info *info, latchpipe_error *error);
 
 /* Forgets the last run. */

@@ -1,4 +1,4 @@
-/* What the two halves of the NVDEC decoder share. */
+/* What the parts of the NVDEC decoder share. */
 #ifndef LATCHPIPE_IO_NVDEC_DEVICE_H
 #define LATCHPIPE_IO_NVDEC_DEVICE_H
 

@@ -6,6 +6,16 @@ enum { GPU_IN_FLIGHT = 4, GPU_PICTURES = LP_MAX_GPU_EXTRACTORS * GPU_IN_FLIGHT, 
 enum { GPU_FRAME_MICROSECONDS = 200 };
 enum { CPU, GPU };
 
+/* A GPU's extractor sets up its textures and its graph again when the size changes, and in a batch the frames
+ * of many videos arrive in turn. So a worker keeps an extractor for each of the latest sizes. */
+enum { GPU_SIZES = 8 };
+
+typedef struct sized_extractor {
+    latchpipe_extractor *extractor;
+    int width, height;
+    uint64_t last_use;
+} sized_extractor;
+
 /* A first-in, first-out list of pictures. It has room for those that a failed GPU gives back. */
 typedef struct ring {
     lp_picture pictures[MAX_WAITING + GPU_PICTURES];
@@ -16,7 +26,8 @@ typedef struct worker {
     lp_extraction *pool;
     pthread_t thread;
     int kind, rank;
-    latchpipe_extractor *extractor;
+    sized_extractor extractors[GPU_SIZES]; /* filled from the first */
+    uint64_t uses;
     lp_track tracks[GPU_IN_FLIGHT]; /* one for each frame in flight */
     unsigned received;
     ring in_flight;
@@ -93,25 +104,51 @@ static bool take_picture(worker *self, lp_picture *picture) {
     return found;
 }
 
-static latchpipe_status open_extractor(worker *self, latchpipe_error *error) {
+static latchpipe_status open_extractor(worker *self, latchpipe_extractor **extractor,
+                                       latchpipe_error *error) {
     lp_extraction *pool = self->pool;
     latchpipe_settings settings = pool->settings;
     settings.device = self->kind == GPU ? LATCHPIPE_DEVICE_CUDA : LATCHPIPE_DEVICE_CPU;
     settings.in_flight = self->kind == GPU ? GPU_IN_FLIGHT : 1;
     settings.timing = pool->work->trace != NULL;
-    for (int i = 0; i < settings.in_flight; i++)
+    for (int i = 0; i < settings.in_flight && self->uses == 0; i++)
         self->tracks[i] =
             lp_trace_add_track(pool->work->trace, self->kind == GPU ? "GPU slot" : "CPU extractor",
                                self->rank * settings.in_flight + i);
-    latchpipe_status status = latchpipe_extractor_open(&settings, &self->extractor, error);
+    latchpipe_status status = latchpipe_extractor_open(&settings, extractor, error);
     lp_track_lap(&self->tracks[0], "open", -1);
     return status;
 }
 
-static void note_device(worker *self) {
+static latchpipe_status choose_extractor(worker *self, lp_picture *picture) {
+    const latchpipe_frame *frame = &picture->result->frame;
+    int count = self->kind == GPU && picture->flow->source->video ? GPU_SIZES : 1;
+    sized_extractor *chosen = self->extractors;
+    for (sized_extractor *each = self->extractors; each < self->extractors + count; each++) {
+        bool fits = each->width == frame->width && each->height == frame->height;
+        if (fits || each->last_use < chosen->last_use)
+            chosen = each;
+        if (fits)
+            break;
+    }
+    latchpipe_status status =
+        chosen->extractor ? LATCHPIPE_OK : open_extractor(self, &chosen->extractor, &self->error);
+    *chosen = (sized_extractor){chosen->extractor, frame->width, frame->height, ++self->uses};
+    picture->extractor = chosen->extractor;
+    return status;
+}
+
+static void close_extractors(worker *self) {
+    for (sized_extractor *each = self->extractors; each < self->extractors + GPU_SIZES; each++) {
+        latchpipe_extractor_close(each->extractor);
+        *each = (sized_extractor){0};
+    }
+}
+
+static void note_device(worker *self, const latchpipe_extractor *extractor) {
     lp_extraction *pool = self->pool;
     const char *name = "";
-    latchpipe_extractor_device(self->extractor, &name);
+    latchpipe_extractor_device(extractor, &name);
     pthread_mutex_lock(&pool->lock);
     (void)snprintf(pool->names[self->kind], sizeof pool->names[0], "%s", name);
     pthread_mutex_unlock(&pool->lock);
@@ -119,7 +156,7 @@ static void note_device(worker *self) {
 
 static latchpipe_status hand_over(worker *self, lp_picture *picture) {
     lp_cores *cores = self->pool->work->cores;
-    latchpipe_status status = self->extractor ? LATCHPIPE_OK : open_extractor(self, &self->error);
+    latchpipe_status status = choose_extractor(self, picture);
     if (status == LATCHPIPE_OK && self->kind == CPU && picture->decoded.session)
         status = lp_nvdec_download(&picture->decoded, &picture->image, &self->downloads, &self->error);
     if (status != LATCHPIPE_OK)
@@ -127,7 +164,7 @@ static latchpipe_status hand_over(worker *self, lp_picture *picture) {
     if (self->kind == CPU)
         lp_take_core(cores);
     latchpipe_error cause;
-    status = latchpipe_extractor_send(self->extractor, &picture->image, &cause);
+    status = latchpipe_extractor_send(picture->extractor, &picture->image, &cause);
     if (self->kind == CPU)
         lp_give_core(cores);
     const char *name = picture->result->frame.name;
@@ -167,12 +204,13 @@ static bool keep_features(lp_result *result, const latchpipe_features *features,
 
 static latchpipe_status receive_features(worker *self) {
     const lp_extraction *pool = self->pool;
+    const lp_picture *oldest = &self->in_flight.pictures[self->in_flight.first];
+    const lp_flow *flow = oldest->flow;
     /* Waiting for a GPU spins, and image decoders need every core, so a frame just sent is slept through. */
-    const lp_flow *flow = self->in_flight.pictures[self->in_flight.first].flow;
     if (self->kind == GPU && !flow->source->video && self->in_flight.count == 1)
         av_usleep(GPU_FRAME_MICROSECONDS);
     latchpipe_features features;
-    latchpipe_status status = latchpipe_extractor_receive(self->extractor, &features, &self->error);
+    latchpipe_status status = latchpipe_extractor_receive(oldest->extractor, &features, &self->error);
     if (status != LATCHPIPE_OK)
         return status;
     lp_picture picture = pop(&self->in_flight);
@@ -180,7 +218,7 @@ static latchpipe_status receive_features(worker *self) {
     if (!keep_features(picture.result, &features, pool->settings.bits))
         lp_runs_fail(flow->runs, lp_out_of_memory(&self->error), &self->error);
     if (self->received == 0)
-        note_device(self);
+        note_device(self, picture.extractor);
     const lp_track *track = &self->tracks[self->kind == GPU ? self->received % GPU_IN_FLIGHT : 0];
     self->received++;
     if (track->trace) {
@@ -233,8 +271,7 @@ static latchpipe_status extract_until_stopped(worker *self) {
         else
             status = self->in_flight.count > 0 ? receive_features(self) : LATCHPIPE_END;
     }
-    latchpipe_extractor_close(self->extractor);
-    self->extractor = NULL;
+    close_extractors(self);
     return status;
 }
 
@@ -256,7 +293,8 @@ static void *extract(void *argument) {
 static latchpipe_status add_worker(lp_extraction *pool, int kind, latchpipe_error *error) {
     worker *added = &pool->workers[pool->count];
     *added = (worker){.pool = pool, .kind = kind, .rank = pool->counts[kind]};
-    latchpipe_status status = kind == GPU ? open_extractor(added, error) : LATCHPIPE_OK;
+    latchpipe_status status =
+        kind == GPU ? open_extractor(added, &added->extractors[0].extractor, error) : LATCHPIPE_OK;
     pthread_mutex_lock(&pool->lock); /* a worker that fails counts the others */
     if (status == LATCHPIPE_OK)
         status = lp_start_thread(&added->thread, extract, added, error);
@@ -264,7 +302,7 @@ static latchpipe_status add_worker(lp_extraction *pool, int kind, latchpipe_erro
     pool->count += status == LATCHPIPE_OK;
     pthread_mutex_unlock(&pool->lock);
     if (status != LATCHPIPE_OK)
-        latchpipe_extractor_close(added->extractor);
+        close_extractors(added);
     return status;
 }
 

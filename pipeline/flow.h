@@ -27,8 +27,9 @@ typedef struct lp_flow {
 typedef struct lp_picture {
     const lp_flow *flow; /* it lasts until the result is completed */
     lp_decoded decoded;
-    latchpipe_image image; /* its luma, unless the decoders keep colour */
-    lp_result *result;     /* filled but for the features */
+    latchpipe_image image;          /* its luma, unless the decoders keep colour */
+    latchpipe_extractor *extractor; /* once one has it */
+    lp_result *result;              /* filled but for the features */
 } lp_picture;
 
 /* Whether NVDEC could decode the source. Opens nothing. */

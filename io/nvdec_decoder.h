@@ -1,0 +1,33 @@
+/* The driver's decoders behind one session. The driver makes them slowly and one at a time, so a session
+ * keeps those of the latest few codecs, depths and sizes. */
+#ifndef LATCHPIPE_IO_NVDEC_DECODER_H
+#define LATCHPIPE_IO_NVDEC_DECODER_H
+
+#include "io/nvdec_device.h"
+
+enum {
+    LP_NVDEC_OUTPUTS = 2, /* frames that can be mapped at once */
+    LP_NVDEC_KEPT = 8,
+};
+
+typedef struct lp_nvdec_decoder {
+    CUvideodecoder handle;
+    CUVIDDECODECREATEINFO made; /* what it was made for */
+} lp_nvdec_decoder;
+
+/* Start it at zero. */
+typedef struct lp_nvdec_decoders {
+    lp_nvdec_decoder list[LP_NVDEC_KEPT]; /* by their last use; the first is in use */
+    int count;
+} lp_nvdec_decoders;
+
+/* Whether the one in use can decode the format. */
+bool lp_nvdec_decoders_fit(const lp_nvdec_decoders *decoders, const CUVIDEOFORMAT *format, unsigned surfaces);
+
+/* Puts one first that can, making it if need be. No frame may be mapped. */
+CUresult lp_nvdec_decoders_choose(lp_nvdec_decoders *decoders, const lp_nvdec_device *device,
+                                  const CUVIDEOFORMAT *format, unsigned surfaces);
+
+void lp_nvdec_decoders_free(lp_nvdec_decoders *decoders, const lp_nvdec_device *device);
+
+#endif
