@@ -1,6 +1,6 @@
 #include "bench/workload.h"
 
-#include "detect/pixels.h"
+#include "private/pixels.h"
 
 #include <libavutil/lfg.h>
 #include <stdlib.h>

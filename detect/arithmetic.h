@@ -6,17 +6,13 @@
 #ifndef LATCHPIPE_DETECT_ARITHMETIC_H
 #define LATCHPIPE_DETECT_ARITHMETIC_H
 
+#include "private/shared.h"
+
 #include <math.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
-
-#ifdef __CUDACC__
-#define LP_SHARED static __host__ __device__ __forceinline__
-#else
-#define LP_SHARED static inline __attribute__((always_inline, unused))
-#endif
 
 #define LP_PI 3.14159265f
 

@@ -3,7 +3,7 @@
 #define LATCHPIPE_DETECT_INGEST_H
 
 #include "detect/layout.h"
-#include "detect/pixels.h"
+#include "private/pixels.h"
 
 /* How samples become luma. */
 typedef struct lp_tone {

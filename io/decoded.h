@@ -2,8 +2,8 @@
 #ifndef LATCHPIPE_IO_DECODED_H
 #define LATCHPIPE_IO_DECODED_H
 
-#include "detect/pixels.h"
 #include "io/errors.h"
+#include "private/pixels.h"
 
 #include <latchpipe/extractor.h>
 #include <libavutil/frame.h>

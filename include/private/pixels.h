@@ -1,10 +1,10 @@
 /* What a stored pixel means: where it lies in the upright frame, and how its colour becomes luma.
  *
  * Files and the caller's arrays both go by these rules, so a picture has the same features from either. */
-#ifndef LATCHPIPE_DETECT_PIXELS_H
-#define LATCHPIPE_DETECT_PIXELS_H
+#ifndef LATCHPIPE_PRIVATE_PIXELS_H
+#define LATCHPIPE_PRIVATE_PIXELS_H
 
-#include "detect/arithmetic.h"
+#include "private/shared.h"
 
 #include <latchpipe/extractor.h>
 
@@ -63,7 +63,10 @@ static inline int lp_depth_in_use(const latchpipe_image *image) {
     for (int y = 0; y < image->height; y++)
         for (int x = 0; x < image->width; x++)
             used |= lp_grey_at((const uint8_t *)image->pixels + y * image->stride, x, image->format, true);
-    return used <= UINT8_MAX ? 9 : lp_round_up(lp_log2((float)used) / LP_LOG_ONE + 1, 2);
+    int depth = 10;
+    while (used >> depth)
+        depth += 2;
+    return used <= UINT8_MAX ? 9 : depth;
 }
 
 #endif
