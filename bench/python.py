@@ -4,7 +4,8 @@
     python bench/python.py files VIDEO                           files, conversions and the hloc export
 
 FRAMES.grey comes from `ffmpeg -i VIDEO -vf crop=640:480:0:0 -pix_fmt gray -f rawvideo`. BUILD (build) holds
-libbench_call.so. The sides of a comparison take turns, and each figure is the median over rounds.
+libbench_call.so. The sides of a comparison take turns, and each figure is the median over rounds: of the
+elapsed time with a GPU, and otherwise of the processor time, which other programs disturb less.
 """
 
 import ctypes
@@ -31,14 +32,17 @@ ROUNDS, CUDA_LAPS = 31, 20
 LONG_FILE, READS = 100_000, 1000
 
 
-def microseconds(count: int, *works: Callable[[], object], rounds: int = ROUNDS) -> list[float]:
+def microseconds(
+    count: int, *works: Callable[[], object], rounds: int = ROUNDS, gpu: bool = False
+) -> list[float]:
     """For each work, the time of one of the `count` steps that it makes."""
+    clock = time.perf_counter if gpu else time.process_time
     times = np.zeros((rounds + 1, len(works)))
     for row in times:
         for column, work in enumerate(works):
-            start = time.perf_counter()
+            start = clock()
             work()
-            row[column] = time.perf_counter() - start
+            row[column] = clock() - start
     return [float(median) for median in np.median(times[1:], axis=0) * 1e6 / count]
 
 
@@ -65,7 +69,12 @@ def time_calls(
     found = from_c()
     assert found == sum(len(extractor.extract(image).keypoints) for image in images)
     c, copied, python, mapped = microseconds(
-        len(images), from_c, lambda: from_c(kept), from_python, lambda: drain(extractor.map(images))
+        len(images),
+        from_c,
+        lambda: from_c(kept),
+        from_python,
+        lambda: drain(extractor.map(images)),
+        gpu=device == "cuda",
     )
     print(
         f"{name:8} {found / len(images):5.0f} keypoints: C {c:.1f} us, or {copied:.1f} keeping the result;",
