@@ -66,7 +66,7 @@ class Extractor:
             return Features(*_native.extractor_extract(self._handle or self._open(), view))
 
     def describe(
-        self, image: Array, keypoints: ArrayLike, *, order: Order = "rgb", depth: int | None = None
+        self, image: Array, keypoints: Features | ArrayLike, *, order: Order = "rgb", depth: int | None = None
     ) -> Features:
         """Describes an array of KEYPOINT, or N x 2 positions, row for row. None is dropped."""
         view, rows = view_of(image, order, depth), as_keypoints(keypoints)

@@ -210,6 +210,8 @@ def _records_of(frames: Iterable[Features], bits: int) -> Iterator[tuple[Any, ..
         common = item.width, item.height, keypoints, descriptors
         frame = item if isinstance(item, Frame) else Frame(*common, index=index, timestamp=index)
         name = None if frame.name is None else os.fsencode(frame.name)
+        if name and 0 in name:
+            raise ArgumentError(f"the name {frame.name!r} has a null character")
         optics = frame.pixel_aspect, frame.focal_length, frame.sharpness
         yield (*common, frame.index, frame.timestamp, name, frame.damaged, *optics)
         index = frame.index + 1

@@ -71,7 +71,7 @@ def _default_namer(file: FeatureFile) -> Namer:
 
 
 def _images_of(file: FeatureFile, name: Namer) -> Images:
-    images = {frame.index: (name(file, frame), len(frame.keypoints)) for frame in file if frame.width}
+    images = {frame.index: (str(name(file, frame)), len(frame.keypoints)) for frame in file if frame.width}
     if len(images) < len(file):
         warn(f"{file.path}: left out {len(file) - len(images)} of its frames, which could not be read")
     return images

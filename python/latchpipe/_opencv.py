@@ -29,7 +29,7 @@ def to_cv_keypoints(keypoints: Features | ArrayLike) -> tuple["cv2.KeyPoint", ..
     """Every field carries over unchanged."""
     import cv2
 
-    array = as_keypoints(keypoints.keypoints if isinstance(keypoints, Features) else keypoints)
+    array = as_keypoints(keypoints)
     return tuple(map(cv2.KeyPoint, *(array[name].tolist() for name in KEYPOINT.names or ())))
 
 

@@ -1,9 +1,9 @@
 """What results are made of: the layouts of keypoints and matches, and the records that hold them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from fractions import Fraction
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,8 +21,20 @@ Matches: TypeAlias = NDArray[np.void]
 Descriptors: TypeAlias = NDArray[np.uint8]
 
 
+class Record:
+    """Compares as a dataclass does, except that arrays are compared whole."""
+
+    __slots__ = ()
+
+    def __eq__(self: Any, other: object) -> bool:
+        names = [field.name for field in fields(self)]
+        return type(other) is type(self) and all(
+            np.array_equal(getattr(self, n), getattr(other, n)) for n in names
+        )
+
+
 @dataclass(slots=True, eq=False, repr=False)
-class Features:
+class Features(Record):
     """One image's keypoints, an array of KEYPOINT, and their descriptors, a row of bytes for each."""
 
     width: int
@@ -59,7 +71,7 @@ class Frame(Features):
 
 
 @dataclass(slots=True, eq=False)
-class Pair:
+class Pair(Record):
     """The matches, an array of MATCH, between the frames that have these indices."""
 
     first_frame: int
@@ -95,13 +107,15 @@ def make_keypoints(points: ArrayLike, size: ArrayLike = 0, angle: ArrayLike = -1
     return keypoints
 
 
-def as_keypoints(keypoints: ArrayLike) -> Keypoints:
-    """A compact array of KEYPOINT, from such an array or from positions."""
-    array = np.asarray(keypoints)
-    if array.dtype.names is None:
+def as_keypoints(keypoints: Features | ArrayLike) -> Keypoints:
+    """A compact array of KEYPOINT, from such an array, from features or from positions."""
+    array = np.asarray(keypoints.keypoints if isinstance(keypoints, Features) else keypoints)
+    if array.dtype.kind in "fiu":
         return make_keypoints(array)
     if array.dtype != KEYPOINT or array.ndim != 1:
-        raise TypeError("keypoints must be a one-dimensional array of latchpipe.KEYPOINT, or N x 2 positions")
+        raise TypeError(
+            "keypoints must be N x 2 positions or N of latchpipe.KEYPOINT, as from from_cv_keypoints"
+        )
     return np.ascontiguousarray(array)
 
 

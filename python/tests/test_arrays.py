@@ -144,6 +144,7 @@ def test_describing_goes_row_for_row(extractor):
     assert np.array_equal(
         extractor.describe(image, found.keypoints[::-2]).descriptors, found.descriptors[::-2]
     )
+    assert extractor.describe(image, found) == found
     points = [[0, 0], [50.5, 60.25], [159, 119]]
     described = extractor.describe(image, points)
     assert described.points.tolist() == points

@@ -54,6 +54,8 @@ def test_a_file_is_a_sequence(feature_path):
     assert [frame.index for frame in file] == list(range(0, 72, 3))
     assert [frame.index for frame in reversed(file)] == list(range(69, -1, -3))
     assert [frame.index for frame in file[-3::2]] == [63, 69]
+    assert file.index(file[4]) == 4
+    assert file[4] != replace(file[4], descriptors=~file[4].descriptors)
     assert (file[np.int64(2)].index, file[-24].index) == (6, 0)
     assert [file.find(index).index for index in range(0, 72, 3)] == list(range(0, 72, 3))
     for position in (24, -25, 1 << 70):
@@ -174,7 +176,7 @@ def test_a_failed_write_loses_nothing(feature_path):
     assert Path("notes.txt").read_text() == "mine"
     shutil.copy(feature_path, "a.bin")
     short = replace(file[1], descriptors=file[1].descriptors[1:])
-    for frames in ([file[0], short], [file[1], file[0]]):
+    for frames in ([file[0], short], [file[1], file[0]], [replace(file[0], name="a\0b")]):
         with pytest.raises(latchpipe.ArgumentError):
             latchpipe.write("a.bin", frames, file.header)
         assert Path("a.bin").read_bytes() == feature_path.read_bytes()

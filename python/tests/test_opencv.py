@@ -64,6 +64,8 @@ def test_other_detectors_keypoints_are_kept():
     image = scene(1)
     given = cv2.SIFT_create().detect(image)
     assert fields(latchpipe.to_cv_keypoints(latchpipe.from_cv_keypoints(given))) == fields(given)
+    with pytest.raises(TypeError, match="from_cv_keypoints"):
+        latchpipe.Extractor().describe(image, given)
     given[0].class_id = 7
     described, descriptors = latchpipe.LATCH_create(bits=256).compute(image, given)
     assert fields(described) == fields(given)
