@@ -49,9 +49,6 @@ tee videos/monday/2.mp4 < videos/monday/1.mp4 > videos/tuesday/1.mp4
 cp -r ../prefix/share/doc/latchpipe/examples .
 """
 
-# Ray listens on the machine's addresses and leaves processes behind, so its pages run in new namespaces.
-ISOLATED = "unshare --map-root-user --net --pid --fork --kill-child --mount-proc"
-
 
 def succeeds(command):
     return subprocess.run(command, shell=True, capture_output=True).returncode == 0
@@ -93,23 +90,31 @@ def skip(reason):
     sys.exit(SKIPPED)
 
 
-def start_again_in_isolation():
-    if not succeeds(f"{ISOLATED} ip link set lo up"):
+def start_again_on_a_cluster():
+    """The tests' Ray cluster has a network of its own."""
+    if not succeeds("unshare --map-root-user --net ip link set lo up"):
         skip("cannot make a network namespace for Ray")
-    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    shell = ["sh", "-c", 'ip link set lo up && "$@"', "sh"]
-    os.execvp("unshare", [*ISOLATED.split(), *shell, sys.executable, "-B", *sys.argv, "isolated"])
+    command = [
+        SOURCE / "python/tests/on_cluster.sh",
+        sys.executable,
+        "-B",
+        __file__,
+        *sys.argv[1:],
+        "cluster",
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        sys.exit(subprocess.run(command, cwd=folder).returncode)
 
 
-def main(build, page, isolated=False):
+def main(build, page, on_cluster=False):
     prose = FENCED.sub("", (SOURCE / page).read_text())
     assert not re.search(r"\n\n {4,}\S|```", prose), "an example that is not properly fenced would not be run"
     blocks = [block for block in code_blocks(page) if block.language not in NOT_CODE]
     code = "".join(block.code for block in blocks if not block.code.startswith(tuple(ELSEWHERE)))
     if re.search(r"(import|from|-m) latchpipe", code) and not find_spec("latchpipe"):
         skip("the Python package is not installed")
-    if re.search(r"(?<![a-z])ray\b", code) and not isolated:
-        start_again_in_isolation()
+    if re.search(r"(?<![a-z])ray\b", code) and not on_cluster:
+        start_again_on_a_cluster()
     with tempfile.TemporaryDirectory() as folder:
         install(build, Path(folder, "prefix"))
         Path(folder, "work").mkdir()
