@@ -15,13 +15,30 @@ LP_SHARED void weigh_pixels(const uint8_t *pixels, int count, latchpipe_format f
     }
 }
 
+/* SSE2 cannot take three samples apart, so each pixel is first given a fourth. */
+LP_SHARED void weigh_three(const uint8_t *pixels, int count, latchpipe_format format, bool wide, void *grey) {
+    int done = 0;
+#if defined(__SSE2__) && !defined(__AVX2__)
+    uint32_t padded[STRIP];
+    for (int length; !wide && (length = lp_min(STRIP, count - 1 - done)) > 0; done += length) {
+#pragma GCC unroll 4
+        for (ptrdiff_t i = 0; i < length; i++)
+            memcpy(&padded[i], pixels + 3 * (done + i), sizeof *padded);
+        weigh_pixels((const uint8_t *)padded, length,
+                     lp_is_blue_first(format) ? LATCHPIPE_FORMAT_BGRA : LATCHPIPE_FORMAT_RGBA, false,
+                     (uint8_t *)grey + done);
+    }
+#endif
+    weigh_pixels(pixels + 3 * done, count - done, format, wide, (uint8_t *)grey + done);
+}
+
 /* Each call has constant arguments, so that it becomes a vector loop of its own. */
 LP_SHARED void weigh_format(const uint8_t *pixels, int count, latchpipe_format format, bool wide,
                             void *grey) {
     if (format == LATCHPIPE_FORMAT_BGR)
-        weigh_pixels(pixels, count, LATCHPIPE_FORMAT_BGR, wide, grey);
+        weigh_three(pixels, count, LATCHPIPE_FORMAT_BGR, wide, grey);
     else if (format == LATCHPIPE_FORMAT_RGB)
-        weigh_pixels(pixels, count, LATCHPIPE_FORMAT_RGB, wide, grey);
+        weigh_three(pixels, count, LATCHPIPE_FORMAT_RGB, wide, grey);
     else if (format == LATCHPIPE_FORMAT_BGRA)
         weigh_pixels(pixels, count, LATCHPIPE_FORMAT_BGRA, wide, grey);
     else
@@ -48,10 +65,13 @@ static void convert_row(const latchpipe_image *image, int y, int x, int count, u
                             (turn.mirror_x ? image->width - x - count : x) * lp_pixel_bytes(image);
     uint16_t grey[LATCHPIPE_MAX_SIDE];
     if (image->format != LATCHPIPE_FORMAT_GREY) {
-        if (lp_sample_bytes(image) == 2)
+        bool wide = lp_sample_bytes(image) == 2, finished = !wide && !image->limited_range && !turn.mirror_x;
+        if (wide)
             weigh_format(pixels, count, image->format, true, grey);
         else
-            weigh_format(pixels, count, image->format, false, grey);
+            weigh_format(pixels, count, image->format, false, finished ? (void *)out : grey);
+        if (finished)
+            return;
         pixels = (const uint8_t *)grey;
     }
     tone_row(image, pixels, count, out);

@@ -92,38 +92,49 @@ static uint64_t merge_pairs(uint64_t bits) {
 }
 
 static void halve(uint64_t *map, const lp_level *from, const lp_level *to) {
+    uint32_t halves[MAX_WORDS] = {0};
     for (int y = 0, words = words_in(from); y < to->height; y++) {
         const uint64_t *top = row_of(map, from, 2 * y);
         const uint64_t *bottom = row_of(map, from, lp_min(2 * y + 1, from->height - 1));
-        uint64_t *row = row_of(map, to, y);
         for (int i = 0; i < words; i++)
-            row[i / 2] |= merge_pairs(top[i] | bottom[i]) << i % 2 * (LP_MASK_WORD / 2);
+            halves[i] = (uint32_t)merge_pairs(top[i] | bottom[i]);
+        memcpy(row_of(map, to, y), halves, words_in(to) * sizeof *map);
     }
 }
 
-/* Adds to each bit those that are `step` to its left and right. */
-static void widen_across(uint64_t *row, int words, int step) {
-    uint64_t before = 0;
-    for (int i = 0; i < words; i++) {
-        uint64_t word = row[i], after = i + 1 < words ? row[i + 1] : 0;
-        row[i] |=
-            word << step | before >> (LP_MASK_WORD - step) | word >> step | after << (LP_MASK_WORD - step);
-        before = word;
-    }
+/* Each bit spreads REACH places up, or down. */
+static uint64_t spread_up(uint64_t bits) {
+    for (int step = 1; step <= REACH; step *= 2)
+        bits |= bits << step;
+    return bits;
 }
 
-/* Each pass doubles the reach and adds one. */
+static uint64_t spread_down(uint64_t bits) {
+    for (int step = 1; step <= REACH; step *= 2)
+        bits |= bits >> step;
+    return bits;
+}
+
+/* `row` has a word of zeros on either side. */
+static void widen_across(const uint64_t *restrict row, int words, uint64_t *restrict wide) {
+    for (int i = 0; i < words; i++)
+        wide[i] = spread_up(row[i]) | spread_down(row[i]) |
+                  spread_down(row[i - 1] >> (LP_MASK_WORD - REACH)) |
+                  spread_up(row[i + 1] << (LP_MASK_WORD - REACH));
+}
+
 static void widen(uint64_t *map, const lp_level *level) {
-    _Static_assert((REACH & (REACH + 1)) == 0, "the passes add up to the reach");
-    uint64_t *bits = row_of(map, level, 0);
-    int words = words_in(level), count = words * level->height;
-    for (int step = 1; step <= REACH; step *= 2) {
-        for (int y = 0; y < level->height; y++)
-            widen_across(bits + y * words, words, step);
-        int distance = step * words;
-        for (int i = 0; i < count - distance; i++)
+    _Static_assert((REACH & (REACH + 1)) == 0, "steps that double add up to the reach");
+    uint64_t *bits = row_of(map, level, 0), row[MAX_WORDS + 2] = {0};
+    ptrdiff_t words = words_in(level), count = words * level->height;
+    for (ptrdiff_t start = 0; start < count; start += words) {
+        memcpy(row + 1, bits + start, words * sizeof *row);
+        widen_across(row + 1, (int)words, bits + start);
+    }
+    for (ptrdiff_t distance = words; distance <= REACH * words; distance *= 2) {
+        for (ptrdiff_t i = 0; i < count - distance; i++)
             bits[i] |= bits[i + distance];
-        for (int i = count - 1; i >= distance; i--)
+        for (ptrdiff_t i = count - 1; i >= distance; i--)
             bits[i] |= bits[i - distance];
     }
 }

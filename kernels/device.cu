@@ -1,23 +1,23 @@
 #include "kernels/device.cuh"
 
-static cudaError_t find_in_driver(const char *name, void *function) {
-#if CUDART_VERSION >= 12050
-    enum { LP_DRIVER_API = 12000 };
-    return cudaGetDriverEntryPointByVersion(name, (void **)function, LP_DRIVER_API, cudaEnableDefault);
-#else
-    return cudaGetDriverEntryPoint(name, (void **)function, cudaEnableDefault);
-#endif
+#include <dlfcn.h>
+
+/* Not through cudaGetDriverEntryPoint, which may itself give the thread a context. The driver stays loaded,
+ * as the runtime would leave it. */
+static void find_functions(lp_device *device) {
+    void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NODELETE);
+    if (!driver)
+        return;
+    device->get_context = (decltype(device->get_context))dlsym(driver, "cuCtxGetCurrent");
+    device->set_context = (decltype(device->set_context))dlsym(driver, "cuCtxSetCurrent");
+    (void)dlclose(driver);
 }
 
 cudaError_t lp_device_enter(lp_device *device) {
-    if (!device->set_context) {
-        LP_TRY(find_in_driver("cuCtxGetCurrent", &device->get_context));
-        LP_TRY(find_in_driver("cuCtxSetCurrent", &device->set_context));
-    }
-    if (!device->get_context || !device->set_context)
-        return cudaErrorInsufficientDriver;
-    if (device->get_context(&device->callers) != CUDA_SUCCESS) /* the driver has yet to start */
-        device->callers = NULL;
+    if (!device->get_context)
+        find_functions(device);
+    if (!device->get_context || device->get_context(&device->callers) != CUDA_SUCCESS)
+        device->callers = NULL; /* there is no driver, or it has yet to start */
     return cudaSetDevice(device->index);
 }
 

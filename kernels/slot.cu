@@ -3,7 +3,11 @@
 #include "detect/ingest.h"
 #include "kernels/texture.cuh"
 
-enum { MIN_GIVEN_CAPACITY = 1024 };
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+enum { MIN_GIVEN_CAPACITY = 1024, CACHE_LINE = 64, READ_AHEAD = 4096 };
 
 cudaError_t lp_slot_context_init(lp_slot_context *context, const lp_recipe *recipe, bool timing) {
     context->recipe = recipe;
@@ -142,19 +146,38 @@ static cudaError_t update_mask(lp_slot *slot, const lp_recipe *recipe) {
     return cudaSuccess;
 }
 
+/* Stores that pass the cache by need no read first, and the GPU need not fetch them from it. `to` starts a
+ * cache line. */
+static void copy_for_gpu(uint8_t *to, const uint8_t *from, size_t size) {
+    size_t done = 0;
+#ifdef __SSE2__
+    for (; done + CACHE_LINE <= size; done += CACHE_LINE) {
+        __builtin_prefetch(from + done + READ_AHEAD, 0, 2);
+        for (size_t i = done; i < done + CACHE_LINE; i += sizeof(__m128i))
+            _mm_stream_si128((__m128i *)(to + i), _mm_loadu_si128((const __m128i *)(from + i)));
+    }
+#endif
+    memcpy(to + done, from + done, size - done);
+}
+
 /* Gives a host image the pinned memory that it needs, and the device memory if it is not plain. */
 static cudaError_t stage(lp_slot *slot, latchpipe_image *image) {
-    size_t row = image->width * lp_pixel_bytes(image), size = row * image->height;
+    size_t row = image->width * lp_pixel_bytes(image);
     if (!lp_image_is_plain(image))
-        LP_TRY(lp_buffer_reserve(&slot->stored, size, false));
+        LP_TRY(lp_buffer_reserve(&slot->stored, row * image->height, false));
     if (image->memory == LATCHPIPE_MEMORY_PINNED)
         return cudaSuccess;
     LP_TRY(cudaEventSynchronize(slot->events[LP_COPIED]));
-    LP_TRY(lp_buffer_reserve(&slot->staging, size, true));
+    size_t pitch = lp_round_up((int)row, CACHE_LINE);
+    LP_TRY(lp_buffer_reserve(&slot->staging, pitch * image->height, true));
     for (int y = 0; y < image->height; y++)
-        memcpy(slot->staging.bytes + y * row, (const uint8_t *)image->pixels + y * image->stride, row);
+        copy_for_gpu(slot->staging.bytes + y * pitch, (const uint8_t *)image->pixels + y * image->stride,
+                     row);
+#ifdef __SSE2__
+    _mm_sfence();
+#endif
     image->pixels = slot->staging.bytes;
-    image->stride = row;
+    image->stride = pitch;
     return cudaSuccess;
 }
 

@@ -66,6 +66,18 @@ static void luma_is_the_nearest_full_range_value_at_every_depth(void **state) {
     }
 }
 
+static void every_colour_has_the_nearest_luma(void **state) {
+    (void)state;
+    for (int colour = 0; colour < 1 << 24; colour++) {
+        uint8_t red = colour >> 16, green = colour >> 8, blue = colour;
+        int luma = lp_weigh(red, green, blue);
+        if (lp_weigh_bytes(red, green, blue) != luma ||
+            abs(1000 * luma - (299 * red + 587 * green + 114 * blue)) > 502)
+            fail_msg("colour %06x", colour);
+    }
+    assert_int_equal(lp_weigh(UINT16_MAX, UINT16_MAX, UINT16_MAX), UINT16_MAX);
+}
+
 /* Each sample of a pixel comes from another view, and alpha from a fourth. */
 static void fill_colour(const latchpipe_image *image, int bits) {
     int samples = lp_samples_in(image->format);
@@ -83,10 +95,13 @@ static void fill_colour(const latchpipe_image *image, int bits) {
 }
 
 static found_features *features_of_png(const latchpipe_image *image, const char *format, int pixel_bytes) {
-    write_file("raw", image->pixels, image->stride * image->height);
-    run_ok("ffmpeg -v error -y -f rawvideo -pix_fmt %s -s %dx%d -i raw -vf crop=%d:ih:0:0 picture.png && "
+    FILE *raw = fopen("raw", "wb");
+    for (int y = 0; y < image->height; y++)
+        fwrite((const uint8_t *)image->pixels + y * image->stride, pixel_bytes, image->width, raw);
+    assert_int_equal(fclose(raw), 0);
+    run_ok("ffmpeg -v error -y -f rawvideo -pix_fmt %s -s %dx%d -i raw picture.png && "
            "latchpipe picture.png -o picture.bin --device cpu --max-keypoints %d",
-           format, (int)image->stride / pixel_bytes, image->height, image->width, settings.max_keypoints);
+           format, image->width, image->height, settings.max_keypoints);
     latchpipe_file *file;
     latchpipe_frame frame;
     assert_int_equal(latchpipe_file_open("picture.bin", &file, NULL), LATCHPIPE_OK);
@@ -288,6 +303,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(frames_of_any_sizes_come_back_in_order),
         cmocka_unit_test(luma_is_the_nearest_full_range_value_at_every_depth),
+        cmocka_unit_test(every_colour_has_the_nearest_luma),
         scratch_test(an_array_has_the_features_of_its_png),
         cmocka_unit_test(each_frame_in_flight_keeps_the_mask_that_it_was_sent_with),
         cmocka_unit_test(contexts_with_different_settings_work_side_by_side),

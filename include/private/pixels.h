@@ -44,6 +44,15 @@ LP_SHARED uint16_t lp_weigh(uint32_t red, uint32_t green, uint32_t blue) {
     return (uint16_t)((sum + (1U << (LP_WEIGHT_BITS - 1))) >> LP_WEIGHT_BITS);
 }
 
+/* The same in 16-bit steps, a byte of the weights at a time, which lets compilers use narrow lanes. */
+LP_SHARED uint8_t lp_weigh_bytes(uint8_t red, uint8_t green, uint8_t blue) {
+    uint16_t low =
+        (uint16_t)(LP_RED_WEIGHT % 256 * red + LP_GREEN_WEIGHT % 256 * green + LP_BLUE_WEIGHT % 256 * blue);
+    uint16_t high =
+        (uint16_t)(LP_RED_WEIGHT / 256 * red + LP_GREEN_WEIGHT / 256 * green + LP_BLUE_WEIGHT / 256 * blue);
+    return (uint8_t)((uint16_t)(high + (low >> 8) + 128) >> 8);
+}
+
 LP_SHARED uint16_t lp_sample_at(const uint8_t *samples, ptrdiff_t index, bool wide) {
     return wide ? ((const uint16_t *)samples)[index] : samples[index];
 }
@@ -53,8 +62,9 @@ LP_SHARED uint16_t lp_grey_at(const uint8_t *row, ptrdiff_t x, latchpipe_format 
     ptrdiff_t first = x * lp_samples_in(format), red = lp_is_blue_first(format) ? 2 : 0;
     if (format == LATCHPIPE_FORMAT_GREY)
         return lp_sample_at(row, x, wide);
-    return lp_weigh(lp_sample_at(row, first + red, wide), lp_sample_at(row, first + 1, wide),
-                    lp_sample_at(row, first + 2 - red, wide));
+    const uint16_t *words = (const uint16_t *)row;
+    return wide ? lp_weigh(words[first + red], words[first + 1], words[first + 2 - red])
+                : lp_weigh_bytes(row[first + red], row[first + 1], row[first + 2 - red]);
 }
 
 /* Machine-vision cameras store 10, 12 or 14 bits in the low end of 16. The image is in host memory. */
