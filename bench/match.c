@@ -3,10 +3,11 @@
  *     bench_match cpu|cuda ROWS    the one-way search of ROWS descriptors against ROWS, copies included
  *     bench_match file PATH        writes a feature file on which to time `latchpipe match --exhaustive`
  */
+#include "describe/backend.h"
+
 #include <latchpipe/latchpipe.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 enum { BITS = 512, ROW_SIZE = BITS / 8, REPEATS = 5 };
 
@@ -22,12 +23,6 @@ static uint8_t *random_rows(size_t count) {
     return rows;
 }
 
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
-
 static latchpipe_status time_search(latchpipe_device device, const uint8_t *rows, int count,
                                     latchpipe_error *error) {
     latchpipe_match_settings settings;
@@ -40,10 +35,10 @@ static latchpipe_status time_search(latchpipe_device device, const uint8_t *rows
     for (int i = 0; !status && i < REPEATS; i++) {
         const latchpipe_match *matches = NULL;
         int match_count = 0;
-        double start = now();
+        int64_t start = lp_nanoseconds();
         status = latchpipe_matcher_match(matcher, rows, count, rows + (size_t)count * ROW_SIZE, count,
                                          &matches, &match_count, error);
-        double rate = (double)count * count / (now() - start);
+        double rate = (double)count * count * 1e9 / (double)(lp_nanoseconds() - start);
         best = rate > best ? rate : best;
     }
     if (!status)

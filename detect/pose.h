@@ -65,10 +65,10 @@ LP_SHARED lp_pose lp_plain_pose(float scale) {
 LP_SHARED lp_grid lp_grid_of(lp_peak peak, lp_pose pose) {
     const float root_two = 1.41421356f;
     lp_grid grid;
-    int level = peak.octave;
-    for (float limit = root_two / 2; pose.scale > limit; limit *= 2)
-        level++;
-    grid.level = lp_max(level, 1);
+    int above = 0;
+    while (pose.scale > root_two / 2 * (float)(1 << above))
+        above++;
+    grid.level = lp_max(peak.octave + above, 1);
     int to_centre = (1 << (LP_ORIGIN_BITS - 1)) - (1 << (LP_ORIGIN_BITS - LP_SUBPIXEL_BITS - 1));
     grid.origin_x = peak.x * (1 << (LP_ORIGIN_BITS - LP_POSITION_BITS - grid.level)) - to_centre;
     grid.origin_y = peak.y * (1 << (LP_ORIGIN_BITS - LP_POSITION_BITS - grid.level)) - to_centre;

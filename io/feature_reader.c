@@ -162,7 +162,7 @@ static latchpipe_status describe(latchpipe_file *file, latchpipe_error *error) {
     file->info.path = blocks->name;
     file->info.version = LP_FORMAT_VERSION;
     file->info.totals = (latchpipe_totals){blocks->count, sums[LP_SUM_KEYPOINTS], sums[LP_SUM_DAMAGED_FRAMES],
-                                           blocks->flags & LP_FLAG_LOSS};
+                                           .lost_frames = blocks->flags & LP_FLAG_LOSS};
     file->info.complete = blocks->trailer;
     file->info.problem = blocks->problem;
     return status;

@@ -97,7 +97,8 @@ latchpipe_status lp_output_finish(lp_output *output, latchpipe_error *error) {
 latchpipe_totals lp_output_totals(const lp_output *output) {
     const lp_block_writer *blocks = &output->writer->blocks;
     return (latchpipe_totals){blocks->offsets.count, blocks->sums[LP_SUM_KEYPOINTS],
-                              blocks->sums[LP_SUM_DAMAGED_FRAMES], blocks->flags & LP_FLAG_LOSS};
+                              blocks->sums[LP_SUM_DAMAGED_FRAMES],
+                              .lost_frames = blocks->flags & LP_FLAG_LOSS};
 }
 
 void lp_output_close(lp_output *output) {

@@ -1,11 +1,11 @@
 /* Each event is one call of fprintf, which locks the file. */
 #include "pipeline/trace.h"
 
+#include "describe/backend.h"
 #include "io/decoded.h"
 #include "io/outfile.h"
 
 #include <stdatomic.h>
-#include <time.h>
 #include <unistd.h>
 
 static const char OPENING[] = "{\"traceEvents\":[";
@@ -17,19 +17,13 @@ struct lp_trace {
     atomic_int tracks;
 };
 
-static int64_t now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
-}
-
 latchpipe_status lp_trace_open(const latchpipe_destination *destination, lp_trace **trace,
                                latchpipe_error *error) {
     static const lp_file_kind kind = {.noun = "trace", .signature = OPENING};
     lp_trace *opened = *trace = calloc(1, sizeof *opened);
     if (!opened)
         return lp_out_of_memory(error);
-    opened->origin = now();
+    opened->origin = lp_nanoseconds();
     latchpipe_status status = lp_outfile_create(&opened->outfile, destination, &kind, NULL, 0, error);
     if (status != LATCHPIPE_OK)
         return status;
@@ -50,7 +44,7 @@ lp_track lp_trace_add_track(lp_trace *trace, const char *name, int number) {
         trace->file,
         ",\n{\"ph\":\"M\",\"pid\":1,\"tid\":%d,\"name\":\"thread_name\",\"args\":{\"name\":\"%s %d\"}}", id,
         name, number);
-    return (lp_track){.trace = trace, .id = id, .mark = now()};
+    return (lp_track){.trace = trace, .id = id, .mark = lp_nanoseconds()};
 }
 
 void lp_track_span(const lp_track *track, const char *name, latchpipe_span span, int64_t frame) {
@@ -66,7 +60,7 @@ void lp_track_span(const lp_track *track, const char *name, latchpipe_span span,
 void lp_track_lap(lp_track *track, const char *name, int64_t frame) {
     if (!track->trace)
         return;
-    latchpipe_span span = {track->mark, now()};
+    latchpipe_span span = {track->mark, lp_nanoseconds()};
     track->mark = span.end;
     lp_track_span(track, name, span, frame);
 }

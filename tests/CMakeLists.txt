@@ -112,6 +112,13 @@ endforeach()
 latchpipe_command_test(extractor_cuda test_extractor cuda)
 latchpipe_command_test(given_cuda test_given cuda)
 
+# The public headers, alone. The example is compiled here so that it is linted.
+add_library(public_users OBJECT layout.c ${PROJECT_SOURCE_DIR}/examples/track.c)
+target_link_libraries(public_users PRIVATE latchpipe::latchpipe)
+set(strict -Wall -Wextra -pedantic -Werror -fsyntax-only -I${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR}/layout.c)
+latchpipe_command_test(headers_c ${CMAKE_C_COMPILER} -std=c11 ${strict})
+latchpipe_command_test(headers_cxx ${CMAKE_C_COMPILER} -xc++ -std=c++11 ${strict})
+
 # The installed product, the installed Python package, and the examples on each page of the manual.
 latchpipe_command_test(python sh -c "(python3 -m pip show --quiet latchpipe || exit 77) &&
   python3 -B -m pytest -ra -p no:cacheprovider \"$LATCHPIPE_SOURCE/python/tests\"")

@@ -1,10 +1,10 @@
 #include "train/pictures.h"
 
-#include "detect/ingest.h"
 #include "io/errors.h"
-#include "pipeline/cpu_stages.h"
+#include "pipeline/cpu_frame.h"
 #include "pipeline/visit.h"
 
+#include <libavutil/imgutils.h>
 #include <stdlib.h>
 
 typedef struct reading {
@@ -12,28 +12,25 @@ typedef struct reading {
     int max_size;
 } reading;
 
-static lp_plane new_plane(const lp_level *size) {
-    return (lp_plane){malloc((size_t)size->pitch * size->height), size->pitch, size->width, size->height};
-}
-
+/* Keeps a copy of level 0. */
 static latchpipe_status keep(void *user, lp_picture *picture, latchpipe_error *error) {
+    static const lp_recipe no_keypoints;
     const reading *into = user;
     const latchpipe_frame *frame = &picture->result->frame;
-    const lp_cpu_stages *stages = lp_best_cpu_stages();
     lp_layout layout;
     lp_layout_init(&layout, frame->width, frame->height, into->max_size);
+    const lp_level *size = &layout.level[0];
     lp_plane *plane = &into->planes[frame->index];
-    *plane = new_plane(&layout.frame);
-    if (plane->pixels)
-        stages->ingest(&picture->image, *plane);
-    if (plane->pixels && lp_layout_shrinks(&layout)) {
-        lp_plane full_size = *plane;
-        *plane = new_plane(&layout.level[0]);
-        if (plane->pixels)
-            stages->shrink(full_size, *plane);
-        free(full_size.pixels);
-    }
-    return plane->pixels ? LATCHPIPE_OK : lp_out_of_memory(error);
+    *plane = (lp_plane){malloc((size_t)size->pitch * size->height), size->pitch, size->width, size->height};
+    lp_cpu_frame loaded = {.stages = lp_best_cpu_stages(), .recipe = &no_keypoints};
+    latchpipe_status status =
+        plane->pixels ? lp_cpu_frame_load(&loaded, &picture->image, &layout, error) : lp_out_of_memory(error);
+    lp_plane level = loaded.maps.image;
+    if (status == LATCHPIPE_OK)
+        av_image_copy_plane(plane->pixels, size->pitch, level.pixels, (int)level.pitch, size->width,
+                            size->height);
+    lp_cpu_frame_free(&loaded);
+    return status;
 }
 
 static void name_fault(void *user, const char *message) {

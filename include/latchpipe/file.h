@@ -41,6 +41,7 @@ typedef struct latchpipe_header {
 typedef struct latchpipe_totals {
     int64_t frames, keypoints, damaged_frames;
     bool lost_frames; /* some of the source could not be read, as when it is cut short */
+    uint64_t reserved[4];
 } latchpipe_totals;
 
 typedef struct latchpipe_file_info {
