@@ -30,7 +30,7 @@ NEEDS = {
 # Blocks that work on the checkout, by how they begin, with what runs their commands instead.
 ELSEWHERE = {
     "scripts/demo": ".ci/run",
-    "cmake -B build\n": "scripts/test, and tests/installed.py",
+    "cmake -B build ": "scripts/test, and tests/installed.py",
     "cpack ": "scripts/check-packages",
     "pip install ": "scripts/check-packages",
     "build-address/tests/fuzz_": ".ci/run, for ten seconds",
