@@ -62,23 +62,25 @@ def time_calls(
         on_gpu = not isinstance(frames[0], np.ndarray)
         return int(floor.bench_extract(handle, pointers, len(images), WIDTH, HEIGHT, on_gpu, copy))
 
-    def from_python() -> None:
+    def from_python(copy: bool) -> None:
         for image in images:
-            extractor.extract(image)
+            extractor.extract(image, copy=copy)
 
     found = from_c()
     assert found == sum(len(extractor.extract(image).keypoints) for image in images)
-    c, copied, python, mapped = microseconds(
+    c, copied, lent, python, mapped = microseconds(
         len(images),
         from_c,
         lambda: from_c(kept),
-        from_python,
+        lambda: from_python(False),
+        lambda: from_python(True),
         lambda: drain(extractor.map(images)),
         gpu=device == "cuda",
     )
     print(
         f"{name:8} {found / len(images):5.0f} keypoints: C {c:.1f} us, or {copied:.1f} keeping the result;",
-        f"Python {python:.1f} ({python / c - 1:+.1%}, {python / copied - 1:+.1%}); map {mapped:.1f}",
+        f"Python {lent:.1f} ({lent / c - 1:+.1%}), or",
+        f"{python:.1f} ({python / c - 1:+.1%}, {python / copied - 1:+.1%}); map {mapped:.1f}",
     )
 
 

@@ -59,11 +59,15 @@ class Extractor:
         self._handle = handle
         return handle
 
-    def extract(self, image: Array, *, order: Order = "rgb", depth: int | None = None) -> Features:
-        """The features of one image."""
+    def extract(
+        self, image: Array, *, order: Order = "rgb", depth: int | None = None, copy: bool = True
+    ) -> Features:
+        """The features of one image. Without `copy` they are lent, as in C: the next call overwrites them."""
         view = view_of(image, order, depth)
         with self._lock:
-            return Features(*_native.extractor_extract(self._handle or self._open(), view))
+            while not (fields := _native.extractor_extract(self._handle or self._open(), view, copy)):
+                self._handle = None
+            return Features(*fields)
 
     def describe(
         self, image: Array, keypoints: Features | ArrayLike, *, order: Order = "rgb", depth: int | None = None

@@ -6,7 +6,8 @@ static const char EXTRACTOR[] = "latchpipe extractor";
 typedef struct extractor {
     latchpipe_extractor *library;
     int bits;
-    int gpu; /* -1 on the CPU */
+    int gpu;                     /* -1 on the CPU */
+    int lent_width, lent_height; /* of the images whose results arrays may be viewing; otherwise 0 */
 } extractor;
 
 static int extractor_of(PyObject *handle, void *self) {
@@ -66,24 +67,36 @@ static latchpipe_status check_device(const extractor *self, const lp_py_image *i
         image->gpu);
 }
 
-/* The arrays are copied, because the library reuses its own. */
-static PyObject *result_of(const extractor *self, const latchpipe_features *features) {
+/* The library reuses its arrays, so they are copied, unless the extractor's handle is given as their owner.
+ */
+static PyObject *result_of(const extractor *self, PyObject *owner, const latchpipe_features *features) {
     return Py_BuildValue("iiNN", features->width, features->height,
-                         lp_py_keypoints(NULL, features->keypoints, features->count),
-                         lp_py_descriptors(NULL, features->descriptors, features->count, self->bits));
+                         lp_py_keypoints(owner, features->keypoints, features->count),
+                         lp_py_descriptors(owner, features->descriptors, features->count, self->bits));
 }
 
+/* Gives None if the image needs another extractor: one of a new size could move results that were lent. */
 LP_PY_FUNCTION(extractor_extract) {
+    PyObject *handle = NULL;
     extractor *self = NULL;
     const lp_py_image *image = NULL;
-    if (!PyArg_ParseTuple(args, "O&O&", extractor_of, &self, lp_py_image_of, &image))
+    int copy = 0;
+    if (!PyArg_ParseTuple(args, "OO&p", &handle, lp_py_image_of, &image, &copy) ||
+        !extractor_of(handle, &self))
         return NULL;
+    int width = image->image.width, height = image->image.height;
+    if (self->lent_width && (width != self->lent_width || height != self->lent_height))
+        Py_RETURN_NONE;
+    if (!copy) {
+        self->lent_width = width;
+        self->lent_height = height;
+    }
     latchpipe_features features;
     latchpipe_error error;
     latchpipe_status status = check_device(self, image, &error);
     if (!status)
         LP_PY_UNLOCKED(status = latchpipe_extractor_extract(self->library, &image->image, &features, &error));
-    return status ? lp_py_raise(status, &error) : result_of(self, &features);
+    return status ? lp_py_raise(status, &error) : result_of(self, copy ? NULL : handle, &features);
 }
 
 LP_PY_FUNCTION(extractor_describe) {
@@ -99,7 +112,7 @@ LP_PY_FUNCTION(extractor_describe) {
     if (!status)
         LP_PY_UNLOCKED(status = latchpipe_extractor_describe(self->library, &image->image, keypoints.buf,
                                                              count, &features, &error));
-    PyObject *result = status ? lp_py_raise(status, &error) : result_of(self, &features);
+    PyObject *result = status ? lp_py_raise(status, &error) : result_of(self, NULL, &features);
     PyBuffer_Release(&keypoints);
     return result;
 }
@@ -125,7 +138,7 @@ LP_PY_FUNCTION(extractor_receive) {
     latchpipe_error error = {0};
     latchpipe_status status;
     LP_PY_UNLOCKED(status = latchpipe_extractor_receive(self->library, &features, &error));
-    return status ? lp_py_raise(status, &error) : result_of(self, &features);
+    return status ? lp_py_raise(status, &error) : result_of(self, NULL, &features);
 }
 
 LP_PY_FUNCTION(extractor_set_mask) {

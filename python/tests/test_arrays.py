@@ -104,6 +104,17 @@ def test_results_and_inputs_are_not_held(extractor):
         extractor.extract(image)
 
 
+def test_lent_results_outlive_other_sizes_and_the_extractor(extractor):
+    small, large = scene(1), scene(2, 480, 640)
+    expected = content(extractor.extract(small))
+    lent = extractor.extract(small, copy=False)
+    assert np.shares_memory(lent.descriptors, extractor.extract(small, copy=False).descriptors)
+    assert not lent.descriptors.flags.writeable
+    assert content(extractor.extract(large)) == content(extractor.extract(large, copy=False))
+    extractor.close()
+    assert content(lent) == expected
+
+
 def test_map_keeps_order_and_lets_a_buffer_be_refilled(extractor):
     images = [scene(seed) for seed in range(7)]
     expected = [content(extractor.extract(image)) for image in images]
