@@ -6,6 +6,7 @@
 #include <libavutil/avstring.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 static const char usage[] =
     "Usage: latchpipe batch INPUT... -o DIR [OPTION]...\n"
@@ -109,6 +110,13 @@ static int conclude(const tally *self, latchpipe_status status, const latchpipe_
     return EXIT_FAILED;
 }
 
+/* The videos under way and the driver's decoders take up to 300 descriptors for each GPU. */
+static void allow_more_descriptors(void) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        (void)setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
 static int run_dataset(const latchpipe_dataset_settings *inputs, latchpipe_batch_settings settings,
                        bool quiet) {
     tally self = {.bar = progress_start(self.unit, quiet)};
@@ -178,5 +186,6 @@ int run_batch(int argc, char **argv) {
     latchpipe_batch_settings settings = {.job = options.settings,
                                          .keyframes = options.output.keyframes,
                                          .force = options.output.destination.force};
+    allow_more_descriptors();
     return run_dataset(&inputs, settings, quiet);
 }

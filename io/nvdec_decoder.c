@@ -1,5 +1,4 @@
-/* A decoder serves only the size that it was made for. cuvidReconfigureDecoder would be quicker, but with it
- * a video's pixels were not always those of software. */
+/* A decoder serves only the size that it was made for, so its output never depends on an earlier stream's. */
 #include "io/nvdec_decoder.h"
 
 enum { MAX_KEPT_BYTES = 256 << 20 }; /* of surfaces, in a session that has more than one decoder */

@@ -7,7 +7,7 @@
 
 enum {
     LP_NVDEC_OUTPUTS = 2, /* frames that can be mapped at once */
-    LP_NVDEC_KEPT = 8,
+    LP_NVDEC_KEPT = 4,    /* each holds three descriptors, and takes 25 ms to destroy */
 };
 
 typedef struct lp_nvdec_decoder {

@@ -8,7 +8,7 @@
 #include <libavutil/time.h>
 
 enum {
-    MAX_LANES = 256, /* each holds up to three descriptors, and a process often may have only 1,024 */
+    MAX_LANES = 256, /* each holds two threads, and up to three descriptors */
     MAX_FAILURES_IN_A_ROW = 100,
     PROGRESS_MICROSECONDS = 100000,
 };

@@ -3,7 +3,7 @@
 #include "kernels/gpus.h"
 
 /* Besides a video for each decoder, some are being opened, and some wait for the disk. */
-enum { DECODERS_PER_SPARE_VIDEO = 4 };
+enum { LEAST_SPARE_VIDEOS = 3, DECODERS_PER_SPARE_VIDEO = 4 };
 
 static int count_stations(const lp_stations *stations) {
     const latchpipe_job_settings *settings = stations->settings;
@@ -15,7 +15,7 @@ static int count_stations(const lp_stations *stations) {
 
 static bool has_room(const lp_station *station) {
     int decoders = station->stages ? lp_stages_decoders(station->stages) : 0;
-    return station->videos <= decoders + decoders / DECODERS_PER_SPARE_VIDEO;
+    return station->videos < decoders + FFMAX(decoders / DECODERS_PER_SPARE_VIDEO, LEAST_SPARE_VIDEOS);
 }
 
 static latchpipe_status start(lp_stations *stations, int number, latchpipe_error *error) {

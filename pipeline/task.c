@@ -4,8 +4,9 @@
 #include "io/receipt.h"
 #include "pipeline/job.h"
 
+#include <libavutil/avstring.h>
 #include <libavutil/time.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
 static void conclude(lp_task *task, latchpipe_status status, latchpipe_task_state if_whole) {
     latchpipe_outcome *outcome = &task->outcome;
@@ -117,8 +118,10 @@ static latchpipe_status leave_receipt(const lp_task *task, latchpipe_error *erro
     const latchpipe_outcome *outcome = &task->outcome;
     lp_receipt receipt = {.options = task->context->options, .input = task->input};
     lp_glance output = {0};
-    if (!realpath(outcome->input, receipt.input_path))
-        *receipt.input_path = 0;
+    /* No link is followed: one that is later turned to a new version of the video still names this video. */
+    if (*outcome->input != '/' && getcwd(receipt.input_path, sizeof receipt.input_path))
+        av_strlcat(receipt.input_path, "/", sizeof receipt.input_path);
+    av_strlcat(receipt.input_path, outcome->input, sizeof receipt.input_path);
     latchpipe_status status = lp_glance_at(outcome->output, &output, error);
     receipt.output = output.contents;
     return status ? status : lp_receipt_write(outcome->output, &receipt, error);

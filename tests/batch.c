@@ -69,6 +69,8 @@ static void a_rerun_does_what_has_changed(void **state) {
     static const char *const changes[] = {
         "touch -d 2001-01-01 v/a/1.mp4",
         "cp -p v/a/1.mp4 old && sed -i s/x264/X264/ v/a/1.mp4 && touch -r old v/a/1.mp4",
+        "ln -sf ../../whole.mkv v/a/1.mp4",
+        "ln -sf ../../good/a/1.mp4 v/a/1.mp4",
         "rm out/a/1.mp4.bin",
         "truncate -s -8 out/a/1.mp4.bin",
         "latchpipe whole.mkv -o out/a/1.mp4.bin",
