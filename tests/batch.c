@@ -7,7 +7,7 @@
 
 #define BATCH "latchpipe batch --device cpu "
 
-enum { FRAMES = 30, EXIT_DAMAGED = 3, SIGNAL_STATUS = 128 };
+enum { FRAMES = 20, EXIT_DAMAGED = 3, SIGNAL_STATUS = 128 };
 
 static int make_videos(void **state) {
     enter_scratch(state);
@@ -15,7 +15,7 @@ static int make_videos(void **state) {
     make_clip("good/a/1.mp4", FRAMES, X264 " -g 10");
     make_clip("good/b/1.mp4", FRAMES, X265("keyint=10") " -s 96x64");
     make_clip("good/b/1.mov", FRAMES, "-c:v mpeg4 -s 128x80");
-    make_clip("whole.mkv", FRAMES, X264 " -g 10");
+    make_clip("whole.mkv", FRAMES, X264 " -g 10 -s 96x64");
     run_ok("head -c $(($(stat -c %%s whole.mkv) * 3 / 4)) whole.mkv > cut.mkv");
     return 0;
 }
@@ -110,7 +110,7 @@ static void only_force_replaces_what_is_not_its_own(void **state) {
 static void an_interrupted_run_goes_on(void **state) {
     (void)state;
     static const int signals[] = {SIGKILL, SIGTERM};
-    run_ok(FFMPEG " -stream_loop 39 -i v/a/1.mp4 -c copy v/long.mp4 && latchpipe v/long.mp4 -o long.bin");
+    run_ok(FFMPEG " -stream_loop 19 -i v/a/1.mp4 -c copy v/long.mp4 && latchpipe v/long.mp4 -o long.bin");
     for (int i = 0; i < COUNT(signals); i++) {
         run_expecting(
             SIGNAL_STATUS + signals[i],

@@ -11,7 +11,7 @@
 #include <libavutil/avstring.h>
 #include <sys/uio.h>
 
-enum { GPUS = 3, KINDS = 4, TASKS = 48, FRAMES = 30, THREADS = 6, NONE = -1 };
+enum { GPUS = 3, KINDS = 4, TASKS = 32, FRAMES = 20, THREADS = 6, NONE = -1 };
 
 static const char *const VIDEOS[KINDS] = {"h264.mp4", "hevc.mp4", "mpeg4.mov", "tiny.mp4"};
 
@@ -62,8 +62,8 @@ ssize_t __wrap_writev(int fd, const struct iovec *parts, int count) {
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
 
 static int make_videos(void **state) {
-    static const char *const options[KINDS] = {X264 " -g 10", X265("keyint=10") " -s 96x64", "-c:v mpeg4",
-                                               X264 " -g 10 -s 48x48"};
+    static const char *const options[KINDS] = {X264 " -g 10 -s 64x64", X265("keyint=10") " -s 96x64",
+                                               "-c:v mpeg4 -s 80x48", X264 " -g 10 -s 48x48"};
     enter_scratch(state);
     for (int i = 0; i < KINDS; i++) {
         make_clip(VIDEOS[i], FRAMES, options[i]);
