@@ -140,7 +140,7 @@ static void every_gpu_works_and_is_opened_once(void **state) {
     assert_in_range(nvdec.sessions, 1, GPUS * 2 * MOCK_ENGINES);
     for (int gpu = 0; gpu < GPUS; gpu++) {
         assert_true(world.frames[gpu] >= FRAMES);
-        assert_in_range(world.extractors[gpu], 1, THREADS / GPUS);
+        assert_in_range(world.extractors[gpu], 1, KINDS * THREADS / GPUS); /* one for each size and thread */
     }
 }
 
