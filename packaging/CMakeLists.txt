@@ -19,6 +19,7 @@ if(SKBUILD)
 endif()
 set_target_properties(latchpipe_shared PROPERTIES VERSION ${PROJECT_VERSION})
 
+set_target_properties(latchpipe-train PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS latchpipe-train COMPONENT trainer)
 
 # For programs that use the library.
