@@ -2,8 +2,8 @@
 
 #include <dlfcn.h>
 
-/* Not through cudaGetDriverEntryPoint, which may itself give the thread a context. The driver stays loaded,
- * as the runtime would leave it. */
+/* The thread's context is read before any call of the runtime could set one. The driver stays loaded, as the
+ * runtime would leave it. */
 static void find_functions(lp_device *device) {
     void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NODELETE);
     if (!driver)

@@ -10,12 +10,17 @@ enum { SIDE = 64, ROWS = 4 };
 
 static lp_device driver; /* for its two functions */
 
-/* Makes every kind of call, and returns whether each succeeded and left the thread's context alone. */
-static bool calls_leave_the_context(void) {
+/* Makes every kind of call, and returns whether each succeeded and left the thread's context alone. With
+ * `erring`, a call of the application's own fails before each. */
+static bool calls_leave_the_context(bool erring) {
     CUcontext before, after;
     bool good = driver.get_context(&before) == CUDA_SUCCESS;
     auto check = [&](latchpipe_status status) {
         good &= status == LATCHPIPE_OK && driver.get_context(&after) == CUDA_SUCCESS && after == before;
+        void *bytes;
+        if (erring)
+            good &= cudaMalloc(&bytes, (size_t)1 << 50) == cudaErrorMemoryAllocation &&
+                    cudaPeekAtLastError() == cudaErrorMemoryAllocation;
         return good;
     };
     latchpipe_settings settings;
@@ -25,7 +30,7 @@ static bool calls_leave_the_context(void) {
     settings.device = matching.device = LATCHPIPE_DEVICE_CUDA;
     latchpipe_extractor *extractor;
     latchpipe_matcher *matcher;
-    if (!check(latchpipe_extractor_open(&settings, &extractor, NULL)) ||
+    if (!check(LATCHPIPE_OK) || !check(latchpipe_extractor_open(&settings, &extractor, NULL)) ||
         !check(latchpipe_matcher_open(&matching, settings.bits, &matcher, NULL)))
         return false;
 
@@ -47,7 +52,7 @@ static bool calls_leave_the_context(void) {
 }
 
 static void *call_from_thread(void *good) {
-    *(bool *)good = calls_leave_the_context();
+    *(bool *)good = calls_leave_the_context(false);
     return NULL;
 }
 
@@ -64,16 +69,13 @@ static void the_last_gpu_stays_current(void **) {
     int count, current;
     assert_cuda(cudaGetDeviceCount(&count));
     assert_cuda(cudaSetDevice(count - 1));
-    assert_true(calls_leave_the_context());
+    assert_true(calls_leave_the_context(false));
     assert_cuda(cudaGetDevice(&current));
     assert_int_equal(current, count - 1);
 }
 
-static void the_applications_error_is_neither_reported_nor_cleared(void **) {
-    void *bytes;
-    assert_int_equal(cudaMalloc(&bytes, (size_t)1 << 50), cudaErrorMemoryAllocation);
-    assert_true(calls_leave_the_context());
-    assert_int_equal(cudaGetLastError(), cudaErrorMemoryAllocation);
+static void the_applications_errors_are_not_reported(void **) {
+    assert_true(calls_leave_the_context(true));
 }
 
 int main(void) {
@@ -83,7 +85,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_thread_without_a_context_gets_none),
         cmocka_unit_test(the_last_gpu_stays_current),
-        cmocka_unit_test(the_applications_error_is_neither_reported_nor_cleared),
+        cmocka_unit_test(the_applications_errors_are_not_reported),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
