@@ -12,9 +12,10 @@ enum {
     LATCHPIPE_MAX_SIDE = 16384,        /* of an image, in pixels */
     LATCHPIPE_MAX_KEYPOINTS = 1000000, /* in one frame */
     LATCHPIPE_MAX_IN_FLIGHT = 16,      /* frames that are sent and not yet received */
-    LATCHPIPE_DEPTH_IN_USE =
-        -1, /* as a depth in host memory: the bits that uint16_t samples fill, as for a PNG */
 };
+
+/* A depth for uint16_t samples in host memory: as many bits as they fill, as when a PNG is read. */
+enum { LATCHPIPE_DEPTH_IN_USE = -1 };
 
 typedef enum latchpipe_device {
     LATCHPIPE_DEVICE_AUTO, /* CUDA if it opens, otherwise the CPU */
