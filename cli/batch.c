@@ -2,6 +2,7 @@
 #include "cli/job_options.h"
 #include "cli/progress.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <libavutil/avstring.h>
 #include <limits.h>
@@ -61,7 +62,7 @@ static void show_progress(void *user, int64_t tasks, int64_t frames) {
     tally *self = user;
     int64_t done = self->states[LATCHPIPE_TASK_DONE], count = self->dataset->task_count;
     (void)snprintf(self->unit, sizeof self->unit, "frames (%" PRId64 "/%" PRId64 " videos)", tasks, count);
-    progress_update(&self->bar, frames, done ? self->frames_of_done / done * (done + count - tasks) : 0);
+    progress_update(&self->bar, frames, done ? frames + self->frames_of_done / done * (count - tasks) : 0);
 }
 
 static bool must_stop(void *user) {
@@ -77,15 +78,15 @@ static void print_summary(const tally *self, const latchpipe_batch_summary *summ
     const int64_t *states = self->states, count = self->dataset->task_count;
     int64_t left =
         count - states[LATCHPIPE_TASK_DONE] - states[LATCHPIPE_TASK_SKIPPED] - states[LATCHPIPE_TASK_FAILED];
-    char counts[256] = "", of_them[128] = "", shard[64] = "";
+    char counts[256] = "", shard[64] = "";
     add_count(counts, sizeof counts, states[LATCHPIPE_TASK_DONE], "done");
+    if (self->resumed)
+        av_strlcatf(counts, sizeof counts, " (%" PRId64 " resumed)", self->resumed);
     add_count(counts, sizeof counts, states[LATCHPIPE_TASK_SKIPPED], "up to date");
-    add_count(of_them, sizeof of_them, self->resumed, "resumed");
-    add_count(of_them, sizeof of_them, self->damaged, "damaged");
-    if (*of_them)
-        av_strlcatf(counts, sizeof counts, " (%s)", of_them);
     add_count(counts, sizeof counts, states[LATCHPIPE_TASK_FAILED], "failed");
     add_count(counts, sizeof counts, left, "left");
+    if (self->damaged)
+        av_strlcatf(counts, sizeof counts, "; %" PRId64 " damaged", self->damaged);
     if (count < self->dataset->video_count)
         (void)snprintf(shard, sizeof shard, " of %" PRId64, self->dataset->video_count);
     if (*summary->note.message)
@@ -178,6 +179,8 @@ int run_batch(int argc, char **argv) {
     const char *complaint = job_options_resolve(&options);
     if (!complaint && line.operand_count == 0 && !inputs.list_path)
         complaint = "no input is named";
+    if (!complaint && line.operand_count == 1 && fnmatch("*.txt", line.operands[0], FNM_CASEFOLD) == 0)
+        complaint = "give a list of videos as --list FILE";
     if (complaint || !options.output.destination.path)
         return usage_error(&line, complaint ? complaint : "name the output folder with -o DIR");
     inputs.inputs = line.operands;

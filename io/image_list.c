@@ -67,14 +67,18 @@ static latchpipe_status add_folder(lp_image_list *list, const char *folder, latc
     }
     free((void *)entries);
     if (status == LATCHPIPE_OK && list->count == earlier)
-        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: the folder has no images", folder);
+        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
+                              "%s: the folder has no images; 'latchpipe batch' takes folders of videos",
+                              folder);
     return status;
 }
 
 static latchpipe_status add_file(lp_image_list *list, const char *path, latchpipe_error *error) {
     if (!av_match_ext(path, EXTENSIONS))
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
-                              "%s is not an image; a job takes one video, or any number of images", path);
+                              "%s is not an image; a job takes one video, or any number of images, and "
+                              "'latchpipe batch' many videos",
+                              path);
     char copy[PATH_MAX], real_folder[PATH_MAX];
     struct stat facts;
     av_strlcpy(copy, path, sizeof copy);

@@ -43,7 +43,7 @@ static void bad_videos_do_not_stop_the_rest(void **state) {
     const char *messages = run_expecting(EXIT_DAMAGED, BATCH "v -o out").err;
     assert_contains(messages, "failed: v/a/0.mp4: not a video");
     assert_contains(messages, "damaged: v/cut.mkv: the file is cut short");
-    assert_contains(messages, "5 videos: 4 done (1 damaged), 1 failed");
+    assert_contains(messages, "5 videos: 4 done, 1 failed; 1 damaged");
     assert_as_single("v/a/1.mp4", "out/a/1.mp4.bin", "");
     assert_as_single("v/b/1.mp4", "out/b/1.mp4.bin", "");
     assert_as_single("v/b/1.mov", "out/b/1.mov.bin", "");
@@ -135,6 +135,7 @@ static void shards_share_a_folder_inside_the_input(void **state) {
     assert_string_equal(outcomes(), "done v/a/1.mp4,done v/b/1.mov,done v/b/1.mp4,");
     assert_contains(run_ok("find v -name '1.m[po][4v]' | " BATCH "--list - --root v -o out").err,
                     "3 up to date");
+    assert_one_line(run_expecting(2, BATCH "names.txt -o out").err, "--list FILE");
     assert_one_line(run_expecting(2, BATCH "v -o out --shard 4/3").err, "from 0 to N-1 or from 1 to N");
 }
 

@@ -4,7 +4,7 @@
 
 #include "pipeline/schedule.h"
 
-enum { CORES = 256, RUNS = 40, RUN_FRAMES = 20, SPEED = 8 };
+enum { CORES = 256, RUNS = 40, RUN_FRAMES = 20, SPEED = 8, QUEUES = 4 };
 
 static lp_schedule *schedule;
 
@@ -120,7 +120,7 @@ static int claim_queue(lp_claim *claim) {
 }
 
 static void decoders_spread_over_queues_and_keep_to_them(void **state) {
-    lp_runs *queues[] = {NULL, *state, add_queue(2), add_queue(1), add_queue(1)};
+    lp_runs *queues[1 + QUEUES] = {NULL, *state, add_queue(2), add_queue(1), add_queue(1)};
     lp_claim helper = {0}, session = {.nvdec = true, .engines = 1};
     assert_int_equal(claim_queue(&session), 1);
     lp_schedule_set_session(schedule, &session, true);
@@ -137,7 +137,7 @@ static void decoders_spread_over_queues_and_keep_to_them(void **state) {
     assert_int_equal(claim_queue(&session), 3);
     assert_true(session.new_flow);
     release(queues[3], &session, false);
-    for (int i = 2; i < COUNT(queues); i++)
+    for (int i = 2; i <= QUEUES; i++)
         lp_runs_close(queues[i]);
 }
 
