@@ -34,7 +34,7 @@ static latchpipe_status send_to_mock(lp_backend *backend, int slot, const latchp
     int gpu = (int)((size_t)(backend->name - *GPU_NAMES) / sizeof *GPU_NAMES);
     if (++world.frames[gpu] >= 10 && gpu == world.failing)
         return latchpipe_fail(error, LATCHPIPE_ERROR_DEVICE, "the GPU fell off the bus");
-    return send_to_cpu(backend, slot, image, layout, error);
+    return atomic_load(&send_to_cpu)(backend, slot, image, layout, error);
 }
 
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
