@@ -61,6 +61,20 @@ static latchpipe_status insert(const lp_colmap_database *database, int table, co
     return status;
 }
 
+/* An export has no descriptors, so any are of images that COLMAP has added, which exporting would not
+ * restore. */
+static bool has_added_images(const char *path) {
+    sqlite3 *connection = NULL;
+    sqlite3_stmt *query = NULL;
+    bool found = sqlite3_open_v2(path, &connection, SQLITE_OPEN_READWRITE, NULL) == SQLITE_OK &&
+                 sqlite3_prepare_v2(connection, "SELECT 1 FROM descriptors WHERE rows > 0", -1, &query,
+                                    NULL) == SQLITE_OK &&
+                 sqlite3_step(query) == SQLITE_ROW;
+    sqlite3_finalize(query);
+    sqlite3_close(connection);
+    return found;
+}
+
 latchpipe_status lp_colmap_database_open(lp_colmap_database *database,
                                          const latchpipe_destination *destination, const char *const *inputs,
                                          int input_count, latchpipe_error *error) {
@@ -71,6 +85,10 @@ latchpipe_status lp_colmap_database_open(lp_colmap_database *database,
         lp_outfile_create(&database->file, destination, &database_kind, inputs, input_count, error);
     if (status)
         return status;
+    if (!destination->force && has_added_images(database->file.target))
+        return latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT,
+                              "%s: holds features that COLMAP has added; --force replaces it",
+                              destination->path);
     /* The partial file is locked already, and on NFS a second lock would wait for the first. */
     int result =
         sqlite3_open_v2(database->file.partial, &database->connection, SQLITE_OPEN_READWRITE, "unix-none");
