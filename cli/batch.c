@@ -179,7 +179,8 @@ int run_batch(int argc, char **argv) {
     const char *complaint = job_options_resolve(&options);
     if (!complaint && line.operand_count == 0 && !inputs.list_path)
         complaint = "no input is named";
-    if (!complaint && line.operand_count == 1 && fnmatch("*.txt", line.operands[0], FNM_CASEFOLD) == 0)
+    if (!complaint && line.operand_count == 1 &&
+        fnmatch("*.@(txt|csv|lst|list)", line.operands[0], FNM_CASEFOLD | FNM_EXTMATCH) == 0)
         complaint = "give a list of videos as --list FILE";
     if (complaint || !options.output.destination.path)
         return usage_error(&line, complaint ? complaint : "name the output folder with -o DIR");

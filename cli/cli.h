@@ -9,13 +9,11 @@ enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2, EXIT_DAMAGED = 3 };
 #define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
 
 /* Each takes its own name as argv[0], and returns the exit status. */
-int run_extract(int argc, char **argv);
-int run_batch(int argc, char **argv);
-int run_info(int argc, char **argv);
-int run_verify(int argc, char **argv);
-int run_export(int argc, char **argv);
-int run_match(int argc, char **argv);
-int run_draw(int argc, char **argv);
+typedef int command(int argc, char **argv);
+command run_extract, run_batch, run_info, run_verify, run_export, run_match, run_draw;
+
+/* NULL if the word names none. */
+command *find_command(const char *word);
 
 /* Prints one line on standard error. */
 __attribute__((format(printf, 1, 2))) void say(const char *format, ...);

@@ -4,7 +4,7 @@
 #include <limits.h>
 
 static const char usage[] =
-    "Usage: latchpipe draw FILE [OTHER] [--matches FILE] --frame N -o PICTURE [OPTION]...\n"
+    "Usage: latchpipe draw FILE [OTHER] [--matches MATCHES] [--frame N] -o PICTURE [OPTION]...\n"
     "Draws a frame's keypoints or, with --matches, its matches with a second frame.\n"
     "OTHER is the second feature file, for matches that were made between two.\n\n";
 
@@ -40,8 +40,8 @@ int run_draw(int argc, char **argv) {
     const cli_option table[] = {
         output_option(&drawing.destination, "PICTURE", "a .png or .jpg file, or '-' for a PNG"),
         force_option(&drawing.destination),
-        {"frame", "N", "the frame's number in the source (the first)", parse_integer, &frame, .max = INT_MAX},
-        {"matches", "FILE", "what 'latchpipe match' made of FILE", parse_text, .target = &matches_path},
+        {"frame", "N", "the frame's index in the source (the first)", parse_integer, &frame, .max = INT_MAX},
+        {"matches", "MATCHES", "what 'latchpipe match' made of FILE", parse_text, .target = &matches_path},
         {"with", "N", "the second frame (the next that was matched)", parse_integer, &partner,
          .max = INT_MAX},
         source_option(&drawing.source),
@@ -54,7 +54,7 @@ int run_draw(int argc, char **argv) {
     if (!drawing.destination.path)
         return usage_error(&line, "name the picture with -o");
     if (!matches_path && (partner != UNSET || line.operand_count == 2))
-        return usage_error(&line, "a second frame needs --matches FILE");
+        return usage_error(&line, "a second frame needs --matches MATCHES");
     latchpipe_file *files[2];
     result = open_feature_files(&line, files);
     drawing.file = files[0];

@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-static const char usage[] = "Usage: latchpipe export FILE --format FORMAT -o OUTPUT [OPTION]...\n"
+static const char usage[] = "Usage: latchpipe export FILE [--format FORMAT] -o OUTPUT [OPTION]...\n"
                             "Writes a feature file in a form that other tools take:\n"
                             "  csv      a row for each keypoint\n"
                             "  frames   CSV with a row for each frame: time, size, sharpness, damage, name\n"
@@ -43,7 +43,9 @@ static void print_colmap_commands(const char *folder, bool pairs_listed) {
     puts(" --SiftMatching.use_gpu 0");
     puts("# Reconstruct. The second try is for a camera that moves straight ahead, or not far.");
     print_mapper(folder, " ||");
-    print_mapper(folder, " --Mapper.init_max_forward_motion 1 --Mapper.init_min_tri_angle 4");
+    print_mapper(folder, " --Mapper.init_max_forward_motion 1 --Mapper.init_min_tri_angle 4 ||");
+    puts("{ echo 'No model. If COLMAP found no good initial pair, the frames show too little depth: "
+         "the camera must travel, not only turn.' >&2; false; }");
 }
 
 static void name_unreadable(const latchpipe_file *file) {
@@ -111,12 +113,12 @@ int run_export(int argc, char **argv) {
     bool quiet = false;
     const cli_option table[] = {
         {.help = "Output"},
-        {"format", "csv|frames|colmap", "(csv)", parse_choice, .target = &format},
+        {"format", "csv|frames|colmap", "one of the above (csv)", parse_choice, .target = &format},
         output_option(destination, "OUTPUT", "a file or '-'; for COLMAP, a folder"),
         force_option(destination),
         quiet_option(&quiet),
         {.help = "For COLMAP"},
-        {"matches", "FILE", "what 'latchpipe match' made of FILE", parse_text, .target = &matches_path},
+        {"matches", "MATCHES", "what 'latchpipe match' made of FILE", parse_text, .target = &matches_path},
         source_option(&colmap.source),
         {"focal-length", "PX", "in pixels (from EXIF, or else a guess)", parse_positive,
          .target = &colmap.focal_length},
@@ -132,12 +134,14 @@ int run_export(int argc, char **argv) {
     if (!parse_command_line(&line, argc, argv, &result))
         return result;
     if (!destination->path)
-        return usage_error(&line, "name the output with -o");
+        return usage_error(&line, "name the output with -o OUTPUT");
     if (format == FORMAT_COLMAP && !matches_path)
-        return usage_error(&line, "COLMAP cannot match these descriptors, so give --matches FILE");
+        return usage_error(&line, "COLMAP cannot match these descriptors, so give --matches MATCHES");
     if (format != FORMAT_COLMAP && (matches_path || colmap.source || colmap.focal_length > 0 ||
                                     colmap.camera_model || colmap.camera_parameters))
         return usage_error(&line, "matches, a source and a camera are only for --format colmap");
+    if (format != FORMAT_COLMAP && is_misnamed(destination, "CSV", true))
+        return EXIT_USAGE;
     latchpipe_file *files[2];
     result = open_feature_files(&line, files);
     colmap.file = files[0];

@@ -92,6 +92,19 @@ static int extract(job_options *options, bool quiet) {
                : EXIT_DONE;
 }
 
+/* Says so if the first operand is a bare word that is no file, and was more likely meant as a command. */
+static bool is_stray_word(const command_line *line, bool has_output) {
+    const char *word = line->operands[0];
+    if (!*word || strpbrk(word, "./") || strcmp(word, "-") == 0 || access(word, F_OK) == 0 ||
+        (has_output && line->operand_count == 1))
+        return false;
+    if (find_command(word))
+        say("the command comes before its options: latchpipe %s ...", word);
+    else
+        say("there is no command or file '%s'; see 'latchpipe --help'", word);
+    return true;
+}
+
 int run_extract(int argc, char **argv) {
     enum { OWN_OPTIONS = 5 };
     job_options options;
@@ -111,9 +124,14 @@ int run_extract(int argc, char **argv) {
     int status = EXIT_DONE;
     if (!parse_command_line(&line, argc, argv, &status))
         return status;
+    if (is_stray_word(&line, options.output.destination.path))
+        return EXIT_USAGE;
     const char *complaint = job_options_resolve(&options);
     if (complaint || !options.output.destination.path)
         return usage_error(&line, complaint ? complaint : "name the output with -o FILE");
+    if (is_misnamed(&options.output.destination,
+                    "a binary feature file, from which 'latchpipe export' makes CSV", false))
+        return EXIT_USAGE;
     options.settings.inputs = line.operands;
     options.settings.input_count = line.operand_count;
     return extract(&options, quiet);

@@ -23,7 +23,7 @@ void job_options_init(job_options *options, cli_option table[JOB_OPTION_COUNT]) 
          .target = &job->mask_path},
         {"max-size", "PX", "scale larger frames down first, for speed", parse_integer,
          &job->features.max_size, .min = 1, .max = LATCHPIPE_MAX_SIDE},
-        {"arrangement", "FILE", "use triplets that you trained yourself", parse_text,
+        {"arrangement", "FILE", "use what latchpipe-train made", parse_text,
          .target = &job->arrangement_path},
         {.help = "Frames"},
         {"start", "TIME", "begin here: seconds, or [H:]MM:SS", parse_time, .target = &job->start},

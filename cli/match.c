@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <limits.h>
 
-static const char usage[] = "Usage: latchpipe match FILE [OTHER] -o FILE [OPTION]...\n"
+static const char usage[] = "Usage: latchpipe match FILE [OTHER] -o MATCHES [OPTION]...\n"
                             "Matches the frames of a feature file with each other, or with those of OTHER.\n";
 
 static int match(latchpipe_match_job job, bool quiet) {
@@ -36,14 +36,14 @@ int run_match(int argc, char **argv) {
     bool exhaustive = false, one_way = false, quiet = false;
     const cli_option table[] = {
         {.help = "Output"},
-        output_option(&job.destination, "FILE", "the match file, or '-' for standard output"),
+        output_option(&job.destination, "MATCHES", "the match file, or '-' for standard output"),
         force_option(&job.destination),
         quiet_option(&quiet),
         {.help = "Which frames (--window 10 for one file, --exhaustive for two)"},
         {"window", "N", "those that are at most N apart in the file", parse_integer, &job.window,
          .max = INT_MAX},
         {"exhaustive", NULL, "every pair", parse_switch, .target = &exhaustive},
-        {"pairs", "FILE", "two frame numbers or image names on each line", parse_text,
+        {"pairs", "FILE", "two frame indices or image names on each line", parse_text,
          .target = &job.pairs_path},
         {.help = "Which matches"},
         {"ratio", "R", "nearer than R times the next nearest (0.8); 1 for all", parse_positive,
@@ -60,7 +60,9 @@ int run_match(int argc, char **argv) {
     if (!parse_command_line(&line, argc, argv, &result))
         return result;
     if (!job.destination.path)
-        return usage_error(&line, "name the output with -o FILE");
+        return usage_error(&line, "name the output with -o MATCHES");
+    if (is_misnamed(&job.destination, "a binary match file", false))
+        return EXIT_USAGE;
     if (latchpipe_choose_pairing(&job, exhaustive, line.operand_count == 2, NULL) != LATCHPIPE_OK)
         return usage_error(&line, "give only one of --window, --exhaustive and --pairs");
     job.settings.mutual = !one_way;

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <getopt.h>
+#include <libavutil/avstring.h>
 #include <libavutil/parseutils.h>
 #include <limits.h>
 #include <math.h>
@@ -132,6 +133,16 @@ int usage_error(const command_line *line, const char *complaint) {
     return EXIT_USAGE;
 }
 
+bool is_misnamed(const latchpipe_destination *destination, const char *contents, bool is_text) {
+    const char *extension = strrchr(destination->path, '.');
+    if (destination->force || !extension ||
+        !(av_match_name(extension + 1, "json,npy,npz,h5,hdf5,pt,pkl,mat,parquet,xlsx,db") ||
+          (!is_text && av_match_name(extension + 1, "csv,tsv,txt"))))
+        return false;
+    say("%s: would hold %s; choose another extension, or give --force", destination->path, contents);
+    return true;
+}
+
 static void fill_getopt_tables(const command_line *line, struct option *names, char *letters) {
     assert(line->option_count < MAX_OPTIONS - 1);
     *names++ = (struct option){"help", no_argument, NULL, 'h'};
@@ -157,7 +168,7 @@ static void complain_of_option(const command_line *line, int code, const char *w
     const cli_option *known = optopt ? find_option(line, optopt) : NULL;
     if (known)
         say("--%s %s", known->name, code == ':' ? "needs a value" : "takes no value");
-    else if (optopt)
+    else if (optopt && strcmp(word, (char[]){'-', (char)optopt, 0}) != 0)
         say("there is no option -%c; write a file name that starts with '-' as './-name'", optopt);
     else
         say("there is no option %s; see '%s --help'", word, line->name);

@@ -59,6 +59,9 @@ bool parse_command_line(command_line *line, int argc, char **argv, int *status);
 /* Complains, points to the command's help, and returns EXIT_USAGE. */
 int usage_error(const command_line *line, const char *complaint);
 
+/* Says so if the output's extension is that of a format other than its `contents`, unless it is forced. */
+bool is_misnamed(const latchpipe_destination *destination, const char *contents, bool is_text);
+
 /* Opens the one or two operands as feature files, and returns the exit status. The rest are NULL. */
 int open_feature_files(const command_line *line, latchpipe_file *files[2]);
 void close_feature_files(latchpipe_file *files[2]);

@@ -9,6 +9,7 @@
 #include <libavutil/avstring.h>
 #include <libgen.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static const char EXTENSIONS[] =
     "jpg,jpeg,jpe,jfif,mpo,png,tif,tiff,pgm,ppm,pbm,pnm,pam,webp,bmp,jp2,jxl,dpx,exr,avif,heic,heif";
@@ -68,23 +69,23 @@ static latchpipe_status add_folder(lp_image_list *list, const char *folder, latc
     free((void *)entries);
     if (status == LATCHPIPE_OK && list->count == earlier)
         return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
-                              "%s: the folder has no images; 'latchpipe batch' takes folders of videos",
+                              "%s: the folder has no images, and subfolders are not searched; "
+                              "'latchpipe batch' takes folders of videos",
                               folder);
     return status;
 }
 
 static latchpipe_status add_file(lp_image_list *list, const char *path, latchpipe_error *error) {
+    char copy[PATH_MAX], real_folder[PATH_MAX];
+    av_strlcpy(copy, path, sizeof copy);
+    if (strcmp(path, "-") != 0 && (access(path, F_OK) != 0 || !realpath(dirname(copy), real_folder)))
+        return lp_input_errno(path, error);
     if (!av_match_ext(path, EXTENSIONS))
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
                               "%s is not an image; a job takes one video, or any number of images, and "
                               "'latchpipe batch' many videos",
                               path);
-    char copy[PATH_MAX], real_folder[PATH_MAX];
-    struct stat facts;
-    av_strlcpy(copy, path, sizeof copy);
-    if (stat(path, &facts) != 0 || !realpath(dirname(copy), real_folder))
-        return lp_input_errno(path, error);
-    if (!S_ISREG(facts.st_mode))
+    if (is_irregular(path))
         return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
                               "%s: a pipe or a device cannot be one of several images", path);
     return add_image(list, av_strdup(path), real_folder, error);

@@ -101,7 +101,7 @@ static latchpipe_status parse_lines(char *text, const char *path, const side sid
             return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: line %d: '%.200s' %s", path, number,
                                   line,
                                   ways ? "can be split in more than one way; put the names in quotes"
-                                       : "is not two frame numbers, or image names, that the features have");
+                                       : "is not two frame indices, or image names, that the features have");
         int64_t *positions = pair.positions;
         if (one_file && positions[0] > positions[1])
             FFSWAP(int64_t, positions[0], positions[1]);

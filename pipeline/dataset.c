@@ -99,9 +99,10 @@ static latchpipe_status find_videos(latchpipe_dataset *dataset, const latchpipe_
         status = lp_search_list(&search, settings->list_path, error);
     if (status != LATCHPIPE_OK || dataset->count > 0)
         return status;
-    return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s%s: found no videos",
+    return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s%s: found no videos%s",
                           settings->input_count ? settings->inputs[0] : settings->list_path,
-                          settings->input_count + !!settings->list_path > 1 ? " and the other inputs" : "");
+                          settings->input_count + !!settings->list_path > 1 ? " and the other inputs" : "",
+                          settings->input_count ? "; for a folder of images, leave out 'batch'" : "");
 }
 
 static int compare_outputs(const void *a, const void *b) {

@@ -37,7 +37,7 @@ static void a_folder_is_mirrored(void **state) {
     assert_string_equal(list(INPUTS("v")), expected);
     assert_string_equal(list(INPUTS("./v//")), expected);
     assert_false(exists("out"));
-    assert_string_equal(list(INPUTS("v/empty")), "v/empty: found no videos");
+    assert_contains(list(INPUTS("v/empty")), "v/empty: found no videos; for a folder of images");
     assert_contains(list(INPUTS("typo")), "typo: No such file");
 }
 

@@ -216,6 +216,24 @@ class Colmap(ScratchTest):
         self.assertIn(b"cannot reconstruct", result.stderr)
         self.assertEqual(result.stdout, b"")
 
+    def test_the_script_explains_a_failed_mapper(self):
+        make_clip()
+        extract_and_match("clip.mp4")
+        script = run(EXPORT).stdout.decode()
+        self.assertEqual(run(f"colmap() {{ true; }}\n{script}").stderr, b"")
+        self.assertIn(b"must travel", run(f'colmap() {{ [ "$1" != mapper ]; }}\n{script}', 1).stderr)
+
+    def test_features_that_colmap_added_need_force(self):
+        make_clip()
+        extract_and_match("clip.mp4")
+        run(EXPORT)
+        with closing(sqlite3.connect("project/database.db")) as database, database:
+            database.execute("INSERT INTO descriptors VALUES (8, 1, 128, zeroblob(128))")
+        self.assertIn(b"COLMAP has added", run(EXPORT, 1).stderr)
+        self.assertEqual(query("SELECT image_id FROM descriptors"), [(8,)])
+        run(f"{EXPORT} --force")
+        self.assertEqual(query("SELECT image_id FROM descriptors"), [])
+
     def test_a_repeated_image_is_named(self):
         make_stills("p")
         extract_and_match("p p/3.jpg")

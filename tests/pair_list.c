@@ -42,7 +42,7 @@ static void every_spelling_gives_the_same_pairs(void **state) {
 
 static void wrong_lines_are_named(void **state) {
     (void)state;
-    assert_contains(parse("0 10\r\n\r\n0 11\r\n"), "list: line 3: '0 11' is not two frame numbers");
+    assert_contains(parse("0 10\r\n\r\n0 11\r\n"), "list: line 3: '0 11' is not two frame indices");
     assert_contains(parse("first,second\n0,10\n"), "line 1: 'first,second'");
     assert_contains(parse("0 10 30 40\n"), "is not two");
     assert_contains(parse("0 10.5\n"), "is not two");

@@ -1,5 +1,6 @@
 """Arrays and tensors on their way to the library. The extension reads them in place wherever it can."""
 
+import os
 from collections.abc import Callable
 from functools import cache
 from typing import Any, Literal, Protocol, TypeAlias
@@ -41,7 +42,10 @@ def _readable(image: Any) -> object:
     if isinstance(image, np.ndarray) or _has_exchange(type(image)):
         return image
     if not hasattr(image, "__dlpack__"):
-        raise TypeError(f"an image must be a NumPy array or a DLPack tensor, not {type(image).__name__}")
+        hint = "; latchpipe.frames reads files" if isinstance(image, str | os.PathLike) else ""
+        raise TypeError(
+            f"an image must be a NumPy array or a DLPack tensor, not {type(image).__name__}{hint}"
+        )
     return np.from_dlpack(image) if _is_on_host(image) else image.__dlpack__(stream=DLPACK_DEFAULT_STREAM)
 
 
