@@ -3,7 +3,7 @@
 Usage: docs.py BUILD PAGE
 
 Each sh block gets a new shell, a c block is a whole program, and a page's python blocks share their names.
-NEEDS and ELSEWHERE say which blocks are left out, and the output names each.
+NEEDS and ELSEWHERE say which blocks are left out, and the output names each. Links are checked too.
 """
 
 import os
@@ -106,9 +106,20 @@ def start_again_on_a_cluster():
         sys.exit(subprocess.run(command, cwd=folder).returncode)
 
 
+def check_links(page, prose):
+    for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose):
+        path = (SOURCE / page).parent / target if target else SOURCE / page
+        assert path.exists(), f"{page} links to {target}, which does not exist"
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", FENCED.sub("", path.read_text()), re.MULTILINE)
+            anchors = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+            assert anchor in anchors, f"{page} links to {target}#{anchor}, which is no heading"
+
+
 def main(build, page, on_cluster=False):
     prose = FENCED.sub("", (SOURCE / page).read_text())
     assert not re.search(r"\n\n {4,}\S|```", prose), "an example that is not properly fenced would not be run"
+    check_links(page, prose)
     blocks = [block for block in code_blocks(page) if block.language not in NOT_CODE]
     code = "".join(block.code for block in blocks if not block.code.startswith(tuple(ELSEWHERE)))
     if re.search(r"(import|from|-m) latchpipe", code) and not find_spec("latchpipe"):
