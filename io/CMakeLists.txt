@@ -6,6 +6,7 @@ target_link_libraries(latchpipe PUBLIC PkgConfig::FFMPEG PkgConfig::JPEG)
 target_sources(latchpipe PRIVATE
   block_reader.c
   block_writer.c
+  checksum.c
   colmap_camera.c
   colmap_database.c
   colmap_images.c

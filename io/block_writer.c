@@ -2,7 +2,6 @@
 #include "io/blocks.h"
 
 #include <assert.h>
-#include <libavutil/adler32.h>
 #include <libavutil/mem.h>
 #include <string.h>
 #include <unistd.h>
@@ -15,13 +14,6 @@ latchpipe_status lp_offsets_add(lp_offsets *offsets, uint64_t offset, latchpipe_
     offsets->at = grown;
     offsets->at[offsets->count++] = offset;
     return LATCHPIPE_OK;
-}
-
-uint32_t lp_checksum(const struct iovec *parts, int count) {
-    uint32_t checksum = 1;
-    for (int i = 0; i < count; i++)
-        checksum = av_adler32_update(checksum, parts[i].iov_base, parts[i].iov_len);
-    return checksum;
 }
 
 static latchpipe_status write_block(lp_outfile *file, uint32_t tag, const struct iovec *parts, int count,

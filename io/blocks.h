@@ -7,6 +7,7 @@
 #ifndef LATCHPIPE_IO_BLOCKS_H
 #define LATCHPIPE_IO_BLOCKS_H
 
+#include "io/checksum.h"
 #include "io/outfile.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "files are mapped as they are");
@@ -64,8 +65,6 @@ typedef struct lp_offsets {
 } lp_offsets;
 
 latchpipe_status lp_offsets_add(lp_offsets *offsets, uint64_t offset, latchpipe_error *error);
-
-uint32_t lp_checksum(const struct iovec *parts, int count);
 
 static inline size_t lp_padding(size_t size) {
     return -size % LP_BLOCK_ALIGNMENT;

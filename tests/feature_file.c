@@ -2,6 +2,7 @@
 #include "io/feature_file.h"
 #include "tests/sample_frames.h"
 
+#include <libavutil/adler32.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -114,6 +115,21 @@ static void every_flipped_bit_is_found(void **state) {
     free(bytes);
 }
 
+/* Bytes of 255 make every sum as large as it can be. */
+static void the_checksum_is_adler_32(void **state) {
+    (void)state;
+    static uint8_t bytes[100000];
+    uint64_t seed = 1;
+    for (int trial = 0; trial < 200; trial++) {
+        size_t size = random_below(&seed, trial % 4 < 2 ? 3000 : sizeof bytes),
+               cut = random_below(&seed, size + 1);
+        random_bytes(&seed, bytes, size);
+        memset(bytes, UINT8_MAX, trial % 2 ? size : 0);
+        const struct iovec parts[] = {{bytes, cut}, {bytes + cut, size - cut}};
+        assert_int_equal(lp_checksum(parts, COUNT(parts)), av_adler32_update(1, bytes, size));
+    }
+}
+
 static void unknown_columns_are_skipped(void **state) {
     (void)state;
     latchpipe_writer *writer = NULL;
@@ -202,9 +218,10 @@ static void csv_holds_the_exact_values(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        scratch_test(random_files_read_back),     scratch_test(a_cut_file_gives_its_whole_frames),
-        scratch_test(every_flipped_bit_is_found), scratch_test(unknown_columns_are_skipped),
-        scratch_test(wrong_requests_are_refused), scratch_test(csv_holds_the_exact_values),
+        cmocka_unit_test(the_checksum_is_adler_32),      scratch_test(random_files_read_back),
+        scratch_test(a_cut_file_gives_its_whole_frames), scratch_test(every_flipped_bit_is_found),
+        scratch_test(unknown_columns_are_skipped),       scratch_test(wrong_requests_are_refused),
+        scratch_test(csv_holds_the_exact_values),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
