@@ -19,7 +19,7 @@ static uint32_t add_stride(uint32_t checksum, const uint8_t *bytes) {
             sums_of_sums[lane] += sums[lane];
         }
     uint32_t low = checksum & UINT16_MAX, high = (checksum >> 16) + STRIDE * low;
-    for (uint16_t lane = 0; lane < LANES; lane++) {
+    for (int lane = 0; lane < LANES; lane++) {
         low += sums[lane];
         high += LANES * sums_of_sums[lane] - lane * sums[lane];
     }
