@@ -40,12 +40,13 @@ static bool read_totals(const char *path, latchpipe_totals *totals) {
     return complete;
 }
 
-/* Whether the output belongs to another video that is still there, as when two datasets share a folder. */
+/* Whether the output belongs to another video, as when two datasets share a folder. If that video is gone, as
+ * on a card that was taken out, its features could not be made again. */
 static bool is_taken(const lp_task *task, const lp_receipt *receipt) {
     lp_glance other;
     return receipt->input.contents != task->input.contents &&
-           lp_glance_at(receipt->input_path, &other, NULL) == LATCHPIPE_OK &&
-           other.contents == receipt->input.contents;
+           (lp_glance_at(receipt->input_path, &other, NULL) != LATCHPIPE_OK ||
+            other.contents == receipt->input.contents);
 }
 
 /* Returns LATCHPIPE_END if the output is up to date. */

@@ -102,6 +102,9 @@ static void only_force_replaces_what_is_not_its_own(void **state) {
     const char *messages = run_expecting(EXIT_DAMAGED, BATCH "v/b -o out").err;
     assert_contains(messages, "out/1.mov.bin: exists and is not a latchpipe feature file");
     assert_contains(messages, "out/1.mp4.bin: holds the features of another video");
+    messages = run_expecting(EXIT_DAMAGED, "mv v/a away; " BATCH "v/b -o out").err;
+    assert_contains(messages, "out/1.mp4.bin: holds the features of another video");
+    run_ok("mv away v/a");
     assert_string_equal(run_ok("cat out/1.mov.bin").out, "mine\n");
     assert_as_single("v/a/1.mp4", "out/1.mp4.bin", "");
     assert_contains(run_ok(BATCH "v/b -o out --force").err, "2 done");
