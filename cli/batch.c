@@ -15,6 +15,7 @@ static const char usage[] =
     "INPUT is a video, or a folder to search. 'latchpipe batch videos -o out' turns\n"
     "videos/a/1.mp4 into out/a/1.mp4.bin, and out/report.jsonl gives each video's outcome.\n"
     "Run it again to go on after an interruption: what is up to date is skipped.\n"
+    "Outputs of other options, or of a video that has changed, are made again.\n"
     "\n"
     "Exit status: 0 done; 1 failed; 2 wrong usage; 3 done, but some videos were damaged or failed.\n";
 
@@ -167,7 +168,8 @@ int run_batch(int argc, char **argv) {
         {"root", "DIR", "the folder to mirror (a lone INPUT folder, else '.')", parse_text,
          .target = &inputs.root},
         {"shard", "I/N", "do one of N parts; count from 0 or from 1", parse_shard, .target = &inputs},
-        force_option(&options.output.destination),
+        {"force", NULL, "replace other files, and other videos' outputs", parse_switch,
+         .target = &options.output.destination.force},
         quiet_option(&quiet),
     };
     job_options_init(&options, table + OWN_OPTIONS);

@@ -44,8 +44,8 @@ static void print_colmap_commands(const char *folder, bool pairs_listed) {
     puts("# Reconstruct. The second try is for a camera that moves straight ahead, or not far.");
     print_mapper(folder, " ||");
     print_mapper(folder, " --Mapper.init_max_forward_motion 1 --Mapper.init_min_tri_angle 4 ||");
-    puts("{ echo 'No model. If COLMAP found no good initial pair, the frames show too little depth: "
-         "the camera must travel, not only turn.' >&2; false; }");
+    puts("{ echo 'No model. The camera must travel, not only turn, through a scene that stands still; "
+         "and the frames must overlap, so try more keyframes.' >&2; false; }");
 }
 
 static void name_unreadable(const latchpipe_file *file) {

@@ -21,7 +21,7 @@ void job_options_init(job_options *options, cli_option table[JOB_OPTION_COUNT]) 
          .target = &job->features.upright},
         {"mask", "IMAGE", "find no keypoints where this image is black", parse_text,
          .target = &job->mask_path},
-        {"max-size", "PX", "scale larger frames down first, for speed", parse_integer,
+        {"max-size", "PX", "scale frames down to this longer side, for speed", parse_integer,
          &job->features.max_size, .min = 1, .max = LATCHPIPE_MAX_SIDE},
         {"arrangement", "FILE", "use what latchpipe-train made", parse_text,
          .target = &job->arrangement_path},
