@@ -191,7 +191,7 @@ int main(int argc, char **argv) {
     latchpipe_error error;
     const char *name;
     insist(latchpipe_extractor_open(&settings, &extractor, &error), &error);
-    latchpipe_extractor_device(extractor, &name);
+    latchpipe_extractor_get_device(extractor, &name);
     printf("%s, microseconds a frame\n%-22s %9s %9s %9s %9s %9s %9s\n", name, "", "keypoints", "alone",
            "stream", "copy", "detect", "describe");
     latchpipe_extractor_close(extractor);

@@ -125,7 +125,7 @@ int run_export(int argc, char **argv) {
         {"camera-model", "NAME", "such as OPENCV_FISHEYE (SIMPLE_RADIAL)", parse_text,
          .target = &colmap.camera_model},
         {"camera-params", "A,B,...", "all of that model's parameters", parse_text,
-         .target = &colmap.camera_parameters},
+         .target = &colmap.camera_params},
         threads_option(&colmap.threads),
     };
     command_line line = {"latchpipe export", usage, table, COUNT(table), .min_operands = 1,
@@ -138,7 +138,7 @@ int run_export(int argc, char **argv) {
     if (format == FORMAT_COLMAP && !matches_path)
         return usage_error(&line, "COLMAP cannot match these descriptors, so give --matches MATCHES");
     if (format != FORMAT_COLMAP && (matches_path || colmap.source || colmap.focal_length > 0 ||
-                                    colmap.camera_model || colmap.camera_parameters))
+                                    colmap.camera_model || colmap.camera_params))
         return usage_error(&line, "matches, a source and a camera are only for --format colmap");
     if (format != FORMAT_COLMAP && is_misnamed(destination, "CSV", true))
         return EXIT_USAGE;

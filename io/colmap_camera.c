@@ -57,22 +57,22 @@ static latchpipe_status parse_parameters(const char *text, lp_colmap_camera *cam
 
 latchpipe_status lp_colmap_camera_of(const latchpipe_colmap_export *request, const latchpipe_frame *frame,
                                      lp_colmap_camera *camera, latchpipe_error *error) {
-    if (!(request->focal_length >= 0) || (request->focal_length > 0 && request->camera_parameters))
+    if (!(request->focal_length >= 0) || (request->focal_length > 0 && request->camera_params))
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
                               "give either a positive focal length or all of the camera's parameters");
     const char *usual = frame->pixel_aspect == 1 ? "SIMPLE_RADIAL" : "OPENCV";
     double focal_length = request->focal_length > 0 ? request->focal_length : frame->focal_length;
     *camera = (lp_colmap_camera){.width = frame->width,
                                  .height = frame->height,
-                                 .focal_length_known = focal_length > 0 || request->camera_parameters};
+                                 .focal_length_known = focal_length > 0 || request->camera_params};
     latchpipe_status status =
         find_model(request->camera_model ? request->camera_model : usual, &camera->model, error);
     if (status)
         return status;
     const struct model *model = &MODELS[camera->model];
     camera->parameter_count = model->focal_lengths + 2 + model->distortions;
-    if (request->camera_parameters)
-        return parse_parameters(request->camera_parameters, camera, error);
+    if (request->camera_params)
+        return parse_parameters(request->camera_params, camera, error);
     if (model->focal_lengths == 1 && frame->pixel_aspect != 1)
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
                               "the pixels are not square, so %s cannot describe them; OPENCV or PINHOLE can",

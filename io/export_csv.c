@@ -1,5 +1,6 @@
 /* Writes a feature file as CSV. An hour of video is 200 million rows, so numbers are formatted here: printf
  * would take several times as long as the disk, and would follow the caller's locale. */
+#include "io/arguments.h"
 #include "io/origin.h"
 #include "io/outfile.h"
 
@@ -141,6 +142,7 @@ static latchpipe_status put_frame_row(table *to, const latchpipe_frame *frame, l
 
 static latchpipe_status export_table(const latchpipe_file *file, const latchpipe_destination *destination,
                                      const char *heading, put_rows *put, latchpipe_error *error) {
+    LP_REQUIRE(file && destination);
     static const lp_file_kind kind = {.noun = "CSV export", .signature = "frame,time,width,height,"};
     const latchpipe_file_info *info = latchpipe_file_get_info(file);
     latchpipe_status status = lp_origin_spare(file, NULL, destination->path, error);

@@ -68,6 +68,7 @@ struct latchpipe_writer {
     int descriptor_size;
     int64_t next_index;
     bool keep_partial;
+    bool finished; /* or failed to */
 };
 
 latchpipe_status lp_writer_open(const latchpipe_destination *destination, const latchpipe_header *header,

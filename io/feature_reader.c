@@ -1,4 +1,5 @@
 /* Reads feature files. */
+#include "io/arguments.h"
 #include "io/feature_file.h"
 
 #include <inttypes.h>
@@ -125,6 +126,7 @@ latchpipe_status lp_file_read_noted(const latchpipe_file *file, int64_t position
 
 latchpipe_status latchpipe_file_read(const latchpipe_file *file, int64_t position, latchpipe_frame *frame,
                                      latchpipe_error *error) {
+    LP_REQUIRE(file && frame);
     lp_bytes note;
     return lp_file_read_noted(file, position, frame, &note, error);
 }
@@ -187,6 +189,8 @@ static latchpipe_status open_features(const char *path, lp_bytes bytes, latchpip
 }
 
 latchpipe_status latchpipe_file_open(const char *path, latchpipe_file **file, latchpipe_error *error) {
+    *file = NULL;
+    LP_REQUIRE(path);
     return open_features(path, (lp_bytes){0}, file, error);
 }
 
@@ -216,6 +220,7 @@ const char *latchpipe_header_property(const latchpipe_header *header, const char
 
 latchpipe_status latchpipe_file_find(const latchpipe_file *file, int64_t index, int64_t *position,
                                      latchpipe_error *error) {
+    LP_REQUIRE(file && position);
     int64_t nearest = -1;
     for (int64_t low = 0, high = file->blocks.count; low < high;) {
         latchpipe_frame frame = {0};
@@ -239,6 +244,7 @@ latchpipe_status latchpipe_file_find(const latchpipe_file *file, int64_t index, 
 }
 
 latchpipe_status latchpipe_file_verify(const latchpipe_file *file, latchpipe_error *error) {
+    LP_REQUIRE(file);
     int64_t sums[LP_BLOCK_SUMS] = {0};
     latchpipe_status status = file->info.complete ? add_up(file, sums, error) : LATCHPIPE_OK;
     return status ? status : lp_block_reader_verify(&file->blocks, sums, error);

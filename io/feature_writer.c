@@ -1,4 +1,5 @@
 /* Writes feature files, and continues those that an interrupted run left. */
+#include "io/arguments.h"
 #include "io/feature_file.h"
 
 #include <inttypes.h>
@@ -124,6 +125,11 @@ latchpipe_status lp_writer_open(const latchpipe_destination *destination, const 
 latchpipe_status latchpipe_writer_open(const latchpipe_destination *destination,
                                        const latchpipe_header *header, latchpipe_writer **writer,
                                        latchpipe_error *error) {
+    *writer = NULL;
+    LP_REQUIRE(destination);
+    LP_REQUIRE_STRUCT(header);
+    for (int i = 0; i < header->property_count; i++)
+        LP_REQUIRE(header->properties && header->properties[i].name && header->properties[i].value);
     return lp_writer_open(destination, header, &(lp_writer_options){.suffix = LP_PARTIAL_SUFFIX}, writer,
                           error);
 }
@@ -158,12 +164,23 @@ latchpipe_status lp_writer_add_noted(latchpipe_writer *writer, const latchpipe_f
     return LATCHPIPE_OK;
 }
 
+static latchpipe_status refuse_finished(latchpipe_error *error) {
+    return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "the writer has been told to finish");
+}
+
 latchpipe_status latchpipe_writer_add(latchpipe_writer *writer, const latchpipe_frame *frame,
                                       latchpipe_error *error) {
-    return lp_writer_add_noted(writer, frame, (lp_bytes){0}, error);
+    LP_REQUIRE(writer);
+    LP_REQUIRE_STRUCT(frame);
+    return writer->finished ? refuse_finished(error)
+                            : lp_writer_add_noted(writer, frame, (lp_bytes){0}, error);
 }
 
 latchpipe_status latchpipe_writer_finish(latchpipe_writer *writer, latchpipe_error *error) {
+    LP_REQUIRE(writer);
+    if (writer->finished)
+        return refuse_finished(error);
+    writer->finished = true;
     return lp_block_writer_finish(&writer->blocks, error);
 }
 

@@ -1,5 +1,6 @@
 #include "io/match_file.h"
 
+#include "io/arguments.h"
 #include "io/origin.h"
 
 #include "io/feature_file.h"
@@ -57,6 +58,7 @@ bool latchpipe_is_match_file(const char *path) {
 
 latchpipe_status latchpipe_matches_read(const latchpipe_matches *matches, int64_t position,
                                         latchpipe_pair *pair, latchpipe_error *error) {
+    LP_REQUIRE(matches && pair);
     lp_bytes payload;
     latchpipe_status status = lp_block_reader_get(&matches->blocks, position, &payload, error);
     if (status)
@@ -130,6 +132,8 @@ static latchpipe_status open_matches(const char *path, lp_bytes bytes, latchpipe
 
 latchpipe_status latchpipe_matches_open(const char *path, latchpipe_matches **matches,
                                         latchpipe_error *error) {
+    *matches = NULL;
+    LP_REQUIRE(path);
     return open_matches(path, (lp_bytes){0}, matches, error);
 }
 
@@ -158,6 +162,7 @@ latchpipe_status lp_matches_find(const latchpipe_matches *matches, int64_t first
 }
 
 latchpipe_status latchpipe_matches_verify(const latchpipe_matches *matches, latchpipe_error *error) {
+    LP_REQUIRE(matches);
     int64_t sums[LP_BLOCK_SUMS] = {0};
     latchpipe_status status = count_matches(matches, &sums[LP_SUM_MATCHES], error);
     return status ? status : lp_block_reader_verify(&matches->blocks, sums, error);
@@ -165,6 +170,7 @@ latchpipe_status latchpipe_matches_verify(const latchpipe_matches *matches, latc
 
 latchpipe_status latchpipe_matches_check_source(const latchpipe_matches *matches, const latchpipe_file *file,
                                                 const latchpipe_file *other, latchpipe_error *error) {
+    LP_REQUIRE(matches && file);
     if (matches->info.two_files != (other != NULL))
         return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: holds matches %s", matches->info.path,
                               other ? "within one feature file, not between two"

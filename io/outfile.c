@@ -1,5 +1,7 @@
 #include "io/outfile.h"
 
+#include "io/arguments.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -116,6 +118,7 @@ static latchpipe_status refuse_foreign(const char *path, const lp_file_kind *kin
 
 latchpipe_status lp_outfile_check(const latchpipe_destination *destination, const lp_file_kind *kind,
                                   latchpipe_error *error) {
+    LP_REQUIRE_STRUCT(destination);
     const char *path = destination->path;
     struct stat existing;
     if (!path || !*path)

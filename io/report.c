@@ -1,5 +1,6 @@
 /* The JSON Lines report of a batch. Each line is one write to the end of the file, so lines stay whole when a
  * run is killed, and when two runs share the file. */
+#include "io/arguments.h"
 #include "io/folders.h"
 #include "io/outfile.h"
 
@@ -39,8 +40,9 @@ static bool start_anew_if_alone(int fd) {
 
 latchpipe_status latchpipe_report_open(const latchpipe_destination *destination, latchpipe_report **report,
                                        latchpipe_error *error) {
-    const char *path = destination->path;
     *report = NULL;
+    LP_REQUIRE(destination);
+    const char *path = destination->path;
     if (!path || strcmp(path, "-") == 0)
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "a report needs the name of a file");
     latchpipe_status status = lp_make_folders_for(path, error);
@@ -120,6 +122,8 @@ static latchpipe_status append(const latchpipe_report *report, const AVBPrint *l
 
 latchpipe_status latchpipe_report_add(latchpipe_report *report, const latchpipe_outcome *outcome,
                                       latchpipe_error *error) {
+    LP_REQUIRE(report);
+    LP_REQUIRE_STRUCT(outcome);
     if (!outcome->input || !outcome->output || (size_t)outcome->state >= FF_ARRAY_ELEMS(STATES))
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
                               "an outcome needs an input, an output and one of the states");

@@ -1,5 +1,6 @@
 /* The batch API. The calling thread examines the tasks in order, and gives each that needs work a lane: a
  * thread that runs its job, writes its file and waits for the disk. The lanes share the stations' stages. */
+#include "io/arguments.h"
 #include "pipeline/provenance.h"
 #include "pipeline/setup.h"
 #include "pipeline/stations.h"
@@ -74,6 +75,8 @@ static latchpipe_status prepare(latchpipe_batch *batch, latchpipe_error *error) 
 
 latchpipe_status latchpipe_batch_open(const latchpipe_batch_settings *settings, latchpipe_batch **batch,
                                       latchpipe_error *error) {
+    *batch = NULL;
+    LP_REQUIRE_STRUCT(settings);
     latchpipe_batch *self = *batch = calloc(1, sizeof *self);
     if (!self)
         return lp_out_of_memory(error);
@@ -219,9 +222,12 @@ static void consult_caller(run *self) {
 
 latchpipe_status latchpipe_batch_run(latchpipe_batch *batch, const latchpipe_task *tasks, int64_t count,
                                      latchpipe_error *error) {
-    for (int64_t i = 0; i < count; i++)
-        if (!tasks[i].input || !tasks[i].output)
-            return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "a task needs an input and an output");
+    LP_REQUIRE(batch && (tasks || !count));
+    for (int64_t i = 0; i < count; i++) {
+        const latchpipe_task *task = &tasks[i];
+        LP_REQUIRE_STRUCT(task);
+        LP_REQUIRE(task->input && task->output);
+    }
     run self = {.batch = batch, .tasks = tasks, .count = count, .earlier_frames = batch->context.frames};
     batch->context.stopping = false;
     while (self.running > 0 || (self.status == LATCHPIPE_OK && self.over < count)) {

@@ -1,4 +1,5 @@
 /* Exports a COLMAP project. The database takes its name last, so a project that has one is whole. */
+#include "io/arguments.h"
 #include "io/colmap_database.h"
 #include "io/colmap_images.h"
 #include "io/folders.h"
@@ -35,6 +36,11 @@ typedef struct project {
     int64_t saved;
 } project;
 
+static bool should_stop(void *user) {
+    const latchpipe_colmap_export *request = ((const project *)user)->request;
+    return request->should_stop && request->should_stop(request->user);
+}
+
 static latchpipe_status assign_camera(project *self, const latchpipe_frame *frame, int *id,
                                       latchpipe_error *error) {
     const lp_colmap_camera *first = self->cameras;
@@ -49,7 +55,7 @@ static latchpipe_status assign_camera(project *self, const latchpipe_frame *fram
     self->camera_count += *known == camera;
     *id = (int)(*known - first) + 1;
     bool same_side = FFMAX(camera->width, camera->height) == FFMAX(first->width, first->height);
-    if (*id > 1 && (self->request->camera_parameters || (self->request->focal_length > 0 && !same_side)))
+    if (*id > 1 && (self->request->camera_params || (self->request->focal_length > 0 && !same_side)))
         return latchpipe_fail(
             error, LATCHPIPE_ERROR_ARGUMENT,
             "there are frames of %dx%d and of %dx%d, and the intrinsics cannot hold for both", first->width,
@@ -68,7 +74,8 @@ static latchpipe_status read_frames(project *self, latchpipe_error *error) {
     latchpipe_status status = LATCHPIPE_OK;
     for (int64_t i = 0; !status && i < info->totals.frames; i++) {
         latchpipe_frame *frame = &self->frames[self->summary.images];
-        status = latchpipe_file_read(self->request->file, i, frame, error);
+        status =
+            should_stop(self) ? lp_stopped(error) : latchpipe_file_read(self->request->file, i, frame, error);
         if (!status && frame->width > 0)
             status = assign_camera(self, frame, &self->camera_ids[self->summary.images++], error);
     }
@@ -104,11 +111,6 @@ static latchpipe_status open_outputs(project *self, latchpipe_error *error) {
             lp_outfile_create(&self->list, &(latchpipe_destination){self->list_path, .force = folder->force},
                               &list_kind, self->inputs, FF_ARRAY_ELEMS(self->inputs), error);
     return status;
-}
-
-static bool should_stop(void *user) {
-    const latchpipe_colmap_export *request = ((const project *)user)->request;
-    return request->should_stop && request->should_stop(request->user);
 }
 
 static latchpipe_status save_image(void *user, const lp_original *original, latchpipe_error *error) {
@@ -179,8 +181,7 @@ static latchpipe_status add_pairs(project *self, latchpipe_error *error) {
         lp_outfile_write(&self->list, list_kind.signature, strlen(list_kind.signature), error);
     for (int64_t i = 0; !status && i < matches->info.pairs; i++) {
         latchpipe_pair pair = {0};
-        status = should_stop(self) ? latchpipe_fail(error, LATCHPIPE_ERROR_STOPPED, "stopped")
-                                   : latchpipe_matches_read(matches, i, &pair, error);
+        status = should_stop(self) ? lp_stopped(error) : latchpipe_matches_read(matches, i, &pair, error);
         if (!status)
             status = add_pair(self, &pair, error);
     }
@@ -214,6 +215,8 @@ static void leave_camera(void *camera) {
 
 latchpipe_status latchpipe_export_colmap(const latchpipe_colmap_export *request,
                                          latchpipe_colmap_summary *summary, latchpipe_error *error) {
+    LP_REQUIRE_STRUCT(request);
+    LP_REQUIRE(request->file);
     if (!request->matches)
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "a COLMAP export needs matches");
     project self = {.request = request,

@@ -2,6 +2,7 @@
  *
  * Names are made from paths as they are written, with no link followed, so that they are the same on machines
  * that keep the videos in different places. */
+#include "io/arguments.h"
 #include "io/byte_source.h"
 #include "io/errors.h"
 #include "io/folders.h"
@@ -210,6 +211,7 @@ static const char *find_problem(const latchpipe_dataset_settings *settings) {
 latchpipe_status latchpipe_dataset_open(const latchpipe_dataset_settings *settings,
                                         latchpipe_dataset **dataset, latchpipe_error *error) {
     *dataset = NULL;
+    LP_REQUIRE_STRUCT(settings);
     const char *problem = find_problem(settings);
     if (problem)
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "%s", problem);

@@ -1,4 +1,5 @@
 /* Makes the picture of a frame's keypoints, or of a pair's matches. */
+#include "io/arguments.h"
 #include "io/match_file.h"
 #include "io/origin.h"
 #include "io/paint.h"
@@ -89,6 +90,8 @@ static latchpipe_status draw_matches(const latchpipe_drawing *drawing, lp_rgb *r
 }
 
 latchpipe_status latchpipe_draw(const latchpipe_drawing *drawing, latchpipe_error *error) {
+    LP_REQUIRE_STRUCT(drawing);
+    LP_REQUIRE(drawing->file);
     const char *path = drawing->destination.path;
     lp_rgb_format format = LP_RGB_PNG;
     if (!path || (!lp_rgb_format_of(path, &format) && !lp_outfile_is_direct(path)))

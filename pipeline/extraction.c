@@ -148,7 +148,7 @@ static void close_extractors(worker *self) {
 static void note_device(worker *self, const latchpipe_extractor *extractor) {
     lp_extraction *pool = self->pool;
     const char *name = "";
-    latchpipe_extractor_device(extractor, &name);
+    latchpipe_extractor_get_device(extractor, &name);
     pthread_mutex_lock(&pool->lock);
     (void)snprintf(pool->names[self->kind], sizeof pool->names[0], "%s", name);
     pthread_mutex_unlock(&pool->lock);

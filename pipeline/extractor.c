@@ -1,6 +1,7 @@
 /* The public extractor: checks what callers hand in, chooses a back end, and keeps its slots in order. */
 #include "detect/ingest.h"
 #include "detect/mask.h"
+#include "io/arguments.h"
 #include "io/errors.h"
 #include "kernels/backend.h"
 #include "kernels/pinned.h"
@@ -28,6 +29,7 @@ static bool within(const char *name, int value, int min, int max, latchpipe_erro
 }
 
 static latchpipe_status check_image(const latchpipe_image *image, latchpipe_error *error) {
+    LP_REQUIRE_STRUCT(image);
     if (image->width > LATCHPIPE_MAX_SIDE || image->height > LATCHPIPE_MAX_SIDE)
         return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%dx%d is past the limit of %d px a side",
                               image->width, image->height, LATCHPIPE_MAX_SIDE);
@@ -56,6 +58,7 @@ static latchpipe_status check_mask(const latchpipe_image *mask, latchpipe_error 
 
 static latchpipe_status check(const latchpipe_settings *settings, lp_arrangement *arrangement,
                               latchpipe_error *error) {
+    LP_REQUIRE_STRUCT(settings);
     if (!within("max_keypoints", settings->max_keypoints, 1, LATCHPIPE_MAX_KEYPOINTS, error) ||
         !within("max_size", settings->max_size, 0, LATCHPIPE_MAX_SIDE, error) ||
         !within("device", settings->device, LATCHPIPE_DEVICE_AUTO, LATCHPIPE_DEVICE_CUDA, error) ||
@@ -82,6 +85,7 @@ latchpipe_status latchpipe_check_settings(const latchpipe_settings *settings, ui
 
 latchpipe_status latchpipe_extractor_set_mask(latchpipe_extractor *extractor, const latchpipe_image *mask,
                                               latchpipe_error *error) {
+    LP_REQUIRE(extractor);
     lp_recipe *recipe = &extractor->recipe;
     latchpipe_status status = check_mask(mask, error);
     if (status != LATCHPIPE_OK || (!mask && !recipe->blocked))
@@ -162,6 +166,7 @@ static latchpipe_status prepare(const latchpipe_extractor *extractor, latchpipe_
 
 latchpipe_status latchpipe_extractor_send(latchpipe_extractor *extractor, const latchpipe_image *image,
                                           latchpipe_error *error) {
+    LP_REQUIRE(extractor && image);
     if (extractor->in_flight == extractor->slots)
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "%d frames are in flight: receive one first",
                               extractor->in_flight);
@@ -183,6 +188,7 @@ latchpipe_status latchpipe_extractor_send(latchpipe_extractor *extractor, const 
 
 latchpipe_status latchpipe_extractor_receive(latchpipe_extractor *extractor, latchpipe_features *features,
                                              latchpipe_error *error) {
+    LP_REQUIRE(extractor && features);
     if (extractor->in_flight == 0)
         return LATCHPIPE_END;
     int slot = extractor->oldest;
@@ -200,6 +206,7 @@ static latchpipe_status check_idle(const latchpipe_extractor *extractor, latchpi
 
 latchpipe_status latchpipe_extractor_extract(latchpipe_extractor *extractor, const latchpipe_image *image,
                                              latchpipe_features *features, latchpipe_error *error) {
+    LP_REQUIRE(extractor && features);
     latchpipe_status status = check_idle(extractor, error);
     if (status == LATCHPIPE_OK)
         status = latchpipe_extractor_send(extractor, image, error);
@@ -226,6 +233,7 @@ static latchpipe_status check_keypoints(const latchpipe_keypoint *keypoints, int
 latchpipe_status latchpipe_extractor_describe(latchpipe_extractor *extractor, const latchpipe_image *image,
                                               const latchpipe_keypoint *keypoints, int count,
                                               latchpipe_features *features, latchpipe_error *error) {
+    LP_REQUIRE(extractor && image && features);
     lp_backend *backend = extractor->backend;
     latchpipe_image source = *image;
     lp_layout layout;
@@ -251,7 +259,7 @@ void latchpipe_extractor_free(const latchpipe_extractor *extractor, void *pixels
         free(pixels);
 }
 
-latchpipe_device latchpipe_extractor_device(const latchpipe_extractor *extractor, const char **name) {
+latchpipe_device latchpipe_extractor_get_device(const latchpipe_extractor *extractor, const char **name) {
     if (name)
         *name = extractor->backend->name;
     return extractor->backend->device;

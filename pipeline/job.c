@@ -1,9 +1,13 @@
 /* The job API: opens the inputs, reads the stages' results in order, and tells the caller what happens. */
 #include "pipeline/job.h"
 
+#include "io/arguments.h"
 #include "io/outfile.h"
 #include "pipeline/output.h"
+#include "pipeline/provenance.h"
 #include "pipeline/setup.h"
+
+#include <math.h>
 
 struct latchpipe_job {
     latchpipe_job_settings settings;
@@ -11,6 +15,7 @@ struct latchpipe_job {
     const char *other_files[2]; /* the mask's and the arrangement's, if given */
     int other_file_count;
     lp_source source;
+    lp_provenance provenance; /* empty unless the caller asks for the header */
     lp_flow flow;
     lp_track track;
     lp_stages *own_stages, *shared_stages; /* at most one of them */
@@ -181,40 +186,58 @@ static latchpipe_status start(latchpipe_job *job) {
     return status;
 }
 
+/* Blur weakens fine detail first, so each keypoint's response is weighted by how small it is. */
+static float sharpness_of(const latchpipe_frame *frame) {
+    double sum = 0;
+    for (const latchpipe_keypoint *k = frame->keypoints; k < frame->keypoints + frame->count; k++)
+        sum += k->response / (k->size * k->size);
+    return (float)sqrt(sum);
+}
+
 latchpipe_status latchpipe_job_next(latchpipe_job *job, latchpipe_frame *frame, latchpipe_error *error) {
+    LP_REQUIRE(job && frame);
     if (job->outcome == LATCHPIPE_OK && !job->flow.trace)
         job->outcome = open_trace(job, (latchpipe_destination){0}, &job->error);
     if (job->outcome == LATCHPIPE_OK && !job->flow.runs)
         job->outcome = start(job);
     if (job->outcome == LATCHPIPE_OK)
         job->outcome = await_frame(job, frame);
+    if (job->outcome == LATCHPIPE_OK && frame->count > 0)
+        frame->sharpness = sharpness_of(frame);
     if (error && job->outcome != LATCHPIPE_OK && job->outcome != LATCHPIPE_END)
         *error = job->error;
     return job->outcome;
 }
 
-static latchpipe_status open_output(const latchpipe_job *job, const latchpipe_job_output *request,
-                                    lp_output **output, latchpipe_error *error) {
+static lp_output_plan plan_of(const latchpipe_job *job, const latchpipe_job_output *request) {
     const latchpipe_job_settings *settings = &job->settings;
     const lp_source *source = &job->source;
-    lp_output_plan plan = {.destination = request->destination,
-                           .resume = request->resume,
-                           .keyframes = request->keyframes,
-                           .settings = &settings->features,
-                           .inputs = settings->inputs,
-                           .input_count = settings->input_count,
-                           .files =
-                               source->video ? settings->inputs : (const char *const *)source->images.paths,
-                           .file_count = source->video ? 1 : source->images.count,
-                           .other_files = job->other_files,
-                           .other_file_count = job->other_file_count,
-                           .time_base_numerator = source->time_base.num,
-                           .time_base_denominator = source->time_base.den,
-                           .stream = source->video ? source->info->stream : -1,
-                           .start = (double)settings->start / AV_TIME_BASE,
-                           .end = (double)settings->end / AV_TIME_BASE,
-                           .every = settings->every};
-    return lp_output_open(&plan, output, error);
+    return (lp_output_plan){.destination = request->destination,
+                            .resume = request->resume,
+                            .keyframes = request->keyframes,
+                            .settings = &settings->features,
+                            .inputs = settings->inputs,
+                            .input_count = settings->input_count,
+                            .files =
+                                source->video ? settings->inputs : (const char *const *)source->images.paths,
+                            .file_count = source->video ? 1 : source->images.count,
+                            .other_files = job->other_files,
+                            .other_file_count = job->other_file_count,
+                            .time_base_numerator = source->time_base.num,
+                            .time_base_denominator = source->time_base.den,
+                            .stream = source->video ? source->info->stream : -1,
+                            .start = (double)settings->start / AV_TIME_BASE,
+                            .end = (double)settings->end / AV_TIME_BASE,
+                            .every = settings->every};
+}
+
+latchpipe_status latchpipe_job_get_header(latchpipe_job *job, latchpipe_header *header,
+                                          latchpipe_error *error) {
+    LP_REQUIRE(job && header);
+    lp_output_plan plan = plan_of(job, &(latchpipe_job_output){0});
+    latchpipe_status status = lp_provenance_gather(&plan, &job->provenance, error);
+    *header = job->provenance.header;
+    return status;
 }
 
 static latchpipe_status write_next(latchpipe_job *job, lp_output *file, latchpipe_error *error) {
@@ -232,12 +255,15 @@ static latchpipe_status write_next(latchpipe_job *job, lp_output *file, latchpip
 
 latchpipe_status latchpipe_job_write(latchpipe_job *job, const latchpipe_job_output *output,
                                      latchpipe_error *error) {
+    LP_REQUIRE(job);
+    LP_REQUIRE_STRUCT(output);
     if (lp_job_has_begun(job))
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "the job has already begun");
     lp_output *file = NULL;
+    lp_output_plan plan = plan_of(job, output);
     latchpipe_status status = open_trace(job, output->destination, error);
     if (status == LATCHPIPE_OK)
-        status = open_output(job, output, &file, error);
+        status = lp_output_open(&plan, &file, error);
     if (status != LATCHPIPE_OK) {
         lp_trace_close(job->flow.trace, false);
         job->flow.trace = NULL;

@@ -2,6 +2,7 @@
  *
  * Each worker has a matcher. It takes a batch of pairs, matches it, waits until the batches before it are
  * written, and writes its own. A GPU gets two workers, so that it computes while one of them writes. */
+#include "io/arguments.h"
 #include "io/match_file.h"
 #include "pipeline/cores.h"
 #include "pipeline/matcher.h"
@@ -46,7 +47,7 @@ static latchpipe_status write_batch(shared *all, const lp_match_task *tasks, int
     if (job->on_progress)
         job->on_progress(job->user, all->writer.offsets.count, all->pairing.pair_count);
     if (job->should_stop && job->should_stop(job->user))
-        return latchpipe_fail(error, LATCHPIPE_ERROR_STOPPED, "stopped");
+        return lp_stopped(error);
     return LATCHPIPE_OK;
 }
 
@@ -146,6 +147,8 @@ static latchpipe_status check_job(const latchpipe_match_job *job, latchpipe_erro
 
 latchpipe_status latchpipe_match_files(const latchpipe_match_job *job, latchpipe_match_summary *summary,
                                        latchpipe_error *error) {
+    LP_REQUIRE_STRUCT(job);
+    LP_REQUIRE(job->file);
     shared all = {.job = job, .lock = PTHREAD_MUTEX_INITIALIZER, .written = PTHREAD_COND_INITIALIZER};
     latchpipe_match_summary outcome = {0};
     lp_match_rules rules = {0};

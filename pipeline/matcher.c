@@ -1,5 +1,6 @@
 #include "pipeline/matcher.h"
 
+#include "io/arguments.h"
 #include "io/errors.h"
 #include "kernels/matcher.h"
 #include "pipeline/cpu_stages.h"
@@ -18,6 +19,7 @@ void latchpipe_default_match_settings(latchpipe_match_settings *settings) {
 
 latchpipe_status lp_match_rules_of(const latchpipe_match_settings *settings, lp_match_rules *rules,
                                    latchpipe_error *error) {
+    LP_REQUIRE_STRUCT(settings);
     if (!(settings->ratio * LP_RATIO_ONE >= 1 && settings->ratio <= 1))
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "the ratio must be above 0, and at most 1");
     if (settings->max_distance < 0 || settings->max_distance > LP_MAX_BITS)
@@ -47,6 +49,7 @@ static latchpipe_status fall_back(latchpipe_matcher *matcher, latchpipe_status s
 latchpipe_status latchpipe_matcher_open(const latchpipe_match_settings *settings, int bits,
                                         latchpipe_matcher **result, latchpipe_error *error) {
     *result = NULL;
+    LP_REQUIRE(settings);
     if (bits != 256 && bits != 512)
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "descriptors have 256 or 512 bits");
     latchpipe_matcher *matcher = calloc(1, sizeof *matcher);
@@ -115,6 +118,7 @@ latchpipe_status latchpipe_matcher_match(latchpipe_matcher *matcher, const uint8
                                          const uint8_t *second, int second_count,
                                          const latchpipe_match **matches, int *count,
                                          latchpipe_error *error) {
+    LP_REQUIRE(matcher && matches && count);
     lp_match_task task = {.sets = {{first, first_count}, {second, second_count}},
                           .numbers = {LP_UNNAMED_SET, LP_UNNAMED_SET}};
     for (const lp_descriptor_set *set = task.sets; set < task.sets + 2; set++)

@@ -5,7 +5,6 @@
 #include "pipeline/keyframes.h"
 #include "pipeline/provenance.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 struct lp_output {
@@ -13,14 +12,6 @@ struct lp_output {
     lp_keyframes *keyframes; /* NULL if every frame is kept */
     bool finished;
 };
-
-/* Blur weakens fine detail first, so each keypoint's response is weighted by how small it is. */
-static float sharpness_of(const latchpipe_frame *frame) {
-    double sum = 0;
-    for (const latchpipe_keypoint *k = frame->keypoints; k < frame->keypoints + frame->count; k++)
-        sum += k->response / (k->size * k->size);
-    return (float)sqrt(sum);
-}
 
 static latchpipe_status check_plan(const lp_output_plan *plan, latchpipe_error *error) {
     const char *path = plan->destination.path;
@@ -74,10 +65,8 @@ int64_t lp_output_next_index(const lp_output *output) {
 }
 
 latchpipe_status lp_output_add(lp_output *output, const latchpipe_frame *frame, latchpipe_error *error) {
-    latchpipe_frame scored = *frame;
-    scored.sharpness = frame->count ? sharpness_of(frame) : 0;
-    return output->keyframes ? lp_keyframes_add(output->keyframes, &scored, error)
-                             : latchpipe_writer_add(output->writer, &scored, error);
+    return output->keyframes ? lp_keyframes_add(output->keyframes, frame, error)
+                             : latchpipe_writer_add(output->writer, frame, error);
 }
 
 latchpipe_status lp_output_note_loss(lp_output *output, latchpipe_error *error) {

@@ -9,9 +9,11 @@
 
 enum { MAX_PAIR_LIST_BYTES = 1 << 30 };
 
-static latchpipe_status read_frames(lp_pairing *pairing, const latchpipe_file *file, int64_t start,
-                                    latchpipe_error *error) {
+static latchpipe_status read_frames(lp_pairing *pairing, const latchpipe_match_job *job,
+                                    const latchpipe_file *file, int64_t start, latchpipe_error *error) {
     for (int64_t i = 0; i < latchpipe_file_get_info(file)->totals.frames; i++) {
+        if (job->should_stop && job->should_stop(job->user))
+            return lp_stopped(error);
         latchpipe_frame frame;
         latchpipe_status status = latchpipe_file_read(file, i, &frame, error);
         if (status)
@@ -63,9 +65,9 @@ latchpipe_status lp_pairing_open(lp_pairing *pairing, const latchpipe_match_job 
     pairing->sets = calloc(places, sizeof *pairing->sets);
     if (!pairing->labels || !pairing->sets)
         return lp_out_of_memory(error);
-    latchpipe_status status = read_frames(pairing, job->file, 0, error);
+    latchpipe_status status = read_frames(pairing, job, job->file, 0, error);
     if (!status && job->other)
-        status = read_frames(pairing, job->other, first_count, error);
+        status = read_frames(pairing, job, job->other, first_count, error);
     if (!status && job->pairing == LATCHPIPE_PAIRING_LISTED)
         status = read_list(pairing, job->pairs_path, error);
     else

@@ -1,5 +1,6 @@
 #include "pipeline/setup.h"
 
+#include "io/arguments.h"
 #include "io/byte_source.h"
 #include "io/mask.h"
 
@@ -33,6 +34,7 @@ static const char *find_problem(const latchpipe_job_settings *settings) {
 
 latchpipe_status lp_setup_load(lp_setup *setup, const latchpipe_job_settings *settings,
                                latchpipe_error *error) {
+    LP_REQUIRE_STRUCT(settings);
     *setup = (lp_setup){.settings = *settings};
     av_log_set_level(AV_LOG_QUIET);
     if (settings->threads < 0 || settings->threads > LATCHPIPE_MAX_THREADS)

@@ -1,5 +1,6 @@
 #include "pipeline/source.h"
 
+#include "io/arguments.h"
 /* The first tick that is not before the time. Times are given to the nearest microsecond, so a tick that
  * rounds to the same microsecond counts. */
 static int64_t ticks_of(int64_t microseconds, AVRational time_base) {
@@ -30,6 +31,8 @@ latchpipe_status lp_source_open(const latchpipe_job_settings *settings, lp_sourc
     *source = (lp_source){.time_base = {1, 1}, .selection = lp_select_all()};
     if (settings->input_count < 1)
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "there is no input");
+    for (int i = 0; i < settings->input_count; i++)
+        LP_REQUIRE(settings->inputs && settings->inputs[i]);
     av_log_set_level(AV_LOG_QUIET);
     source->name = settings->inputs[0];
     source->selection.every = settings->every;

@@ -1,8 +1,7 @@
 /* Many videos in, one feature file for each. docs/datasets.md has the rules.
  *
  * There are three pieces, and each works without the others: a dataset turns folders and lists into tasks, a
- * batch runs tasks, and a report records their outcomes. One thread at a time may use each. Start the structs
- * that you allocate at zero, or from their defaults function: `reserved` must be zero. */
+ * batch runs tasks, and a report records their outcomes. One thread at a time may use each. */
 #ifndef LATCHPIPE_BATCH_H
 #define LATCHPIPE_BATCH_H
 
@@ -33,8 +32,8 @@ typedef struct latchpipe_dataset_settings {
 } latchpipe_dataset_settings;
 
 typedef struct latchpipe_dataset_info {
-    const latchpipe_task
-        *tasks; /* of the shard, in the order of their names. Paths begin as they were given */
+    /* The shard's, in the order of their names. Paths begin as they were given. */
+    const latchpipe_task *tasks;
     int64_t task_count;
     int64_t video_count;     /* in all shards */
     const char *report_path; /* in `folder`, and different for each shard */

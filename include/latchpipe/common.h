@@ -2,7 +2,8 @@
  *
  * A structure that ends in `reserved` can grow. Start it from its defaults function, or from zero if it has
  * none, and leave `reserved` alone. Later fields take their room from it, and zero in them means the earlier
- * behaviour, so a compiled program keeps working with a later library. */
+ * behaviour, so a compiled program keeps working with a later library. Anything but zero in `reserved` is an
+ * argument error, and so is NULL for a context or an input of a call that returns a status. */
 #ifndef LATCHPIPE_COMMON_H
 #define LATCHPIPE_COMMON_H
 

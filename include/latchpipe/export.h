@@ -24,9 +24,9 @@ typedef struct latchpipe_colmap_export {
     int threads;                  /* 0 for all that the process may use */
 
     /* Intrinsics, in pixels of the upright frame. Without them, the source's metadata or a guess is used. */
-    double focal_length;           /* 0 if unknown */
-    const char *camera_model;      /* one of COLMAP's, such as "OPENCV"; NULL for its usual one */
-    const char *camera_parameters; /* all of that model's, apart by commas; NULL if unknown */
+    double focal_length;       /* 0 if unknown */
+    const char *camera_model;  /* one of COLMAP's, such as "OPENCV"; NULL for its usual one */
+    const char *camera_params; /* all of that model's, apart by commas; NULL if unknown */
 
     void *user;
     /* May be NULL. It runs on the export's threads, one call at a time. */

@@ -148,8 +148,8 @@ LATCHPIPE_API void latchpipe_extractor_free(const latchpipe_extractor *extractor
 
 /* The device in use: LATCHPIPE_DEVICE_CPU or LATCHPIPE_DEVICE_CUDA. `name`, unless NULL, receives a
  * description such as "CPU (AVX2)", which lasts as long as the extractor. */
-LATCHPIPE_API latchpipe_device latchpipe_extractor_device(const latchpipe_extractor *extractor,
-                                                          const char **name);
+LATCHPIPE_API latchpipe_device latchpipe_extractor_get_device(const latchpipe_extractor *extractor,
+                                                              const char **name);
 
 /* Waits for frames in flight and frees everything. NULL is allowed. */
 LATCHPIPE_API void latchpipe_extractor_close(latchpipe_extractor *extractor);

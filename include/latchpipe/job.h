@@ -78,6 +78,11 @@ LATCHPIPE_API void latchpipe_default_job_settings(latchpipe_job_settings *settin
 LATCHPIPE_API latchpipe_status latchpipe_job_open(const latchpipe_job_settings *settings, latchpipe_job **job,
                                                   latchpipe_error *error);
 
+/* The header that `write` would give a file of all the frames, whose time base their timestamps are in. Its
+ * properties last until the job is closed. */
+LATCHPIPE_API latchpipe_status latchpipe_job_get_header(latchpipe_job *job, latchpipe_header *header,
+                                                        latchpipe_error *error);
+
 /* Waits for the next frame, which lasts until the next call. Returns LATCHPIPE_END after the last. */
 LATCHPIPE_API latchpipe_status latchpipe_job_next(latchpipe_job *job, latchpipe_frame *frame,
                                                   latchpipe_error *error);

@@ -58,11 +58,11 @@ typedef struct latchpipe_match_job {
     latchpipe_destination destination;
     latchpipe_pairing pairing;
     int window;
-    const char *pairs_path; /* text with two frame numbers, or two image names, on each line */
-    latchpipe_match_settings settings;
-    int threads; /* 0 for all that the process may use */
+    const char *pairs_path;            /* text with two frame numbers, or two image names, on each line */
+    latchpipe_match_settings settings; /* start these from their defaults */
+    int threads;                       /* 0 for all that the process may use */
 
-    /* Both may be NULL. They run on the job's threads, one call at a time. */
+    /* Both may be NULL. They run on the calling thread or the job's, one call at a time. */
     void *user;
     void (*on_progress)(void *user, int64_t pairs_done, int64_t pairs);
     bool (*should_stop)(void *user);

@@ -5,14 +5,13 @@ import os
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from fractions import Fraction
 from pathlib import Path
 from typing import Any, Self, SupportsIndex, TypeVar, overload
 
 from . import _native
 from ._errors import ArgumentError, InputError, warn
 from ._options import AnyPath
-from ._records import Features, Frame, Header, Pair, Totals, as_descriptors, as_keypoints
+from ._records import Features, Frame, Header, Pair, Totals, as_descriptors, as_keypoints, header_of
 from ._watch import run_abandonably
 
 Record = TypeVar("Record")
@@ -113,10 +112,8 @@ class FeatureFile(MappedFile[Frame]):
 
     def _map(self) -> str | None:
         self._mapping = _native.file_open(bytes(self.path))
-        (bits, arrangement, numerator, denominator, properties), totals, problem = _native.file_info(
-            self._mapping
-        )
-        self.header = Header(bits, arrangement, Fraction(numerator, denominator), dict(properties))
+        header, totals, problem = _native.file_info(self._mapping)
+        self.header = header_of(*header)
         self.totals = Totals(*totals)
         self._length = self.totals.frames
         return problem
@@ -193,7 +190,7 @@ def write(path: AnyPath, frames: Iterable[Features], header: Header, *, force: b
     """Writes a feature file, which takes its name only when it is whole.
 
     A Frame keeps its own fields. Plain Features get the next index, and the same as their timestamp.
-    `header` is that of the extractor or the file that the features came from.
+    `header` is that of the extractor, the file or the Frames that the features came from.
     """
     texts = [text for item in header.properties.items() for text in item]
     fields = (header.bits, header.arrangement, *header.time_base.as_integer_ratio(), texts)

@@ -9,18 +9,21 @@ from typing import Self, Unpack
 from . import _native
 from ._errors import warn
 from ._options import AnyPath, ExtractOptions, JobOptions, OnProgress, Source, paths_of
-from ._records import Frame, Totals
+from ._records import Frame, Header, Totals, header_of
 from ._watch import Watch
 
 
 class Frames(Iterator[Frame]):
     """A source's frames, in order. They are decoded and extracted ahead, and each owns its arrays."""
 
+    header: Header  # for latchpipe.write
+
     def __init__(self, source: Source, **options: Unpack[JobOptions]) -> None:
         self._lock = threading.Lock()
         self._watch = Watch()
-        self._job: _native.Handle | None
-        self._job, self._bits = _native.job_open(self._watch.handle, paths_of(source), options)
+        job = _native.job_open(self._watch.handle, paths_of(source), options)
+        self._job: _native.Handle | None = job
+        self.header = header_of(*_native.job_header(job))
 
     @property
     def faults(self) -> list[str]:
@@ -29,12 +32,12 @@ class Frames(Iterator[Frame]):
 
     def __next__(self) -> Frame:
         with self._lock:
-            fields = None
+            job, fields = self._job, None  # another thread may close it
             try:
-                fields = self._job and _native.job_next(self._job, self._bits)
+                fields = job and _native.job_next(job, self.header.bits)
             finally:
                 if not fields:
-                    self._job = None
+                    job = self._job = None
                 self._watch.warn_of_faults()
         if not fields:
             raise StopIteration

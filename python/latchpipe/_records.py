@@ -89,6 +89,12 @@ class Header:
     properties: Mapping[str, str] = field(default_factory=dict)
 
 
+def header_of(
+    bits: int, arrangement: int, numerator: int, denominator: int, properties: list[tuple[str, str]]
+) -> Header:
+    return Header(bits, arrangement, Fraction(numerator, denominator), dict(properties))
+
+
 class Totals(NamedTuple):
     frames: int
     keypoints: int

@@ -127,7 +127,8 @@ typedef struct lp_py_image {
     Py_buffer buffer;
 } lp_py_image;
 
-/* files.c: the fields of Totals and of a Frame, in order. `owner` is as for arrays. */
+/* files.c: the fields of Totals, a Header and a Frame, in order. `owner` is as for arrays. */
+PyObject *lp_py_header(const latchpipe_header *header);
 PyObject *lp_py_totals(const latchpipe_totals *totals);
 PyObject *lp_py_frame(PyObject *owner, const latchpipe_frame *frame, int bits);
 

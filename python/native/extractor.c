@@ -33,7 +33,7 @@ static PyObject *open_extractor(const latchpipe_settings *settings) {
         return lp_py_raise(status, &error);
     }
     const char *name = NULL;
-    bool on_gpu = latchpipe_extractor_device(self->library, &name) == LATCHPIPE_DEVICE_CUDA;
+    bool on_gpu = latchpipe_extractor_get_device(self->library, &name) == LATCHPIPE_DEVICE_CUDA;
     self->gpu = on_gpu ? settings->device_index : -1;
     self->bits = settings->bits;
     PyObject *device = lp_py_text(name);

@@ -35,6 +35,11 @@ static PyObject *properties_of(const latchpipe_header *header) {
     return list;
 }
 
+PyObject *lp_py_header(const latchpipe_header *header) {
+    return Py_BuildValue("iKiiN", header->bits, (unsigned long long)header->arrangement,
+                         header->time_base_numerator, header->time_base_denominator, properties_of(header));
+}
+
 LP_PY_FUNCTION(file_open) {
     const char *path = NULL;
     if (!PyArg_ParseTuple(args, "y", &path))
@@ -51,10 +56,7 @@ LP_PY_FUNCTION(file_info) {
     if (!PyArg_ParseTuple(args, "O&", lp_py_file_of, &file))
         return NULL;
     const latchpipe_file_info *info = latchpipe_file_get_info(file);
-    const latchpipe_header *header = &info->header;
-    return Py_BuildValue("(iKiiN)Nz", header->bits, (unsigned long long)header->arrangement,
-                         header->time_base_numerator, header->time_base_denominator, properties_of(header),
-                         lp_py_totals(&info->totals), info->problem);
+    return Py_BuildValue("NNz", lp_py_header(&info->header), lp_py_totals(&info->totals), info->problem);
 }
 
 LP_PY_FUNCTION(file_read) {

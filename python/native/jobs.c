@@ -12,22 +12,22 @@ static void close_job(void *job) {
 }
 
 /* The job needs `options->kept` and the watch until it is closed. */
-static latchpipe_job *open_job(PyObject *inputs, lp_py_options *options, void *watch,
-                               latchpipe_job_settings *settings) {
-    latchpipe_default_job_settings(settings);
-    if (!lp_py_take_job(options, settings) || !lp_py_took_all(options))
+static latchpipe_job *open_job(PyObject *inputs, lp_py_options *options, void *watch) {
+    latchpipe_job_settings settings;
+    latchpipe_default_job_settings(&settings);
+    if (!lp_py_take_job(options, &settings) || !lp_py_took_all(options))
         return NULL;
-    settings->inputs = lp_py_paths(inputs, options->kept, &settings->input_count);
-    if (!settings->inputs)
+    settings.inputs = lp_py_paths(inputs, options->kept, &settings.input_count);
+    if (!settings.inputs)
         return NULL;
-    settings->user = watch;
-    settings->on_progress = on_progress;
-    settings->on_fault = lp_py_on_fault;
-    settings->should_stop = lp_py_should_stop;
+    settings.user = watch;
+    settings.on_progress = on_progress;
+    settings.on_fault = lp_py_on_fault;
+    settings.should_stop = lp_py_should_stop;
     latchpipe_job *job = NULL;
     latchpipe_error error;
     latchpipe_status status;
-    LP_PY_UNLOCKED(status = latchpipe_job_open(settings, &job, &error));
+    LP_PY_UNLOCKED(status = latchpipe_job_open(&settings, &job, &error));
     if (lp_py_succeeded(status, &error))
         return job;
     LP_PY_UNLOCKED(latchpipe_job_close(job));
@@ -40,14 +40,22 @@ LP_PY_FUNCTION(job_open) {
     lp_py_options options;
     if (!PyArg_ParseTuple(args, "O&OO&", lp_py_watch_of, &watch, &inputs, lp_py_options_of, &options))
         return NULL;
-    latchpipe_job_settings settings;
-    latchpipe_job *job =
-        PyList_Append(options.kept, args) == 0 ? open_job(inputs, &options, watch, &settings) : NULL;
-    PyObject *result =
-        job ? Py_BuildValue("Ni", lp_py_handle(JOB, job, close_job, options.kept), settings.features.bits)
-            : NULL;
+    latchpipe_job *job = PyList_Append(options.kept, args) == 0 ? open_job(inputs, &options, watch) : NULL;
+    PyObject *result = job ? lp_py_handle(JOB, job, close_job, options.kept) : NULL;
     lp_py_options_free(&options);
     return result;
+}
+
+LP_PY_FUNCTION(job_header) {
+    PyObject *handle = NULL;
+    latchpipe_job *job = PyArg_ParseTuple(args, "O", &handle) ? PyCapsule_GetPointer(handle, JOB) : NULL;
+    if (!job)
+        return NULL;
+    latchpipe_header header;
+    latchpipe_error error;
+    latchpipe_status status;
+    LP_PY_UNLOCKED(status = latchpipe_job_get_header(job, &header, &error));
+    return status ? lp_py_raise(status, &error) : lp_py_header(&header);
 }
 
 LP_PY_FUNCTION(job_next) {
@@ -95,17 +103,12 @@ LP_PY_FUNCTION(job_write) {
         {"resume", lp_py_read_bool, .target = &output.resume},
         {"keyframes", lp_py_read_int, .target = &output.keyframes},
     };
-    latchpipe_job_settings settings;
-    latchpipe_job *job =
-        lp_py_take(&options, table, COUNT(table)) ? open_job(inputs, &options, watch, &settings) : NULL;
+    latchpipe_job *job = lp_py_take(&options, table, COUNT(table)) ? open_job(inputs, &options, watch) : NULL;
     PyObject *result = job ? write_and_close(job, &output) : NULL;
     lp_py_options_free(&options);
     return result;
 }
 
 PyMethodDef lp_py_job_functions[] = {
-    LP_PY_ENTRY(job_open),
-    LP_PY_ENTRY(job_next),
-    LP_PY_ENTRY(job_write),
-    {0},
+    LP_PY_ENTRY(job_open), LP_PY_ENTRY(job_header), LP_PY_ENTRY(job_next), LP_PY_ENTRY(job_write), {0},
 };

@@ -168,7 +168,7 @@ LP_PY_FUNCTION(export_colmap) {
         {"threads", lp_py_read_int, .target = &request.threads},
         {"focal_length", lp_py_read_double, .target = &request.focal_length},
         {"camera_model", lp_py_read_text, .target = (void *)&request.camera_model},
-        {"camera_params", lp_py_read_text, .target = (void *)&request.camera_parameters},
+        {"camera_params", lp_py_read_text, .target = (void *)&request.camera_params},
     };
     latchpipe_colmap_summary summary = {0};
     latchpipe_error error;

@@ -40,9 +40,11 @@ def test_extract_writes_the_programs_bytes(video, command, device, options):
 
 
 def test_frames_are_those_of_the_file(video, feature_path, device):
-    frames = list(latchpipe.frames(os.fsencode(video), every=3, max_keypoints=300, device=device, mask=None))
-    stored = latchpipe.open(feature_path)
-    assert [(f.index, f.time, content(f)) for f in frames] == [(f.index, f.time, content(f)) for f in stored]
+    job = latchpipe.frames(os.fsencode(video), every=3, max_keypoints=300, device=device, mask=None)
+    frames = list(job)
+    assert frames == list(latchpipe.open(feature_path))
+    latchpipe.write("a.bin", frames, job.header)
+    assert Path("a.bin").read_bytes() == feature_path.read_bytes()
 
 
 def test_closing_ends_the_threads(video):
