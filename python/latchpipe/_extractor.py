@@ -29,6 +29,7 @@ class Extractor:
 
     header: Header  # for latchpipe.write
     device: str  # such as "CPU (AVX2)"
+    max_keypoints: int
 
     def __init__(self, *, mask: ArrayLike | None = None, **options: Unpack[FeatureOptions]) -> None:
         arrangement = options.get("arrangement")
@@ -49,7 +50,9 @@ class Extractor:
         """A library extractor with no mask, and how many frames are worth sending ahead to it."""
         if self._closed:
             raise ArgumentError("the extractor is closed")
-        handle, self.device, bits, arrangement, ahead = _native.extractor_open(self._options)
+        handle, self.device, self.max_keypoints, bits, arrangement, ahead = _native.extractor_open(
+            self._options
+        )
         self.header = Header(bits, arrangement)
         return handle, ahead
 
@@ -152,6 +155,8 @@ def _as_mask(mask: ArrayLike | None) -> NDArray[np.uint8] | None:
     if mask is None:
         return None
     array = np.asarray(mask)
+    if array.shape[2:] == (1,):
+        array = array[..., 0]
     if array.ndim != 2:
         raise ArgumentError(f"a mask must be an H x W array, not of shape {array.shape}")
     return np.array(array, bool, order="C").view(np.uint8)

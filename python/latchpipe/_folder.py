@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from ._errors import OutputError
+from ._errors import Error, OutputError
 
 LEDGER = ".latchpipe-export"  # a line for each file that an export left, with its size and time
 SCRATCH = ".latchpipe-export.partial"
@@ -29,14 +29,27 @@ def _check(paths: list[Path], ours: list[str], inputs: Sequence[Path], force: bo
 
 
 @contextmanager
+def _as_output_errors(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except Error:
+        raise
+    except OSError as cause:
+        error = OutputError(f"{folder}: cannot write: {os.strerror(cause.errno) if cause.errno else cause}")
+        error.errno = cause.errno
+        raise error from cause
+
+
+@contextmanager
 def replacing(folder: Path, names: Sequence[str], inputs: Sequence[Path], force: bool) -> Iterator[Path]:
     """Yields a scratch folder. Once all is written there, the files of `names` move to `folder`.
 
     An earlier export's other files go, since they would pass for part of this one.
     """
-    folder.mkdir(parents=True, exist_ok=True)
+    with _as_output_errors(folder):
+        folder.mkdir(parents=True, exist_ok=True)
     paths, scratch = [folder / name for name in names], folder / SCRATCH
-    with (folder / LEDGER).open("a+", errors="replace") as ledger:
+    with _as_output_errors(folder), (folder / LEDGER).open("a+", errors="replace") as ledger:
         try:
             fcntl.flock(ledger, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

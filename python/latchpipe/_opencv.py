@@ -1,7 +1,8 @@
 """OpenCV's types, and a stand-in for its ORB. cv2 is imported only when it is used."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from operator import attrgetter
 from typing import TYPE_CHECKING, Unpack
 
@@ -54,8 +55,10 @@ def to_cv_matches(matches: Matches) -> tuple["cv2.DMatch", ...]:
 class LATCH:
     """Has the methods of a cv2.Feature2D. Colour images are BGR, and descriptors are for cv2.NORM_HAMMING."""
 
-    def __init__(self, extractor: Extractor) -> None:
-        self.extractor = extractor
+    def __init__(self, **options: Unpack[FeatureOptions]) -> None:
+        if "mask" in options:
+            raise TypeError("give the mask to detect or to detectAndCompute, as in OpenCV")
+        self.extractor, self._options = Extractor(**options), options
         self._lock = threading.Lock()
 
     def _extract(self, image: Array, mask: ArrayLike | None) -> Features:
@@ -78,11 +81,32 @@ class LATCH:
         return described, features.descriptors if described else None
 
     def detectAndCompute(
-        self, image: Array, mask: ArrayLike | None = None, descriptors: object = None
+        self,
+        image: Array,
+        mask: ArrayLike | None = None,
+        descriptors: object = None,
+        useProvidedKeypoints: bool = False,
     ) -> tuple[tuple["cv2.KeyPoint", ...], Descriptors | None]:
         """As in OpenCV, the descriptors are None if there is no keypoint."""
+        if useProvidedKeypoints:
+            raise ArgumentError("this call takes no keypoints; give them to compute")
         features = self._extract(image, mask)
         return to_cv_keypoints(features), features.descriptors if len(features.keypoints) else None
+
+    def getMaxFeatures(self) -> int:
+        return self.extractor.max_keypoints
+
+    def setMaxFeatures(self, maxFeatures: int) -> None:
+        options: FeatureOptions = {**self._options, "max_keypoints": maxFeatures}
+        with self._lock:
+            if maxFeatures != self.getMaxFeatures():
+                self.extractor, self._options = Extractor(**options), options
+
+    def _ignore(self, value: float, /) -> None:
+        """This tunes ORB's own detector or descriptor, and does nothing here."""
+
+    setScaleFactor = setNLevels = setEdgeThreshold = setFirstLevel = _ignore
+    setWTA_K = setScoreType = setPatchSize = setFastThreshold = _ignore
 
     def descriptorSize(self) -> int:
         return self.extractor.header.bits // 8
@@ -97,8 +121,8 @@ class LATCH:
 
         return int(cv2.NORM_HAMMING)
 
-    def __reduce__(self) -> tuple[type["LATCH"], tuple[Extractor]]:
-        return LATCH, (self.extractor,)
+    def __reduce__(self) -> tuple[Callable[[], "LATCH"], tuple[()]]:
+        return partial(LATCH, **self._options), ()
 
 
 def LATCH_create(
@@ -106,7 +130,8 @@ def LATCH_create(
 ) -> LATCH:
     """Takes the place of cv2.ORB_create, and as it does, finds 500 keypoints unless told otherwise.
 
-    ORB's other arguments have no counterpart, and are ignored. An Extractor's options are taken too.
+    ORB's other arguments have no counterpart, and are ignored. An Extractor's options are taken too,
+    except its mask.
     """
     for name in ORB_ONLY:
         options.pop(name, None)  # type: ignore[misc]
@@ -116,4 +141,4 @@ def LATCH_create(
         options["max_keypoints"] = nfeatures
     elif options.get("max_keypoints") is None and options.get("preset") is None:
         options["max_keypoints"] = ORB_FEATURES
-    return LATCH(Extractor(**options))
+    return LATCH(**options)

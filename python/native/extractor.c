@@ -37,8 +37,9 @@ static PyObject *open_extractor(const latchpipe_settings *settings) {
     self->gpu = on_gpu ? settings->device_index : -1;
     self->bits = settings->bits;
     PyObject *device = lp_py_text(name);
-    return Py_BuildValue("NNiKi", lp_py_handle(EXTRACTOR, self, close_extractor, NULL), device,
-                         settings->bits, (unsigned long long)arrangement, on_gpu ? settings->in_flight : 1);
+    return Py_BuildValue("NNiiKi", lp_py_handle(EXTRACTOR, self, close_extractor, NULL), device,
+                         settings->max_keypoints, settings->bits, (unsigned long long)arrangement,
+                         on_gpu ? settings->in_flight : 1);
 }
 
 /* Here the arrangement is its text. */

@@ -113,3 +113,8 @@ def test_a_failed_export_leaves_the_earlier_one(feature_path, match_path):
         latchpipe.export_hloc(feature_path, "out", matches="a.matches")
     assert exported() == before
     assert not list(Path("out").glob("*.partial"))
+
+
+def test_a_folder_that_cannot_be_made_is_an_output_error(feature_path):
+    with pytest.raises(latchpipe.OutputError, match="cannot write: Not a directory"):
+        latchpipe.export_hloc(feature_path, feature_path / "hloc")

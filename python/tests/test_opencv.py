@@ -48,7 +48,12 @@ def test_a_script_for_orb_changes_one_line(create):
     mask = np.zeros((240, 320), np.uint8)
     mask[:, :160] = 255
     assert 100 < max(k.pt[0] for k in orb.detectAndCompute(first, mask=mask)[0]) <= 160
+    assert max(k.pt[0] for k in orb.detect(first, mask[..., None])) <= 160
     assert max(k.pt[0] for k in orb.detect(first)) > 200
+    assert orb.getMaxFeatures() == 800
+    orb.setMaxFeatures(40)
+    orb.setFastThreshold(5)
+    assert 30 <= len(orb.detectAndCompute(first, None, useProvidedKeypoints=False)[0]) <= 45
 
 
 def test_the_stand_in_takes_bgr_and_orbs_budget(colour):
@@ -58,6 +63,11 @@ def test_the_stand_in_takes_bgr_and_orbs_budget(colour):
     features = latchpipe.Features(160, 120, latchpipe.from_cv_keypoints(keypoints), descriptors)
     assert content(features) == content(latchpipe.Extractor(max_keypoints=50).extract(colour))
     assert len(latchpipe.LATCH_create().detect(scene(1, 480, 640))) == cv2.ORB_create().getMaxFeatures()
+
+
+def test_a_mask_that_every_call_would_remove_is_refused():
+    with pytest.raises(TypeError, match="give the mask to detect"):
+        latchpipe.LATCH_create(mask=np.ones((9, 9)))
 
 
 def test_other_detectors_keypoints_are_kept():
