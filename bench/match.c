@@ -76,7 +76,7 @@ int main(int argc, char **argv) {
         return 2;
     }
     latchpipe_device device = strcmp(argv[1], "cuda") == 0 ? LATCHPIPE_DEVICE_CUDA : LATCHPIPE_DEVICE_CPU;
-    latchpipe_error error = {"out of memory"};
+    latchpipe_error error = {.message = "out of memory"};
     uint8_t *rows = random_rows(to_file ? FRAMES * SCENE_STEP + KEYPOINTS : 2 * (size_t)count);
     bool failed = !rows || (to_file ? write_file(argv[2], rows, &error)
                                     : time_search(device, rows, (int)count, &error));

@@ -54,7 +54,7 @@ int main(int argc, char **argv) {
         return EXIT_USAGE;
     }
     static subject self;
-    latchpipe_error error = {"the file has no frames, or cannot be read"};
+    latchpipe_error error = {.message = "the file has no frames, or cannot be read"};
     if (latchpipe_file_open(argv[1], &self.file, &error) == LATCHPIPE_OK)
         self.frames = latchpipe_file_get_info(self.file)->totals.frames;
     self.descriptor = open(argv[1], O_RDONLY | O_CLOEXEC);

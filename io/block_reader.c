@@ -150,7 +150,7 @@ static latchpipe_status map_file(lp_block_reader *reader, const char *path, latc
     struct stat file;
     bool mapped = fd >= 0 && fstat(fd, &file) == 0 &&
                   (S_ISREG(file.st_mode) ? map_regular_file(reader, fd) : map_stream(reader, fd));
-    latchpipe_status status = mapped ? LATCHPIPE_OK : refuse(reader, strerror(errno), error);
+    latchpipe_status status = mapped ? LATCHPIPE_OK : lp_cannot_read(reader->name, errno, error);
     if (fd >= 0)
         close(fd);
     return status;

@@ -37,8 +37,10 @@ static int read_bytes(void *opaque, uint8_t *buffer, int size) {
         ssize_t count = read(source->descriptor, buffer, (size_t)size);
         if (count >= 0)
             return note_bytes(source, buffer, (size_t)count);
-        if (errno != EINTR && errno != EAGAIN)
+        if (errno != EINTR && errno != EAGAIN) {
+            source->read_error = errno;
             return AVERROR(errno);
+        }
     }
 }
 
@@ -50,10 +52,6 @@ static int64_t seek_bytes(void *opaque, int64_t offset, int whence) {
     return position < 0 ? AVERROR(errno) : position;
 }
 
-latchpipe_status lp_input_errno(const char *path, latchpipe_error *error) {
-    return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: %s", path, av_err2str(AVERROR(errno)));
-}
-
 latchpipe_status lp_byte_source_open(lp_byte_source *source, const char *path, lp_interrupt interrupt,
                                      latchpipe_error *error) {
     /* Without O_NONBLOCK, opening a FIFO would wait for its writer beyond the reach of the interrupt. */
@@ -62,7 +60,7 @@ latchpipe_status lp_byte_source_open(lp_byte_source *source, const char *path, l
     *source = (lp_byte_source){.descriptor = descriptor, .interrupt = interrupt};
     struct stat facts;
     if (descriptor < 0 || fstat(descriptor, &facts) != 0)
-        return lp_input_errno(path, error);
+        return lp_cannot_read(path, errno, error);
     source->has_size = S_ISREG(facts.st_mode);
     source->is_pipe = !source->has_size;
     source->size = source->has_size ? facts.st_size : 0;
@@ -89,7 +87,7 @@ static latchpipe_status read_whole(FILE *file, const char *path, size_t limit, u
                                    unsigned *capacity, size_t *size, latchpipe_error *error) {
     struct stat facts;
     if (fstat(fileno(file), &facts) != 0)
-        return lp_input_errno(path, error);
+        return lp_cannot_read(path, errno, error);
     /* A pipe has no size, and is read up to the limit. */
     size_t room = S_ISREG(facts.st_mode) ? (size_t)facts.st_size : limit;
     if (room > limit)
@@ -99,14 +97,14 @@ static latchpipe_status read_whole(FILE *file, const char *path, size_t limit, u
         return lp_out_of_memory(error);
     *size = fread(*bytes, 1, room, file);
     (*bytes)[*size] = 0;
-    return ferror(file) ? lp_input_errno(path, error) : LATCHPIPE_OK;
+    return ferror(file) ? lp_cannot_read(path, errno, error) : LATCHPIPE_OK;
 }
 
 latchpipe_status lp_read_file(const char *path, size_t limit, uint8_t **bytes, unsigned *capacity,
                               size_t *size, latchpipe_error *error) {
     FILE *file = fopen(path, "rbe");
     if (!file)
-        return lp_input_errno(path, error);
+        return lp_cannot_read(path, errno, error);
     latchpipe_status status = read_whole(file, path, limit, bytes, capacity, size, error);
     (void)fclose(file);
     return status;

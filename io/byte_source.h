@@ -17,6 +17,7 @@ typedef struct lp_byte_source {
     size_t head_size;
     lp_interrupt interrupt;
     bool interrupted;
+    int read_error; /* the errno of a read that failed, or 0 */
 } lp_byte_source;
 
 /* Opens `path`, or standard input for "-". `source` must stay where it is, and be closed even on failure. */
@@ -29,8 +30,5 @@ void lp_byte_source_close(lp_byte_source *source);
  * a zero byte after it. */
 latchpipe_status lp_read_file(const char *path, size_t limit, uint8_t **bytes, unsigned *capacity,
                               size_t *size, latchpipe_error *error);
-
-/* Names the file and what `errno` says, and returns LATCHPIPE_ERROR_INPUT. */
-latchpipe_status lp_input_errno(const char *path, latchpipe_error *error);
 
 #endif

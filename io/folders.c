@@ -1,6 +1,7 @@
 #include "io/folders.h"
 
-#include <errno.h>
+#include "io/errors.h"
+
 #include <libavutil/avstring.h>
 #include <limits.h>
 #include <string.h>
@@ -18,8 +19,7 @@ latchpipe_status lp_make_folders_for(const char *path, latchpipe_error *error) {
         *slash = 0;
         if (!lp_is_folder(folder) && mkdir(folder, ACCESSPERMS) != 0 &&
             !(errno == EEXIST && lp_is_folder(folder)))
-            return latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT, "%s: cannot write: %s", folder,
-                                  strerror(errno == EEXIST ? ENOTDIR : errno));
+            return lp_cannot_write(folder, errno == EEXIST ? ENOTDIR : errno, error);
     }
     return LATCHPIPE_OK;
 }

@@ -1,10 +1,11 @@
 #include "io/glance.h"
 
-#include "io/byte_source.h"
 #include "io/errors.h"
 
 #include <fcntl.h>
+#include <libavutil/common.h>
 #include <libavutil/intreadwrite.h>
+#include <libavutil/mem.h>
 #include <libavutil/murmur3.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -27,7 +28,7 @@ bool lp_hash(const void *bytes, size_t size, uint64_t seed, uint64_t *hash) {
 static latchpipe_status sample(int fd, const char *path, lp_glance *glance, latchpipe_error *error) {
     struct stat facts;
     if (fstat(fd, &facts) != 0)
-        return lp_input_errno(path, error);
+        return lp_cannot_read(path, errno, error);
     if (!S_ISREG(facts.st_mode))
         return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: is %s, not a file", path,
                               S_ISDIR(facts.st_mode) ? "a folder" : "a pipe or a device");
@@ -40,7 +41,7 @@ static latchpipe_status sample(int fd, const char *path, lp_glance *glance, latc
         ssize_t size =
             pread(fd, bytes, sizeof bytes, FFMAX(facts.st_size - SAMPLE_BYTES, 0) * i / (SAMPLES - 1));
         if (size < 0)
-            return lp_input_errno(path, error);
+            return lp_cannot_read(path, errno, error);
         if (!lp_hash(bytes, (size_t)size, glance->contents, &glance->contents))
             return lp_out_of_memory(error);
     }
@@ -50,7 +51,7 @@ static latchpipe_status sample(int fd, const char *path, lp_glance *glance, latc
 latchpipe_status lp_glance_at(const char *path, lp_glance *glance, latchpipe_error *error) {
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
-        return lp_input_errno(path, error);
+        return lp_cannot_read(path, errno, error);
     latchpipe_status status = sample(fd, path, glance, error);
     close(fd);
     return status;

@@ -1,8 +1,8 @@
 #include "io/image_list.h"
 
-#include "io/byte_source.h"
 #include "io/decoded.h"
 #include "io/folders.h"
+#include "io/video.h"
 
 #include <dirent.h>
 #include <libavformat/avformat.h>
@@ -55,7 +55,7 @@ static latchpipe_status add_folder(lp_image_list *list, const char *folder, latc
     struct dirent **entries = NULL;
     int count = realpath(folder, real_folder) ? scandir(folder, &entries, is_image_entry, versionsort) : -1;
     if (count < 0)
-        return lp_input_errno(folder, error);
+        return lp_cannot_read(folder, errno, error);
     latchpipe_status status = LATCHPIPE_OK;
     int earlier = list->count;
     for (int i = 0; i < count; i++) {
@@ -79,7 +79,7 @@ static latchpipe_status add_file(lp_image_list *list, const char *path, latchpip
     char copy[PATH_MAX], real_folder[PATH_MAX];
     av_strlcpy(copy, path, sizeof copy);
     if (strcmp(path, "-") != 0 && (access(path, F_OK) != 0 || !realpath(dirname(copy), real_folder)))
-        return lp_input_errno(path, error);
+        return lp_cannot_read(path, errno, error);
     if (!av_match_ext(path, EXTENSIONS))
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
                               "%s is not an image; a job takes one video, or any number of images, and "

@@ -32,10 +32,6 @@ static bool look_up(const char *path, int standard, struct stat *facts) {
     return (is_standard_stream(path) ? fstat(standard, facts) : stat(path, facts)) == 0;
 }
 
-static latchpipe_status cannot_write(const char *name, latchpipe_error *error) {
-    return latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT, "%s: cannot write: %s", name, strerror(errno));
-}
-
 /* The name that a rename must replace, so that a link to the output stays a link. NULL if memory is short. */
 static char *follow_links(const char *path, const char *suffix) {
     char *resolved = realpath(path, NULL);
@@ -66,7 +62,7 @@ latchpipe_status lp_outfile_spare_inputs(const char *path, const char *const *in
     if (status || lp_outfile_is_direct(path))
         return status;
     char *partial = follow_links(path, LP_PARTIAL_SUFFIX);
-    status = partial ? spare_inputs_from(partial, inputs, count, error) : cannot_write(path, error);
+    status = partial ? spare_inputs_from(partial, inputs, count, error) : lp_cannot_write(path, errno, error);
     free(partial);
     return status;
 }
@@ -126,11 +122,11 @@ latchpipe_status lp_outfile_check(const latchpipe_destination *destination, cons
     if (lp_outfile_is_direct(path))
         return LATCHPIPE_OK;
     if (stat(path, &existing) != 0)
-        return errno == ENOENT ? LATCHPIPE_OK : cannot_write(path, error);
+        return errno == ENOENT ? LATCHPIPE_OK : lp_cannot_write(path, errno, error);
     /* A rename would replace even a write-protected file, so ask for the right to write. */
     int fd = open(path, O_RDWR | O_CLOEXEC);
     if (fd < 0)
-        return cannot_write(path, error);
+        return lp_cannot_write(path, errno, error);
     bool replaceable = destination->force || is_of_kind(fd, existing.st_size, kind);
     close(fd);
     return replaceable ? LATCHPIPE_OK : refuse_foreign(path, kind, error);
@@ -142,11 +138,11 @@ static latchpipe_status claim_partial(lp_outfile *file, bool force, const lp_fil
     struct stat named;
     file->fd = open(file->partial, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, DEFFILEMODE);
     if (file->fd < 0)
-        return cannot_write(errno == ENOENT || errno == EACCES ? file->name : file->partial, error);
+        return lp_cannot_write(errno == ENOENT || errno == EACCES ? file->name : file->partial, errno, error);
     /* Some network file systems have no locks; that is no reason to refuse them. */
     bool busy = flock(file->fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
     if (fstat(file->fd, &opened) != 0)
-        return cannot_write(file->partial, error);
+        return lp_cannot_write(file->partial, errno, error);
     if (busy || stat(file->partial, &named) != 0 || !is_same_file(&opened, &named))
         return latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT, "%s: another run is writing it", file->name);
     if (!force && !is_of_kind(file->fd, opened.st_size, kind))
@@ -166,16 +162,16 @@ latchpipe_status lp_outfile_open(lp_outfile *file, const latchpipe_destination *
         return status;
     file->name = strdup(is_standard_stream(path) ? "standard output" : path);
     if (!file->name)
-        return cannot_write(path, error);
+        return lp_cannot_write(path, errno, error);
     if (lp_outfile_is_direct(path)) {
         file->fd = is_standard_stream(path) ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
                                             : open(path, O_WRONLY | O_CLOEXEC);
-        return file->fd < 0 ? cannot_write(file->name, error) : LATCHPIPE_OK;
+        return file->fd < 0 ? lp_cannot_write(file->name, errno, error) : LATCHPIPE_OK;
     }
     file->target = follow_links(path, "");
     file->partial = follow_links(path, suffix);
     status = file->target && file->partial ? claim_partial(file, destination->force, kind, error)
-                                           : cannot_write(path, error);
+                                           : lp_cannot_write(path, errno, error);
     if (status)
         lp_outfile_close(file, true); /* the partial file is someone else's */
     return status;
@@ -195,7 +191,7 @@ latchpipe_status lp_outfile_create(lp_outfile *file, const latchpipe_destination
 
 latchpipe_status lp_outfile_truncate(lp_outfile *file, int64_t size, latchpipe_error *error) {
     if (file->partial && (ftruncate(file->fd, size) != 0 || lseek(file->fd, size, SEEK_SET) < 0))
-        return cannot_write(file->name, error);
+        return lp_cannot_write(file->name, errno, error);
     file->size = file->flushing = size;
     return LATCHPIPE_OK;
 }
@@ -212,7 +208,7 @@ latchpipe_status lp_outfile_write_parts(lp_outfile *file, struct iovec *parts, i
         if (file->broken && errno == EINTR)
             return latchpipe_fail(error, LATCHPIPE_ERROR_STOPPED, "stopped");
         if (file->broken)
-            return cannot_write(file->name, error);
+            return lp_cannot_write(file->name, errno, error);
         file->size += written;
         for (; count > 0 && (size_t)written >= parts->iov_len; parts++, count--)
             written -= (ssize_t)parts->iov_len;
@@ -233,13 +229,13 @@ latchpipe_status lp_outfile_write(lp_outfile *file, const void *data, size_t siz
 latchpipe_status lp_outfile_patch(lp_outfile *file, int64_t offset, const void *data, size_t size,
                                   latchpipe_error *error) {
     if (fdatasync(file->fd) != 0 || pwrite(file->fd, data, size, offset) != (ssize_t)size)
-        return cannot_write(file->name, error);
+        return lp_cannot_write(file->name, errno, error);
     return LATCHPIPE_OK;
 }
 
 latchpipe_status lp_outfile_commit(lp_outfile *file, latchpipe_error *error) {
     if (file->partial && (fdatasync(file->fd) != 0 || rename(file->partial, file->target) != 0))
-        return cannot_write(file->name, error);
+        return lp_cannot_write(file->name, errno, error);
     free(file->partial);
     file->partial = NULL;
     return LATCHPIPE_OK;

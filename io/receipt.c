@@ -1,8 +1,8 @@
 #include "io/receipt.h"
 
+#include "io/errors.h"
 #include "io/folders.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -39,6 +39,6 @@ latchpipe_status lp_receipt_write(const char *output, const lp_receipt *receipt,
     bool named = find_place(output, path);
     latchpipe_status status = named ? lp_make_folders_for(path, error) : LATCHPIPE_OK;
     if (status == LATCHPIPE_OK && !(named && store(path, receipt)))
-        return latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT, "%s: cannot write: %s", path, strerror(errno));
+        return lp_cannot_write(path, errno, error);
     return status;
 }

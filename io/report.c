@@ -25,10 +25,6 @@ struct latchpipe_report {
     char path[];
 };
 
-static latchpipe_status cannot_write(const char *path, latchpipe_error *error) {
-    return latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT, "%s: cannot write: %s", path, strerror(errno));
-}
-
 /* Every run holds a shared lock while it writes. Some network file systems have no locks. */
 static bool start_anew_if_alone(int fd) {
     bool alone = flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
@@ -56,7 +52,7 @@ latchpipe_status latchpipe_report_open(const latchpipe_destination *destination,
     memcpy(opened->path, path, strlen(path) + 1);
     opened->fd = open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, DEFFILEMODE);
     if (opened->fd < 0 || !start_anew_if_alone(opened->fd)) {
-        status = cannot_write(path, error);
+        status = lp_cannot_write(path, errno, error);
         latchpipe_report_close(opened);
         return status;
     }
@@ -117,7 +113,7 @@ static latchpipe_status append(const latchpipe_report *report, const AVBPrint *l
     /* A full disk may take a part of the line. */
     if (written >= 0 && ftruncate(report->fd, lseek(report->fd, 0, SEEK_CUR) - written) == 0)
         errno = ENOSPC;
-    return cannot_write(report->path, error);
+    return lp_cannot_write(report->path, errno, error);
 }
 
 latchpipe_status latchpipe_report_add(latchpipe_report *report, const latchpipe_outcome *outcome,

@@ -1,22 +1,22 @@
 #include "io/text.h"
 
-#include "io/byte_source.h"
 #include "io/errors.h"
 
 #include <iconv.h>
 #include <libavutil/avstring.h>
 #include <libavutil/bprint.h>
+#include <libavutil/mem.h>
 
 enum { CHUNK_BYTES = 1 << 14 };
 
 static latchpipe_status read_bytes(const char *path, size_t limit, AVBPrint *bytes, latchpipe_error *error) {
     FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rbe");
     if (!file)
-        return lp_input_errno(path, error);
+        return lp_cannot_read(path, errno, error);
     char chunk[CHUNK_BYTES];
     while (bytes->len <= limit && !feof(file) && !ferror(file))
         av_bprint_append_data(bytes, chunk, (unsigned)fread(chunk, 1, sizeof chunk, file));
-    latchpipe_status status = ferror(file) ? lp_input_errno(path, error) : LATCHPIPE_OK;
+    latchpipe_status status = ferror(file) ? lp_cannot_read(path, errno, error) : LATCHPIPE_OK;
     if (file != stdin)
         (void)fclose(file);
     if (bytes->len > limit)

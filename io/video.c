@@ -34,6 +34,12 @@ static latchpipe_status refuse(const lp_video *video, const char *cause, latchpi
     return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: %s", video->info.name, cause);
 }
 
+/* For a failure of FFmpeg's, which may be the system's refusal to read. */
+static latchpipe_status refuse_with(const lp_video *video, int result, latchpipe_error *error) {
+    int code = video->bytes.read_error;
+    return code ? lp_cannot_read(video->info.name, code, error) : refuse(video, av_err2str(result), error);
+}
+
 static latchpipe_status open_container(lp_video *video, latchpipe_error *error) {
     AVIOContext *bytes = video->bytes.context;
 #if LIBAVFORMAT_VERSION_MAJOR < 59
@@ -43,7 +49,7 @@ static latchpipe_status open_container(lp_video *video, latchpipe_error *error) 
 #endif
     int result = av_probe_input_buffer2(bytes, &format, "", NULL, 0, 0);
     if (result < 0 && result != AVERROR_INVALIDDATA)
-        return refuse(video, av_err2str(result), error);
+        return refuse_with(video, result, error);
     if (result < 0 && avio_r8(bytes) == 0 && avio_tell(bytes) == 0)
         return refuse(video, "it is empty", error);
     if (result < 0 || av_match_name(format->name, TEXT_FORMATS))
@@ -67,7 +73,7 @@ static latchpipe_status open_container(lp_video *video, latchpipe_error *error) 
     if (result == AVERROR_INVALIDDATA || result == AVERROR_EOF)
         return refuse(video, "its header or index is damaged or missing, as in an unfinished recording",
                       error);
-    return result < 0 ? refuse(video, av_err2str(result), error) : LATCHPIPE_OK;
+    return result < 0 ? refuse_with(video, result, error) : LATCHPIPE_OK;
 }
 
 static bool is_video(const AVStream *stream) {
@@ -245,7 +251,7 @@ void lp_video_set_interrupt(lp_video *video, lp_interrupt interrupt) {
 static latchpipe_status end_stream(lp_video *video, int result, latchpipe_error *error) {
     video->ended = true;
     if (video->bytes.context->error < 0)
-        return refuse(video, av_err2str(video->bytes.context->error), error);
+        return refuse_with(video, video->bytes.context->error, error);
     if (lp_is_cut_short(&video->losses))
         return refuse(video, "the file is cut short, and the rest of the video is lost", error);
     return result == AVERROR_EOF ? LATCHPIPE_END

@@ -115,37 +115,32 @@ static void *work(void *argument) {
     return NULL;
 }
 
-static void end_early(run *self, latchpipe_status status, const char *message) {
+static void end_early(run *self, latchpipe_status status, const latchpipe_error *error) {
     if (status == LATCHPIPE_OK || self->status != LATCHPIPE_OK)
         return;
-    self->status = latchpipe_fail(&self->error, status, "%s", message);
+    self->status = lp_pass_on(status, error, &self->error);
     self->batch->context.stopping = true;
 }
 
-/* A failed write ends its message with the system's reason. */
 static bool found_disk_unusable(const lp_task *task) {
-    static const int causes[] = {ENOSPC, EDQUOT, EROFS};
-    const char *reason = strrchr(task->message.message, ':');
-    for (size_t i = 0; task->status == LATCHPIPE_ERROR_OUTPUT && reason && i < FF_ARRAY_ELEMS(causes); i++)
-        if (strstr(reason, strerror(causes[i])))
-            return true;
-    return false;
+    int code = task->message.system_error;
+    return task->status == LATCHPIPE_ERROR_OUTPUT && (code == ENOSPC || code == EDQUOT || code == EROFS);
 }
 
 /* Ends the run if what failed this task would fail the others. Such a task counts as stopped. */
 static void look_for_common_cause(run *self, lp_task *task) {
-    latchpipe_error cause = {""};
+    latchpipe_error cause = {0};
     if (task->outcome.state == LATCHPIPE_TASK_DONE || task->outcome.state == LATCHPIPE_TASK_SKIPPED)
         self->failures_in_a_row = 0;
     if (task->outcome.state != LATCHPIPE_TASK_FAILED || task->status == LATCHPIPE_ERROR_INPUT)
         return;
     if (found_disk_unusable(task) || lp_stations_check(&self->batch->stations, NULL) == task->status) {
         task->outcome.state = LATCHPIPE_TASK_STOPPED;
-        end_early(self, task->status, task->message.message);
+        end_early(self, task->status, &task->message);
     } else if (++self->failures_in_a_row == MAX_FAILURES_IN_A_ROW) {
         latchpipe_fail(&cause, task->status, "gave up after %d failures in a row, the last being %.900s",
                        MAX_FAILURES_IN_A_ROW, task->message.message);
-        end_early(self, task->status, cause.message);
+        end_early(self, task->status, &cause);
     }
 }
 
@@ -161,12 +156,12 @@ static void deliver(run *self, lane *from) {
 static bool start_waiting(run *self) {
     lp_stations *stations = &self->batch->stations;
     lane *next = self->waiting;
-    latchpipe_error error = {""};
+    latchpipe_error error = {0};
     latchpipe_status status = lp_stations_choose(stations, &next->station, &error);
     lp_stations_expect(stations, self->count - self->over);
     if (status == LATCHPIPE_OK && next->station)
         status = lp_start_thread(&next->thread, work, next, &error);
-    end_early(self, status, error.message);
+    end_early(self, status, &error);
     if (status != LATCHPIPE_OK || !next->station)
         return false;
     next->station->videos++;
@@ -217,7 +212,7 @@ static void consult_caller(run *self) {
         settings->on_progress(settings->user, self->over, self->batch->context.frames - self->earlier_frames);
     }
     if (self->over < self->count && settings->should_stop && settings->should_stop(settings->user))
-        end_early(self, LATCHPIPE_ERROR_STOPPED, "stopped");
+        end_early(self, LATCHPIPE_ERROR_STOPPED, &(latchpipe_error){.message = "stopped"});
 }
 
 latchpipe_status latchpipe_batch_run(latchpipe_batch *batch, const latchpipe_task *tasks, int64_t count,

@@ -3,7 +3,6 @@
  * Names are made from paths as they are written, with no link followed, so that they are the same on machines
  * that keep the videos in different places. */
 #include "io/arguments.h"
-#include "io/byte_source.h"
 #include "io/errors.h"
 #include "io/folders.h"
 #include "io/glance.h"
@@ -11,6 +10,10 @@
 
 #include <latchpipe/batch.h>
 #include <libavutil/avstring.h>
+#include <libavutil/common.h>
+#include <libavutil/mem.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -78,12 +81,12 @@ static latchpipe_status choose_root(latchpipe_dataset *dataset, const latchpipe_
     const char *folder = settings->folder, *root = settings->root;
     if (!root && settings->input_count == 1 && !settings->list_path) {
         if (access(settings->inputs[0], R_OK) != 0)
-            return lp_input_errno(settings->inputs[0], error);
+            return lp_cannot_read(settings->inputs[0], errno, error);
         root = lp_is_folder(settings->inputs[0]) ? settings->inputs[0] : NULL;
     }
     dataset->working_folder = getcwd(NULL, 0);
     if (!dataset->working_folder)
-        return lp_input_errno("the working folder", error);
+        return lp_cannot_read("the working folder", errno, error);
     dataset->named_root = settings->root;
     dataset->root = make_plain(dataset->working_folder, root ? root : ".");
     dataset->folder = av_asprintf("%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/");

@@ -141,7 +141,7 @@ static latchpipe_status list_images(const lp_flow *flow) {
 
 void *lp_demux(void *argument) {
     lp_flow *flow = argument;
-    latchpipe_error error = {"stopped"};
+    latchpipe_error error = {.message = "stopped"};
     latchpipe_status status = flow->source->video ? cut_video(flow, &error) : list_images(flow);
     if (status != LATCHPIPE_OK && status != LATCHPIPE_END)
         lp_runs_fail(flow->runs, status, &error);

@@ -83,7 +83,7 @@ static latchpipe_status name_temporary(lp_keyframes *self, latchpipe_error *erro
     int fd = mkstemp(self->temporary);
     if (fd < 0) {
         *self->temporary = 0;
-        return latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT, "%s: cannot write: %s", folder, strerror(errno));
+        return lp_cannot_write(folder, errno, error);
     }
     close(fd);
     return LATCHPIPE_OK;

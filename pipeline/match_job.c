@@ -170,5 +170,5 @@ latchpipe_status latchpipe_match_files(const latchpipe_match_job *job, latchpipe
         *summary = outcome;
     lp_block_writer_close(&all.writer, false);
     lp_pairing_close(&all.pairing);
-    return all.status ? latchpipe_fail(error, all.status, "%s", all.error.message) : LATCHPIPE_OK;
+    return all.status ? lp_pass_on(all.status, &all.error, error) : LATCHPIPE_OK;
 }

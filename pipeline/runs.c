@@ -51,9 +51,9 @@ lp_runs *lp_runs_open(lp_schedule *schedule, const lp_runs_plan *plan) {
     return runs;
 }
 
-void lp_runs_fail_locked(lp_runs *runs, latchpipe_status status, const char *message) {
+void lp_runs_fail_locked(lp_runs *runs, latchpipe_status status, const latchpipe_error *error) {
     if (!runs->failure)
-        runs->failure = latchpipe_fail(&runs->error, status, "%s", message);
+        runs->failure = error ? lp_pass_on(status, error, &runs->error) : latchpipe_fail(&runs->error, status, "stopped");
     pthread_cond_broadcast(&runs->for_demuxer);
     pthread_cond_broadcast(&runs->schedule->for_work);
     pthread_cond_broadcast(&runs->schedule->for_room);
@@ -62,14 +62,15 @@ void lp_runs_fail_locked(lp_runs *runs, latchpipe_status status, const char *mes
 
 void lp_runs_fail(lp_runs *runs, latchpipe_status status, const latchpipe_error *error) {
     pthread_mutex_lock(&runs->schedule->lock);
-    lp_runs_fail_locked(runs, status, error ? error->message : "stopped");
+    lp_runs_fail_locked(runs, status, error);
     pthread_mutex_unlock(&runs->schedule->lock);
 }
 
 /* Fails the job unless an allocation succeeded, and says which. */
 static bool allocated(lp_runs *runs, bool success) {
+    latchpipe_error error;
     if (!success)
-        lp_runs_fail_locked(runs, LATCHPIPE_ERROR_MEMORY, "out of memory");
+        lp_runs_fail_locked(runs, lp_out_of_memory(&error), &error);
     return success;
 }
 
@@ -373,7 +374,7 @@ latchpipe_status lp_runs_next(lp_runs *runs, const lp_result **result, latchpipe
     do {
         runs->being_read = runs->failure ? NULL : take_ready(runs);
         if (runs->failure)
-            status = latchpipe_fail(error, runs->failure, "%s", runs->error.message);
+            status = lp_pass_on(runs->failure, &runs->error, error);
         else if (runs->input_ended && STAILQ_EMPTY(&runs->order))
             status = LATCHPIPE_END;
     } while (!runs->being_read && status == LATCHPIPE_OK &&
@@ -386,7 +387,7 @@ latchpipe_status lp_runs_next(lp_runs *runs, const lp_result **result, latchpipe
 void lp_runs_close(lp_runs *runs) {
     lp_schedule *schedule = runs->schedule;
     pthread_mutex_lock(&schedule->lock);
-    lp_runs_fail_locked(runs, LATCHPIPE_ERROR_STOPPED, "stopped");
+    lp_runs_fail_locked(runs, LATCHPIPE_ERROR_STOPPED, NULL);
     while (runs->decoders > 0 || runs->incomplete > 0)
         pthread_cond_wait(&runs->for_reader, &schedule->lock);
     for (lp_run *run = STAILQ_FIRST(&runs->order), *next = NULL; run; run = next) {

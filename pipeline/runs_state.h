@@ -77,7 +77,7 @@ struct lp_schedule {
 
 /* Call these with the lock held. */
 
-void lp_runs_fail_locked(lp_runs *runs, latchpipe_status status, const char *message);
+void lp_runs_fail_locked(lp_runs *runs, latchpipe_status status, const latchpipe_error *error);
 
 /* Whether enough runs wait for decoders that the demuxer can rest. */
 bool lp_runs_has_enough_work(const lp_runs *runs);

@@ -291,7 +291,7 @@ void lp_schedule_fail(lp_schedule *schedule, latchpipe_status status, const latc
             latchpipe_fail(&schedule->error, status, "%s", error ? error->message : "stopped");
     lp_runs *runs = NULL;
     TAILQ_FOREACH(runs, &schedule->queues, link) {
-        lp_runs_fail_locked(runs, status, schedule->error.message);
+        lp_runs_fail_locked(runs, status, &schedule->error);
     }
     announce(schedule);
 }

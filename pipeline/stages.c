@@ -67,7 +67,7 @@ static void *open_gpu(void *argument) {
     const latchpipe_settings *features = &stages->settings.features;
     lp_schedule *schedule = stages->work.schedule;
     bool nvdec_demanded = stages->settings.decoder == LATCHPIPE_DECODER_NVDEC;
-    latchpipe_error error = {""};
+    latchpipe_error error = {0};
     latchpipe_status cuda =
         stages->wants_cuda ? lp_extraction_add_gpu(stages->extraction, &error) : LATCHPIPE_OK;
     do_without(stages, cuda, features->device == LATCHPIPE_DEVICE_CUDA, &error);

@@ -4,7 +4,7 @@
 
 static void accept_picture(void *context, lp_picture *picture) {
     const lp_visit *visit = context;
-    latchpipe_error error = {""};
+    latchpipe_error error = {0};
     latchpipe_status status = visit->visit(visit->user, picture, &error);
     av_frame_free(&picture->decoded.frame);
     if (status != LATCHPIPE_OK)

@@ -15,7 +15,7 @@
 static const char *list_outputs(latchpipe_dataset_settings settings) {
     static char text[1 << 14];
     latchpipe_dataset *dataset = NULL;
-    latchpipe_error error = {""};
+    latchpipe_error error = {0};
     latchpipe_status status = latchpipe_dataset_open(&settings, &dataset, &error);
     av_strlcpy(text, error.message, sizeof text);
     for (int i = 0; !status && i < latchpipe_dataset_get_info(dataset)->task_count; i++)

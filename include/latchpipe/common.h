@@ -33,7 +33,8 @@ typedef enum latchpipe_status {
 /* A call that fails describes the failure here, in one line. The library itself prints nothing.
  * Every `error` argument may be NULL. */
 typedef struct latchpipe_error {
-    char message[1024];
+    char message[1020];
+    int system_error; /* the errno of the system call that failed, or 0 */
 } latchpipe_error;
 
 /* Fills `error` and returns `status`. Callbacks can use it to report their own failures. */
@@ -44,6 +45,7 @@ latchpipe_fail(latchpipe_error *error, latchpipe_status status, const char *form
         va_start(arguments, format);
         (void)vsnprintf(error->message, sizeof error->message, format, arguments);
         va_end(arguments);
+        error->system_error = 0;
     }
     return status;
 }

@@ -1,7 +1,6 @@
 """Exceptions and warnings. Each exception is also of the built-in class that a caller would expect."""
 
 import errno
-import os
 import sys
 import warnings
 
@@ -38,14 +37,13 @@ class DamageWarning(UserWarning):
     """Some input was damaged or lost, and the rest was used."""
 
 
-def exception(kind: str, message: str) -> Error:
-    """The exception for a message of the library's, which ends with the system's reason if there is one."""
-    code = next((code for code in errno.errorcode if message.endswith(f": {os.strerror(code)}")), None)
+def exception(kind: str, message: str, code: int | None) -> Error:
+    """The exception for a message of the library's, with the system's error number if there is one."""
     if kind == "InputError" and code == errno.ENOENT:
         kind = "InputNotFoundError"
     error: Error = globals()[kind](message)
     if isinstance(error, OSError):
-        error.errno = code
+        error.errno = code or None
     return error
 
 

@@ -145,7 +145,7 @@ def _text_of(arrangement: AnyPath) -> bytes:
     try:
         text = Path(name).read_bytes()
     except OSError as error:
-        raise exception("InputError", f"{name}: {error.strerror}") from None
+        raise exception("InputError", f"{name}: {error.strerror}", error.errno) from None
     if 0 in text:
         raise InputError(f"{name}: not ASCII or UTF-8 text")
     return text

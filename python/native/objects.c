@@ -24,8 +24,8 @@ PyObject *lp_py_raise(latchpipe_status status, const latchpipe_error *error) {
     if (PyErr_Occurred() || PyErr_CheckSignals() < 0)
         return NULL;
     PyObject *errors = PyImport_ImportModule("latchpipe._errors");
-    PyObject *exception = errors ? PyObject_CallMethod(errors, "exception", "sO&", exception_name(status),
-                                                       lp_py_text, error->message)
+    PyObject *exception = errors ? PyObject_CallMethod(errors, "exception", "sO&i", exception_name(status),
+                                                       lp_py_text, error->message, error->system_error)
                                  : NULL;
     if (exception)
         PyErr_SetObject((PyObject *)Py_TYPE(exception), exception);
