@@ -264,8 +264,10 @@ latchpipe_status lp_video_read(lp_video *video, AVPacket *packet, latchpipe_erro
          !video->ended && (packet->size == 0 || packet->stream_index != video->info.stream);) {
         av_packet_unref(packet);
         int result = av_read_frame(video->format, packet);
+        if (video->bytes.context->error < 0) /* even if it gave a packet, which may be a part of one */
+            return end_stream(video, result, error);
         if (result < 0) {
-            if (result == AVERROR_EOF || video->bytes.context->error < 0 || ++failures > MAX_FAILED_READS)
+            if (result == AVERROR_EOF || ++failures > MAX_FAILED_READS)
                 return end_stream(video, result, error);
         } else if (lp_follows_gap(&video->losses, packet) || failures > 0) {
             av_packet_move_ref(video->held, packet);

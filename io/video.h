@@ -52,7 +52,7 @@ const lp_video_info *lp_video_get_info(const lp_video *video);
 void lp_video_set_interrupt(lp_video *video, lp_interrupt interrupt);
 
 /* Reads the next packet. Returns LATCHPIPE_END after the last. LATCHPIPE_ERROR_INPUT means that a part of
- * the file is lost, and the caller may read on. */
+ * the file is lost, and the caller may read on, unless `error` has a `system_error`. */
 latchpipe_status lp_video_read(lp_video *video, AVPacket *packet, latchpipe_error *error);
 
 /* NULL is allowed. */

@@ -88,6 +88,9 @@ static bool is_past_end(demuxer *self, const AVPacket *packet) {
 static latchpipe_status take_packet(demuxer *self, AVPacket *packet, latchpipe_error *error) {
     const lp_flow *flow = self->flow;
     latchpipe_status status = lp_video_read(flow->source->video, packet, error);
+    /* The system may give the bytes another time, so an output without them must not pass for finished. */
+    if (status == LATCHPIPE_ERROR_INPUT && error->system_error)
+        return status;
     if (status == LATCHPIPE_ERROR_INPUT) {
         lp_runs_add_fault(flow->runs, error->message);
         return LATCHPIPE_OK;

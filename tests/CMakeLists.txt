@@ -81,7 +81,7 @@ latchpipe_test(batch batch.c)
 latchpipe_test(stations stations.c mock_nvdec.c)
 target_link_libraries(test_batch PRIVATE test_footage)
 target_link_libraries(test_stations PRIVATE test_footage)
-target_link_options(test_stations PRIVATE LINKER:--wrap=lp_count_gpus,--wrap=lp_cuda_backend_open,--wrap=writev)
+target_link_options(test_stations PRIVATE LINKER:--wrap=lp_count_gpus,--wrap=lp_cuda_backend_open,--wrap=writev,--wrap=read)
 
 foreach(tool colmap pycolmap)
   latchpipe_command_test(reconstruction_${tool}

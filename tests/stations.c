@@ -1,6 +1,5 @@
 /* A batch over several GPUs, which are mocked: each extracts on the CPU, and can be made to fail. The
- * linker's
- * --wrap puts the mocks in place. */
+ * linker's --wrap puts the mocks in place. */
 #include "tests/footage.h"
 
 #include "pipeline/cpu_backend.h"
@@ -9,7 +8,9 @@
 #include <dirent.h>
 #include <errno.h>
 #include <libavutil/avstring.h>
+#include <stdlib.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 enum { GPUS = 3, KINDS = 4, TASKS = 32, FRAMES = 20, THREADS = 6, NONE = -1 };
 
@@ -19,6 +20,7 @@ static struct {
     int failing; /* the GPU that fails at its tenth frame */
     int stop_after;
     atomic_bool disk_is_full;
+    atomic_long unreadable_from; /* the offset from which reads fail, or 0 */
     atomic_int counted, extractors[GPUS], frames[GPUS];
     int states[LATCHPIPE_TASK_STOPPED + 1], outcomes;
 } world;
@@ -58,6 +60,14 @@ ssize_t __real_writev(int fd, const struct iovec *parts, int count);
 ssize_t __wrap_writev(int fd, const struct iovec *parts, int count) {
     errno = ENOSPC;
     return world.disk_is_full ? -1 : __real_writev(fd, parts, count);
+}
+
+ssize_t __real_read(int fd, void *bytes, size_t size);
+
+ssize_t __wrap_read(int fd, void *bytes, size_t size) {
+    bool fails = world.unreadable_from && lseek(fd, 0, SEEK_CUR) >= world.unreadable_from;
+    errno = EIO;
+    return fails ? -1 : __real_read(fd, bytes, size);
 }
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
 
@@ -201,6 +211,21 @@ static void a_batch_goes_on_after_a_stop_and_a_full_disk(void **state) {
     assert_int_equal(world.states[LATCHPIPE_TASK_DONE], TASKS);
 }
 
+static void a_failed_read_is_tried_again_by_the_next_run(void **state) {
+    (void)state;
+    make_clip("big.mp4", 3 * FRAMES, X264 " -g 10 -qp 1 -s 160x120 -vf noise=alls=30:allf=t -movflags faststart");
+    run_ok("latchpipe big.mp4 -o big.bin --device cpu");
+    const latchpipe_task task = {.input = "big.mp4", .output = "out/big.bin"};
+    latchpipe_batch *batch = open_batch(LATCHPIPE_DEVICE_CPU, NONE);
+    world.unreadable_from = strtol(run_ok("stat -c %%s big.mp4").out, NULL, 10) * 3 / 4;
+    assert_int_equal(latchpipe_batch_run(batch, &task, 1, NULL), LATCHPIPE_OK);
+    world.unreadable_from = 0;
+    assert_int_equal(latchpipe_batch_run(batch, &task, 1, NULL), LATCHPIPE_OK);
+    latchpipe_batch_close(batch);
+    assert_same_files("big.bin", task.output);
+    assert_int_equal(world.states[LATCHPIPE_TASK_FAILED], 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_gpu_works_and_is_opened_once),
@@ -208,6 +233,7 @@ int main(void) {
         cmocka_unit_test(nothing_to_do_starts_no_gpu),
         cmocka_unit_test(a_lost_gpu_ends_the_run_only_if_it_was_demanded),
         cmocka_unit_test(a_batch_goes_on_after_a_stop_and_a_full_disk),
+        cmocka_unit_test(a_failed_read_is_tried_again_by_the_next_run),
     };
     return cmocka_run_group_tests(tests, make_videos, leave_scratch);
 }
