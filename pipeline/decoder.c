@@ -229,10 +229,6 @@ static void forget_video(worker *self) {
 }
 
 static latchpipe_status decode_video(worker *self) {
-    lp_pruning_plan(&self->pruning, self->claim.flow, &self->claim);
-    if (self->claim.new_flow)
-        forget_video(self);
-    self->unmarked_damage = false;
     latchpipe_status status = self->decoder->device ? try_nvdec(self) : LATCHPIPE_END;
     return status == LATCHPIPE_END ? make_pass(self, false) : status;
 }
@@ -259,6 +255,10 @@ static latchpipe_status decode_image(worker *self) {
 static void decode_run(worker *self) {
     lp_runs *runs = self->claim.flow->runs;
     lp_track_lap(&self->track, "wait for a run", -1);
+    if (self->claim.new_flow)
+        forget_video(self);
+    lp_pruning_plan(&self->pruning, self->claim.flow, &self->claim);
+    self->unmarked_damage = false;
     latchpipe_status status = !self->packet                     ? lp_out_of_memory(&self->error)
                               : self->claim.flow->source->video ? decode_video(self)
                                                                 : decode_image(self);

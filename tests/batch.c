@@ -64,6 +64,13 @@ static void a_mask_of_another_size_fails_only_those_videos(void **state) {
     assert_as_single("v/b/1.mp4", "out/b/1.mp4.bin", "--mask mask.png --keyframes 3");
 }
 
+static void frames_skipped_in_a_video_are_not_missed_in_an_image(void **state) {
+    (void)state;
+    make_clip("v/0.mp4", 8, X264 " -bf 2 -b_strategy 0 -b-pyramid none");
+    run_ok(FFMPEG " -i v/0.mp4 v/%%d.png");
+    run_ok(BATCH "v/0.mp4 v/?.png -o out --every 3 --threads 1");
+}
+
 static void a_rerun_does_what_has_changed(void **state) {
     (void)state;
     static const char *const changes[] = {
@@ -154,6 +161,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(bad_videos_do_not_stop_the_rest, start_afresh),
         cmocka_unit_test_setup(a_mask_of_another_size_fails_only_those_videos, start_afresh),
+        cmocka_unit_test_setup(frames_skipped_in_a_video_are_not_missed_in_an_image, start_afresh),
         cmocka_unit_test_setup(a_rerun_does_what_has_changed, start_afresh),
         cmocka_unit_test_setup(only_force_replaces_what_is_not_its_own, start_afresh),
         cmocka_unit_test_setup(an_interrupted_run_goes_on, start_afresh),
