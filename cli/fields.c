@@ -1,31 +1,19 @@
 #include "cli/fields.h"
 
 #include "cli/cli.h"
+#include "private/json.h"
 
 #include <inttypes.h>
-#include <libavutil/avstring.h>
 #include <string.h>
 
 enum { NAME_COLUMNS = 16 };
 
-/* File names need not be UTF-8, but JSON must be: other bytes become the replacement character. */
 static void print_json_string(FILE *stream, const char *text) {
-    const uint8_t *at = (const uint8_t *)text;
-    const uint8_t *end = at + strlen(text);
-    fputc('"', stream);
-    while (at < end) {
-        const uint8_t *start = at;
-        int32_t code = 0;
-        if (av_utf8_decode(&code, &at, end, 0) < 0)
-            fputs("\\ufffd", stream);
-        else if (code == '"' || code == '\\')
-            fprintf(stream, "\\%c", code);
-        else if (code < ' ')
-            fprintf(stream, "\\u%04x", (unsigned)code);
-        else
-            fprintf(stream, "%.*s", (int)(at - start), start);
-    }
-    fputc('"', stream);
+    AVBPrint quoted;
+    av_bprint_init(&quoted, 0, AV_BPRINT_SIZE_UNLIMITED);
+    lp_add_json_string(&quoted, text);
+    fputs(quoted.str, stream);
+    av_bprint_finalize(&quoted, NULL);
 }
 
 static void print_name(fields *to, const char *name) {

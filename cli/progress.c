@@ -1,9 +1,10 @@
 #include "cli/progress.h"
 
 #include <inttypes.h>
+#include <libavutil/avutil.h>
+#include <libavutil/time.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
-#include <time.h>
 #include <unistd.h>
 
 #define CLEAR_LINE "\r\033[K"
@@ -12,9 +13,7 @@ enum { BAR_CELLS = 20, MAX_COLUMNS = 120 };
 static const double REDRAW_SECONDS = 0.1;
 
 static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+    return (double)av_gettime_relative() / AV_TIME_BASE;
 }
 
 /* A line that wrapped could not be drawn over. */

@@ -3,13 +3,12 @@
 #include "io/arguments.h"
 #include "io/folders.h"
 #include "io/outfile.h"
+#include "private/json.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <latchpipe/batch.h>
-#include <libavutil/avstring.h>
-#include <libavutil/bprint.h>
 #include <libavutil/common.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -60,22 +59,9 @@ latchpipe_status latchpipe_report_open(const latchpipe_destination *destination,
     return LATCHPIPE_OK;
 }
 
-/* Returns false if bytes that are not UTF-8 had to be replaced. */
 static bool add_text(AVBPrint *line, const char *key, const char *text) {
-    bool exact = true;
-    av_bprintf(line, ", \"%s\": \"", key);
-    for (const uint8_t *at = (const uint8_t *)text, *end = at + strlen(text); at < end;) {
-        const char *start = (const char *)at;
-        int32_t code = 0;
-        bool valid = av_utf8_decode(&code, &at, end, 0) >= 0;
-        exact &= valid;
-        if (valid && code >= ' ' && code != '"' && code != '\\')
-            av_bprint_append_data(line, start, (unsigned)((const char *)at - start));
-        else
-            av_bprintf(line, "\\u%04x", valid ? (unsigned)code : 0xFFFD);
-    }
-    av_bprintf(line, "\"");
-    return exact;
+    av_bprintf(line, ", \"%s\": ", key);
+    return lp_add_json_string(line, text);
 }
 
 static void add_path(AVBPrint *line, const char *key, const char *path) {
