@@ -15,7 +15,8 @@ static inline latchpipe_status lp_stopped(latchpipe_error *error) {
 }
 
 /* Hands on a failure that was kept, such as another thread's. */
-static inline latchpipe_status lp_pass_on(latchpipe_status status, const latchpipe_error *cause, latchpipe_error *error) {
+static inline latchpipe_status lp_pass_on(latchpipe_status status, const latchpipe_error *cause,
+                                          latchpipe_error *error) {
     if (error)
         *error = *cause;
     return status;

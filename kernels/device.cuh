@@ -29,7 +29,8 @@ static inline latchpipe_status lp_cuda_status(cudaError_t result, latchpipe_erro
     (void)cudaGetLastError();
     int driver = 0; /* CUDA calls a missing driver too old */
     if (result == cudaErrorInsufficientDriver && cudaDriverGetVersion(&driver) == cudaSuccess && driver == 0)
-        return latchpipe_fail(error, LATCHPIPE_ERROR_DEVICE, "no NVIDIA driver was found (CUDA: %s)", cudaGetErrorString(result));
+        return latchpipe_fail(error, LATCHPIPE_ERROR_DEVICE, "no NVIDIA driver was found (CUDA: %s)",
+                              cudaGetErrorString(result));
     return latchpipe_fail(error, LATCHPIPE_ERROR_DEVICE, "CUDA: %s", cudaGetErrorString(result));
 }
 

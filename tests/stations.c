@@ -213,7 +213,8 @@ static void a_batch_goes_on_after_a_stop_and_a_full_disk(void **state) {
 
 static void a_failed_read_is_tried_again_by_the_next_run(void **state) {
     (void)state;
-    make_clip("big.mp4", 3 * FRAMES, X264 " -g 10 -qp 1 -s 160x120 -vf noise=alls=30:allf=t -movflags faststart");
+    make_clip("big.mp4", 3 * FRAMES,
+              X264 " -g 10 -qp 1 -s 160x120 -vf noise=alls=30:allf=t -movflags faststart");
     run_ok("latchpipe big.mp4 -o big.bin --device cpu");
     const latchpipe_task task = {.input = "big.mp4", .output = "out/big.bin"};
     latchpipe_batch *batch = open_batch(LATCHPIPE_DEVICE_CPU, NONE);
