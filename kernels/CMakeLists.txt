@@ -19,4 +19,5 @@ target_sources(latchpipe PRIVATE
   select.cu
   slot.cu
   texture.cu
+  upload.cu
 )

@@ -95,7 +95,7 @@ static cudaError_t open_device(cuda_backend *self, const lp_recipe *recipe, bool
     LP_TRY(cudaGetDeviceProperties(&properties, self->device.index));
     snprintf(self->name, sizeof self->name, "CUDA (%s)", properties.name);
     LP_TRY(lp_slot_context_init(&self->context, recipe, timing));
-    LP_TRY(lp_texture_check(&self->slots[0].stored, self->context.copy_stream, exact));
+    LP_TRY(lp_texture_check(&self->slots[0].upload.stored, self->context.copy_stream, exact));
     LP_TRY(cudaEventCreate(&self->anchor));
     LP_TRY(cudaEventRecord(self->anchor, self->context.copy_stream));
     LP_TRY(cudaEventSynchronize(self->anchor));

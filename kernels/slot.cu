@@ -1,13 +1,8 @@
 #include "kernels/slot.cuh"
 
-#include "detect/ingest.h"
 #include "kernels/texture.cuh"
 
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
-
-enum { MIN_GIVEN_CAPACITY = 1024, CACHE_LINE = 64, READ_AHEAD = 4096 };
+enum { MIN_GIVEN_CAPACITY = 1024 };
 
 cudaError_t lp_slot_context_init(lp_slot_context *context, const lp_recipe *recipe, bool timing) {
     context->recipe = recipe;
@@ -146,57 +141,6 @@ static cudaError_t update_mask(lp_slot *slot, const lp_recipe *recipe) {
     return cudaSuccess;
 }
 
-/* Stores that pass the cache by need no read first, and the GPU need not fetch them from it. `to` starts a
- * cache line. */
-static void copy_for_gpu(uint8_t *to, const uint8_t *from, size_t size) {
-    size_t done = 0;
-#ifdef __SSE2__
-    for (; done + CACHE_LINE <= size; done += CACHE_LINE) {
-        __builtin_prefetch(from + done + READ_AHEAD, 0, 2);
-        for (size_t i = done; i < done + CACHE_LINE; i += sizeof(__m128i))
-            _mm_stream_si128((__m128i *)(to + i), _mm_loadu_si128((const __m128i *)(from + i)));
-    }
-#endif
-    memcpy(to + done, from + done, size - done);
-}
-
-/* Gives a host image the pinned memory that it needs, and the device memory if it is not plain. */
-static cudaError_t stage(lp_slot *slot, latchpipe_image *image) {
-    size_t row = image->width * lp_pixel_bytes(image);
-    if (!lp_image_is_plain(image))
-        LP_TRY(lp_buffer_reserve(&slot->stored, row * image->height, false));
-    if (image->memory == LATCHPIPE_MEMORY_PINNED)
-        return cudaSuccess;
-    LP_TRY(cudaEventSynchronize(slot->events[LP_COPIED]));
-    size_t pitch = lp_round_up((int)row, CACHE_LINE);
-    LP_TRY(lp_buffer_reserve(&slot->staging, pitch * image->height, true));
-    for (int y = 0; y < image->height; y++)
-        copy_for_gpu(slot->staging.bytes + y * pitch, (const uint8_t *)image->pixels + y * image->stride,
-                     row);
-#ifdef __SSE2__
-    _mm_sfence();
-#endif
-    image->pixels = slot->staging.bytes;
-    image->stride = pitch;
-    return cudaSuccess;
-}
-
-static cudaError_t copy_in(lp_slot *slot, latchpipe_image image, cudaStream_t stream) {
-    lp_plane upright = slot->frame.upright;
-    if (image.memory != LATCHPIPE_MEMORY_CUDA) {
-        size_t row = image.width * lp_pixel_bytes(&image);
-        bool plain = lp_image_is_plain(&image);
-        LP_TRY(cudaMemcpy2DAsync(plain ? upright.pixels : slot->stored.bytes, plain ? upright.pitch : row,
-                                 image.pixels, image.stride, row, image.height, cudaMemcpyHostToDevice,
-                                 stream));
-        if (plain)
-            return cudaSuccess;
-        image.pixels = slot->stored.bytes;
-        image.stride = row;
-    }
-    return lp_launch_ingest(&image, upright, stream);
-}
-
 static cudaError_t launch(lp_slot *slot, const lp_slot_context *context, const latchpipe_image *image) {
     cudaStream_t copy_stream = context->copy_stream;
     cudaEvent_t *events = slot->events;
@@ -205,12 +149,12 @@ static cudaError_t launch(lp_slot *slot, const lp_slot_context *context, const l
         LP_TRY(cudaEventRecord(events[LP_PRODUCED], (cudaStream_t)source.cuda_stream));
         LP_TRY(cudaStreamWaitEvent(copy_stream, events[LP_PRODUCED]));
     } else {
-        LP_TRY(stage(slot, &source));
+        LP_TRY(lp_upload_stage(&slot->upload, &source, events[LP_COPIED]));
     }
     LP_TRY(cudaStreamWaitEvent(copy_stream, events[LP_DONE]));
     if (context->timing)
         LP_TRY(cudaEventRecord(events[LP_COPYING], copy_stream));
-    LP_TRY(copy_in(slot, source, copy_stream));
+    LP_TRY(lp_upload_copy(&slot->upload, source, slot->frame.upright, copy_stream));
     LP_TRY(cudaEventRecord(events[LP_COPIED], copy_stream));
 
     LP_TRY(cudaStreamWaitEvent(slot->stream, events[LP_COPIED]));
@@ -250,8 +194,7 @@ void lp_slot_free(lp_slot *slot) {
     forget_layout(slot);
     lp_buffer_free(&slot->memory);
     lp_buffer_free(&slot->results);
-    lp_buffer_free(&slot->staging);
-    lp_buffer_free(&slot->stored);
+    lp_upload_free(&slot->upload);
     lp_buffer_free(&slot->blocked);
     lp_buffer_free(&slot->blocked_staging);
     for (int i = 0; i < LP_EVENTS && slot->events[i]; i++)

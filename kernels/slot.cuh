@@ -6,6 +6,7 @@
 #define LATCHPIPE_KERNELS_SLOT_CUH
 
 #include "kernels/frame.cuh"
+#include "kernels/upload.cuh"
 
 /* LP_COPYING, LP_STARTED and LP_DETECTED are recorded only for timing. */
 enum { LP_PRODUCED, LP_COPYING, LP_COPIED, LP_STARTED, LP_DETECTED, LP_DONE, LP_EVENTS };
@@ -25,8 +26,7 @@ typedef struct lp_slot {
     cudaGraphExec_t graph;
     lp_device_frame frame;
     lp_buffer memory, results;
-    lp_buffer staging; /* pinned, since a copy from ordinary memory cannot overlap anything */
-    lp_buffer stored;  /* on the device: a host image that is still to be made upright luma */
+    lp_upload upload;
     lp_buffer blocked, blocked_staging; /* each slot has its copy of the mask, which may change in flight */
     int64_t mask_changes;               /* the recipe's, when it was copied */
     int given_capacity;                 /* 0 in a slot that detects */

@@ -1,0 +1,64 @@
+#include "kernels/upload.cuh"
+
+#include "detect/ingest.h"
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+enum { CACHE_LINE = 64, READ_AHEAD = 4096 };
+
+/* Stores that pass the cache by need no read first, and the GPU need not fetch them from it. `to` starts a
+ * cache line. */
+static void copy_for_gpu(uint8_t *to, const uint8_t *from, size_t size) {
+    size_t done = 0;
+#ifdef __SSE2__
+    for (; done + CACHE_LINE <= size; done += CACHE_LINE) {
+        __builtin_prefetch(from + done + READ_AHEAD, 0, 2);
+        for (size_t i = done; i < done + CACHE_LINE; i += sizeof(__m128i))
+            _mm_stream_si128((__m128i *)(to + i), _mm_loadu_si128((const __m128i *)(from + i)));
+    }
+#endif
+    memcpy(to + done, from + done, size - done);
+}
+
+cudaError_t lp_upload_stage(lp_upload *self, latchpipe_image *image, cudaEvent_t last_copy) {
+    size_t row = image->width * lp_pixel_bytes(image);
+    if (!lp_image_is_plain(image))
+        LP_TRY(lp_buffer_reserve(&self->stored, row * image->height, false));
+    if (image->memory == LATCHPIPE_MEMORY_PINNED)
+        return cudaSuccess;
+    LP_TRY(cudaEventSynchronize(last_copy));
+    size_t pitch = lp_round_up((int)row, CACHE_LINE);
+    LP_TRY(lp_buffer_reserve(&self->staging, pitch * image->height, true));
+    for (int y = 0; y < image->height; y++)
+        copy_for_gpu(self->staging.bytes + y * pitch, (const uint8_t *)image->pixels + y * image->stride,
+                     row);
+#ifdef __SSE2__
+    _mm_sfence();
+#endif
+    image->pixels = self->staging.bytes;
+    image->stride = pitch;
+    return cudaSuccess;
+}
+
+cudaError_t lp_upload_copy(const lp_upload *self, latchpipe_image image, lp_plane upright,
+                           cudaStream_t stream) {
+    if (image.memory != LATCHPIPE_MEMORY_CUDA) {
+        size_t row = image.width * lp_pixel_bytes(&image);
+        bool plain = lp_image_is_plain(&image);
+        LP_TRY(cudaMemcpy2DAsync(plain ? upright.pixels : self->stored.bytes, plain ? upright.pitch : row,
+                                 image.pixels, image.stride, row, image.height, cudaMemcpyHostToDevice,
+                                 stream));
+        if (plain)
+            return cudaSuccess;
+        image.pixels = self->stored.bytes;
+        image.stride = row;
+    }
+    return lp_launch_ingest(&image, upright, stream);
+}
+
+void lp_upload_free(lp_upload *self) {
+    lp_buffer_free(&self->staging);
+    lp_buffer_free(&self->stored);
+}

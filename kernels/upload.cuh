@@ -1,0 +1,23 @@
+/* The caller's image, in any kind of memory, on its way to being a slot's upright frame. */
+#ifndef LATCHPIPE_KERNELS_UPLOAD_CUH
+#define LATCHPIPE_KERNELS_UPLOAD_CUH
+
+#include "kernels/frame.cuh"
+
+/* It starts as zeros. */
+typedef struct lp_upload {
+    lp_buffer staging; /* pinned, since a copy from ordinary memory cannot overlap anything */
+    lp_buffer stored;  /* on the device: a host image that is still to be made upright luma */
+} lp_upload;
+
+/* Gives a host image the pinned memory that it needs, and the device memory if it is not plain. The staging
+ * memory is filled once `last_copy`, which read it, has happened. */
+cudaError_t lp_upload_stage(lp_upload *self, latchpipe_image *image, cudaEvent_t last_copy);
+
+/* Queues the copy of an image that is staged, or on the device. */
+cudaError_t lp_upload_copy(const lp_upload *self, latchpipe_image image, lp_plane upright,
+                           cudaStream_t stream);
+
+void lp_upload_free(lp_upload *self);
+
+#endif
