@@ -4,7 +4,7 @@ import os
 import threading
 import weakref
 from collections import deque
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self, Unpack
@@ -89,20 +89,22 @@ class Extractor:
         _apply_mask(handle, self._mask)
         sent: deque[_native.Handle] = deque()
 
-        def receive() -> Features:
-            fields = _native.extractor_receive(handle)
-            sent.popleft()
-            return Features(*fields)
+        def receive(leaving: int) -> Iterator[Features]:
+            while len(sent) > leaving:
+                _pixels = sent.popleft()
+                yield Features(*_native.extractor_receive(handle))
 
         try:
             for image in images:
-                sent.append(view_of(image, order, depth))
-                _native.extractor_send(handle, sent[-1])
-                if len(sent) == ahead:
-                    yield receive()
-            while sent:
-                yield receive()
+                view = view_of(image, order, depth)
+                _native.extractor_send(handle, view)
+                sent.append(view)
+                yield from receive(ahead - 1)
+            yield from receive(0)
             self._spare = None if self._closed else (handle, ahead)
+        except Exception:
+            yield from receive(0)  # the images before a bad one give their features on every device
+            raise
         finally:
             for _ in sent:  # their pixels must outlast the work on them
                 with suppress(Error):

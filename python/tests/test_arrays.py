@@ -199,3 +199,11 @@ def test_what_are_no_descriptors_is_refused():
             latchpipe.match(rows, other)
     with pytest.raises(ValueError, match="256 or 512"):
         latchpipe.match(rows[:, :0], rows[:, :0])
+
+
+@pytest.mark.parametrize("bad", [None, np.zeros((0, 9), np.uint8)])
+def test_map_gives_all_that_came_before_a_bad_image(device, bad):
+    extractor, images, results = latchpipe.Extractor(device=device), [scene(1), scene(2)], []
+    with pytest.raises((TypeError, latchpipe.ArgumentError)):
+        results.extend(extractor.map([*images, bad, scene(3)]))
+    assert results == [extractor.extract(image) for image in images]
