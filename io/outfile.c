@@ -206,7 +206,7 @@ latchpipe_status lp_outfile_write_parts(lp_outfile *file, struct iovec *parts, i
             continue;
         file->broken = written < 0;
         if (file->broken && errno == EINTR)
-            return latchpipe_fail(error, LATCHPIPE_ERROR_STOPPED, "stopped");
+            return lp_stopped(error);
         if (file->broken)
             return lp_cannot_write(file->name, errno, error);
         file->size += written;

@@ -30,7 +30,7 @@ struct lp_video {
 
 static latchpipe_status refuse(const lp_video *video, const char *cause, latchpipe_error *error) {
     if (video->bytes.interrupted)
-        return latchpipe_fail(error, LATCHPIPE_ERROR_STOPPED, "stopped");
+        return lp_stopped(error);
     return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: %s", video->info.name, cause);
 }
 

@@ -61,7 +61,7 @@ static latchpipe_status search_entry(const lp_video_search *search, const char *
 static latchpipe_status search_folder(const lp_video_search *search, const char *path, const visit *outer,
                                       latchpipe_error *error) {
     if (search->should_stop && search->should_stop(search->user))
-        return latchpipe_fail(error, LATCHPIPE_ERROR_STOPPED, "stopped");
+        return lp_stopped(error);
     visit here = {realpath(path, NULL), outer};
     struct dirent **entries = NULL;
     int count = !here.real_path ? -1 : leads_back(&here) ? 0 : scandir(path, &entries, may_matter, NULL);

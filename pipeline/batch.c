@@ -211,8 +211,9 @@ static void consult_caller(run *self) {
         self->last_progress = now;
         settings->on_progress(settings->user, self->over, self->batch->context.frames - self->earlier_frames);
     }
+    latchpipe_error error;
     if (self->over < self->count && settings->should_stop && settings->should_stop(settings->user))
-        end_early(self, LATCHPIPE_ERROR_STOPPED, &(latchpipe_error){.message = "stopped"});
+        end_early(self, lp_stopped(&error), &error);
 }
 
 latchpipe_status latchpipe_batch_run(latchpipe_batch *batch, const latchpipe_task *tasks, int64_t count,

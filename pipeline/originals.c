@@ -96,7 +96,7 @@ static void *visit_images(void *argument) {
         if (!status)
             status = hand_over(self, &(lp_original){place, path, &decoded}, &error);
         if (!status && should_stop(self))
-            status = latchpipe_fail(&error, LATCHPIPE_ERROR_STOPPED, "stopped");
+            status = lp_stopped(&error);
         if (status && atomic_compare_exchange_strong(&self->status, &(int){LATCHPIPE_OK}, status) &&
             self->error)
             *self->error = error;

@@ -53,8 +53,7 @@ lp_runs *lp_runs_open(lp_schedule *schedule, const lp_runs_plan *plan) {
 
 void lp_runs_fail_locked(lp_runs *runs, latchpipe_status status, const latchpipe_error *error) {
     if (!runs->failure)
-        runs->failure =
-            error ? lp_pass_on(status, error, &runs->error) : latchpipe_fail(&runs->error, status, "stopped");
+        runs->failure = error ? lp_pass_on(status, error, &runs->error) : lp_stopped(&runs->error);
     pthread_cond_broadcast(&runs->for_demuxer);
     pthread_cond_broadcast(&runs->schedule->for_work);
     pthread_cond_broadcast(&runs->schedule->for_room);

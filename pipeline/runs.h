@@ -43,7 +43,8 @@ typedef struct lp_result {
 /* NULL if memory is short. */
 lp_runs *lp_runs_open(lp_schedule *schedule, const lp_runs_plan *plan);
 
-/* Ends the job: every waiting call returns. The reader receives the first failure. */
+/* Ends the job: every waiting call returns. The reader receives the first failure. `error` may be NULL for a
+ * stop. */
 void lp_runs_fail(lp_runs *runs, latchpipe_status status, const latchpipe_error *error);
 
 bool lp_runs_failed(lp_runs *runs);

@@ -8,6 +8,8 @@
  * have a decoder to themselves, so a slow one holds up no other, and few results wait for their turn. */
 #include "pipeline/runs_state.h"
 
+#include "io/errors.h"
+
 #include <limits.h>
 
 enum {
@@ -288,7 +290,7 @@ void lp_schedule_fail(lp_schedule *schedule, latchpipe_status status, const latc
     pthread_mutex_lock(&schedule->lock);
     if (!schedule->failure)
         schedule->failure =
-            latchpipe_fail(&schedule->error, status, "%s", error ? error->message : "stopped");
+            error ? lp_pass_on(status, error, &schedule->error) : lp_stopped(&schedule->error);
     lp_runs *runs = NULL;
     TAILQ_FOREACH(runs, &schedule->queues, link) {
         lp_runs_fail_locked(runs, status, &schedule->error);
