@@ -81,6 +81,7 @@ class Formats(ScratchTest):
 
     def test_the_commands_in_the_readme(self):
         run("ffmpeg -v error -i $SAMPLE -vf scale=160:90 -frames:v 32 video.mp4")
+        run("mkdir videos && cp video.mp4 videos")
         for block in code_blocks("README.md"):
             if block.code.startswith("latchpipe "):
                 run(block.code)
