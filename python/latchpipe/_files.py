@@ -1,5 +1,6 @@
 """Feature files and match files as sequences, and writing feature files."""
 
+import math
 import operator
 import os
 from bisect import bisect_left
@@ -194,11 +195,11 @@ def write(path: AnyPath, frames: Iterable[Features], header: Header, *, force: b
     """
     texts = [text for item in header.properties.items() for text in item]
     fields = (header.bits, header.arrangement, *header.time_base.as_integer_ratio(), texts)
-    _native.file_write(os.fsencode(path), force, fields, _records_of(frames, header.bits))
+    _native.file_write(os.fsencode(path), force, fields, _records_of(frames, header))
 
 
-def _records_of(frames: Iterable[Features], bits: int) -> Iterator[tuple[Any, ...]]:
-    index = 0
+def _records_of(frames: Iterable[Features], header: Header) -> Iterator[tuple[Any, ...]]:
+    index, bits, unit = 0, header.bits, float(header.time_base)
     for item in frames:
         keypoints, descriptors = as_keypoints(item.keypoints), as_descriptors(item)
         if descriptors.shape != (len(keypoints), bits // 8):
@@ -206,6 +207,11 @@ def _records_of(frames: Iterable[Features], bits: int) -> Iterator[tuple[Any, ..
             raise ArgumentError(f"{wanted}, not an array of shape {descriptors.shape}")
         common = item.width, item.height, keypoints, descriptors
         frame = item if isinstance(item, Frame) else Frame(*common, index=index, timestamp=index)
+        if frame.time and not math.isclose(frame.time, frame.timestamp * unit):
+            raise ArgumentError(
+                f"frame {frame.index} is at {frame.time} s, but this header puts its timestamp at "
+                f"{frame.timestamp * unit} s; pass the header that came with the frames"
+            )
         name = None if frame.name is None else os.fsencode(frame.name)
         if name and 0 in name:
             raise ArgumentError(f"the name {frame.name!r} has a null character")

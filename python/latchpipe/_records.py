@@ -57,7 +57,7 @@ class Frame(Features):
 
     index: int = 0  # its number in the source
     timestamp: int = 0  # in units of the header's time base
-    time: float = 0.0  # the same in seconds; writing ignores it
+    time: float = 0.0  # the same in seconds; if it is set, writing checks it
     name: str | None = None  # an image's file name
     damaged: bool = False
     pixel_aspect: float = 1.0

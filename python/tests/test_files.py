@@ -180,3 +180,9 @@ def test_a_failed_write_loses_nothing(feature_path):
         with pytest.raises(latchpipe.ArgumentError):
             latchpipe.write("a.bin", frames, file.header)
         assert Path("a.bin").read_bytes() == feature_path.read_bytes()
+
+
+def test_a_header_that_would_change_the_times_is_refused(feature_path):
+    with pytest.raises(latchpipe.ArgumentError, match="pass the header that came with the frames"):
+        latchpipe.write("a.bin", latchpipe.open(feature_path), latchpipe.Extractor(device="cpu").header)
+    assert not Path("a.bin").exists()
