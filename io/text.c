@@ -2,9 +2,10 @@
 
 #include "io/errors.h"
 
-#include <iconv.h>
 #include <libavutil/avstring.h>
 #include <libavutil/bprint.h>
+#include <libavutil/common.h>
+#include <libavutil/intreadwrite.h>
 #include <libavutil/mem.h>
 
 enum { CHUNK_BYTES = 1 << 14 };
@@ -24,17 +25,24 @@ static latchpipe_status read_bytes(const char *path, size_t limit, AVBPrint *byt
     return status == LATCHPIPE_OK && !av_bprint_is_complete(bytes) ? lp_out_of_memory(error) : status;
 }
 
-/* `text` has room for twice the size. Returns its length, or SIZE_MAX if the bytes are not UTF-16. */
-static size_t convert_utf16(char *bytes, size_t size, char *text) {
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if ((intptr_t)converter == -1)
-        return SIZE_MAX;
+/* In the order of the mark that the bytes begin with. Past their end it is 0, which no text may hold. */
+static unsigned next_unit(const uint8_t *bytes, size_t size, size_t *at) {
+    const uint8_t *unit = bytes + *at;
+    *at += 2;
+    return *at > size ? 0 : bytes[0] == UINT8_MAX ? AV_RL16(unit) : AV_RB16(unit);
+}
+
+/* Not by iconv: a prefix that holds FFmpeg often holds another iconv.h too, as conda's does.
+ * `text` is zeros, twice the size. Returns its length, or SIZE_MAX if the bytes are not UTF-16. */
+static size_t convert_utf16(const uint8_t *bytes, size_t size, char *text) {
     char *end = text;
-    size_t room = 2 * size;
-    bool converted = iconv(converter, &bytes, &size, &end, &room) != (size_t)-1;
-    iconv_close(converter);
-    *end = 0;
-    return converted ? (size_t)(end - text) : SIZE_MAX;
+    for (size_t at = 0; at < size;) {
+        uint32_t code;
+        uint8_t byte;
+        GET_UTF16(code, next_unit(bytes, size, &at), return SIZE_MAX;)
+        PUT_UTF8(code, byte, *end++ = (char)byte;)
+    }
+    return (size_t)(end - text);
 }
 
 static latchpipe_status decode(const AVBPrint *bytes, const char *path, char **text, latchpipe_error *error) {
@@ -42,7 +50,7 @@ static latchpipe_status decode(const AVBPrint *bytes, const char *path, char **t
     *text = utf16 ? av_mallocz(2 * (size_t)bytes->len + 1) : av_strdup(bytes->str);
     if (!*text)
         return lp_out_of_memory(error);
-    size_t length = utf16 ? convert_utf16(bytes->str, bytes->len, *text) : bytes->len;
+    size_t length = utf16 ? convert_utf16((const uint8_t *)bytes->str, bytes->len, *text) : bytes->len;
     if (strlen(*text) != length)
         return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
                               "%s: is not lines of text in UTF-8, or in UTF-16 with a byte order mark", path);

@@ -84,8 +84,13 @@ static void every_spelling_of_a_list_gives_the_same_tasks(void **state) {
         run_ok("%s > list", commands[i]);
         assert_string_equal(list(.list_path = "list"), "out/#1.mp4.bin out/my é, 2.mp4.bin out/v/3.mp4.bin ");
     }
-    run_ok("find v -print0 > list");
-    assert_contains(list(.list_path = "list"), "list: is not lines of text");
+    run_ok("touch 🎥.mp4 && printf 🎥.mp4 | iconv -f UTF-8 -t UTF-16 > wide");
+    assert_string_equal(list(.list_path = "wide"), "out/🎥.mp4.bin ");
+    static const char *const broken[] = {"find v -print0", "head -c 4 wide", "head -c -1 wide"};
+    for (int i = 0; i < COUNT(broken); i++) {
+        run_ok("%s > list", broken[i]);
+        assert_contains(list(.list_path = "list"), "list: is not lines of text");
+    }
 }
 
 static void shards_cover_the_dataset_and_stay_as_it_grows(void **state) {
