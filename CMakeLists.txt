@@ -82,7 +82,7 @@ target_link_libraries(latchpipe_shared PRIVATE latchpipe)
 target_link_options(latchpipe_shared PRIVATE LINKER:--version-script=${version_script})
 
 # latchpipe_vector_sources(SOURCES...) compiles sources once for each instruction set; see detect/simd.h.
-# pipeline/cpu_stages.c checks the processor for the same features.
+# pipeline/extractor/cpu_dispatch.c checks the processor for the same features.
 set(instruction_sets baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(APPEND instruction_sets avx2 avx512)
@@ -102,6 +102,7 @@ function(latchpipe_vector_sources)
   endforeach()
 endfunction()
 
+add_subdirectory(common)
 add_subdirectory(describe)
 add_subdirectory(detect)
 add_subdirectory(io)

@@ -4,7 +4,7 @@
  *
  * The whole time includes opening the input and the GPU. The steady rate is that of the last three quarters
  * of the frames, by when every decoder has started. THREADS of 0 means all cores. */
-#include "pipeline/visit.h"
+#include "pipeline/decode/for_each_frame.h"
 
 #include <libavutil/time.h>
 #include <stdatomic.h>
@@ -16,7 +16,7 @@ typedef struct tally {
     int64_t marks[MARKS]; /* the time of every MARK_STEP-th frame */
 } tally;
 
-static latchpipe_status count_frame(void *user, lp_picture *picture, latchpipe_error *error) {
+static latchpipe_status count_frame(void *user, lp_pending_picture *picture, latchpipe_error *error) {
     (void)picture;
     (void)error;
     tally *count = user;
@@ -41,7 +41,8 @@ int main(int argc, char **argv) {
     static tally count;
     latchpipe_error error;
     int64_t begin = av_gettime_relative();
-    if (lp_visit_frames(&(lp_visit){.settings = &settings, .visit = count_frame, .user = &count}, &error)) {
+    if (lp_for_each_frame(&(lp_frame_visitor){.settings = &settings, .visit = count_frame, .user = &count},
+                          &error)) {
         fprintf(stderr, "bench_decode: %s\n", error.message);
         return EXIT_FAILURE;
     }

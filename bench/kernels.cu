@@ -18,21 +18,21 @@ static void check(cudaError_t result) {
 }
 
 /* Fills `microseconds` with each stage's median. */
-static void time_stages(const lp_slot *slot, const lp_recipe *recipe, lp_stage *const *stages, int count,
+static void time_stages(const lp_slot *slot, const lp_config *config, lp_graph_step *const *stages, int count,
                         double *microseconds) {
     cudaEvent_t events[MAX_STAGES + 1];
-    lp_chain chain = lp_chain_begin();
+    lp_graph graph = lp_graph_begin();
     for (int i = 0; i <= count; i++) {
         check(cudaEventCreate(&events[i]));
-        lp_chain_event(&chain, events[i]);
+        lp_graph_event(&graph, events[i]);
         if (i < count)
-            stages[i](&chain, &slot->frame, recipe);
+            stages[i](&graph, &slot->frame, config);
     }
-    cudaGraphExec_t graph;
-    check(lp_chain_end(&chain, &graph));
+    cudaGraphExec_t executable;
+    check(lp_graph_end(&graph, &executable));
     double times[MAX_STAGES][RUNS];
     for (int run = 0; run < RUNS; run++) {
-        check(cudaGraphLaunch(graph, slot->stream));
+        check(cudaGraphLaunch(executable, slot->stream));
         check(cudaStreamSynchronize(slot->stream));
         for (int i = 0; i < count; i++) {
             float milliseconds;
@@ -44,32 +44,32 @@ static void time_stages(const lp_slot *slot, const lp_recipe *recipe, lp_stage *
         microseconds[i] = median(times[i], RUNS);
     for (int i = 0; i <= count; i++)
         check(cudaEventDestroy(events[i]));
-    check(cudaGraphExecDestroy(graph));
+    check(cudaGraphExecDestroy(executable));
 }
 
-static void run(const lp_pictures *footage, lp_recipe *recipe, int width, int height, int keypoints) {
-    recipe->max_keypoints = keypoints;
+static void run(const lp_pictures *footage, lp_config *config, int width, int height, int keypoints) {
+    config->max_keypoints = keypoints;
     lp_slot_context context = {};
     lp_slot slot = {};
     lp_layout layout;
     lp_layout_init(&layout, width, height, 0);
     workload work =
         make_workload(footage, FOOTAGE, width, height, LATCHPIPE_FORMAT_GREY, LATCHPIPE_MEMORY_CUDA);
-    check(lp_slot_context_init(&context, recipe, false));
+    check(lp_slot_context_init(&context, config, false));
     check(lp_slot_send(&slot, &context, &work.frames[0], &layout));
 
-    lp_stage *const stages[MAX_STAGES] = {lp_chain_pyramid, lp_chain_response, lp_chain_select, lp_chain_pose,
-                                          lp_chain_describe};
+    lp_graph_step *const stages[MAX_STAGES] = {lp_graph_pyramid, lp_graph_response, lp_graph_select,
+                                               lp_graph_shape, lp_graph_describe};
     double times[MAX_STAGES], alone;
-    time_stages(&slot, recipe, stages, MAX_STAGES, times);
+    time_stages(&slot, config, stages, MAX_STAGES, times);
     int count = *slot.frame.results.count;
 
     lp_buffer results = {};
     check(lp_buffer_reserve(&results, slot.results.size, false));
     slot.frame.results.keypoints = (latchpipe_keypoint *)results.bytes;
     slot.frame.results.descriptors = (uint8_t *)(slot.frame.results.keypoints + count);
-    time_stages(&slot, recipe, &stages[MAX_STAGES - 1], 1, &alone);
-    printf("%dx%d, %d keypoints: pyramid %.1f, response %.1f, select %.1f, pose %.1f, describe %.1f us; "
+    time_stages(&slot, config, &stages[MAX_STAGES - 1], 1, &alone);
+    printf("%dx%d, %d keypoints: pyramid %.1f, response %.1f, select %.1f, shape %.1f, describe %.1f us; "
            "describing alone %.2f ns each\n",
            width, height, count, times[0], times[1], times[2], times[3], times[4], alone * 1e3 / count);
     lp_buffer_free(&results);
@@ -83,16 +83,16 @@ int main(int argc, char **argv) {
         fputs("usage: bench_kernels INPUT\n", stderr);
         return 2;
     }
-    static lp_recipe recipe;
+    static lp_config config;
     lp_arrangement arrangement;
     latchpipe_error error;
     insist(lp_arrangement_parse(lp_builtin_arrangement, &arrangement, &error), &error);
-    lp_model_init(&recipe.model, &arrangement);
-    recipe.bits = LP_MAX_BITS;
+    lp_model_init(&config.model, &arrangement);
+    config.bits = LP_MAX_BITS;
     check(cudaSetDevice(0));
     lp_pictures footage = read_footage(argv[1]);
-    run(&footage, &recipe, 1920, 1080, 2000);
-    run(&footage, &recipe, 7680, 4320, 200000);
+    run(&footage, &config, 1920, 1080, 2000);
+    run(&footage, &config, 7680, 4320, 200000);
     lp_pictures_free(&footage);
     return EXIT_SUCCESS;
 }

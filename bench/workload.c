@@ -1,6 +1,6 @@
 #include "bench/workload.h"
 
-#include "private/pixels.h"
+#include "common/pixels.h"
 
 #include <libavutil/lfg.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "cli/fields.h"
 
 #include "cli/cli.h"
-#include "private/json.h"
+#include "common/json.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -20,7 +20,7 @@ typedef struct line {
 /* An arrangement as the numbers that its text has. */
 typedef struct numbers {
     int version;
-    lp_pose_coefficients pose;
+    lp_shape_coefficients shape;
     int triplets[LP_MAX_BITS][TRIPLET_NUMBERS];
 } numbers;
 
@@ -30,14 +30,14 @@ static line line_at(numbers *all, int index) {
     case 0:
         return (line){LP_ARRANGEMENT_SIGNATURE, 1, VERSION, {VERSION}, &all->version};
     case 1:
-        return (line){"scale-bias", 1, -LIMIT, {LIMIT, LIMIT}, &all->pose.scale_bias};
+        return (line){"scale-bias", 1, -LIMIT, {LIMIT, LIMIT}, &all->shape.scale_bias};
     case 2:
-        return (line){"scale", LP_TERMS, -LIMIT, {LIMIT, LIMIT}, all->pose.scale};
+        return (line){"scale", LP_TERMS, -LIMIT, {LIMIT, LIMIT}, all->shape.scale};
     case 3:
-        return (line){"stretch", LP_TERMS, -LIMIT, {LIMIT, LIMIT}, all->pose.stretch};
+        return (line){"stretch", LP_TERMS, -LIMIT, {LIMIT, LIMIT}, all->shape.stretch};
     default:
         if (index < FIRST_TRIPLET_LINE)
-            return (line){"harmonic", LP_TERMS, -LIMIT, {LIMIT, LIMIT}, all->pose.harmonics[index - 4]};
+            return (line){"harmonic", LP_TERMS, -LIMIT, {LIMIT, LIMIT}, all->shape.harmonics[index - 4]};
         return (line){"triplet",
                       TRIPLET_NUMBERS,
                       0,
@@ -119,7 +119,7 @@ latchpipe_status lp_arrangement_parse(const char *text, lp_arrangement *arrangem
     if (*in.next)
         return unexpected(&in, "the end of the text", error);
 
-    arrangement->pose = all.pose;
+    arrangement->shape = all.shape;
     for (int bit = 0; bit < LP_MAX_BITS; bit++)
         for (int i = 0; i < 3; i++)
             arrangement->triplets[bit].patches[i] =
@@ -128,7 +128,7 @@ latchpipe_status lp_arrangement_parse(const char *text, lp_arrangement *arrangem
 }
 
 void lp_arrangement_print(const lp_arrangement *arrangement, char *text) {
-    numbers all = {.version = VERSION, .pose = arrangement->pose};
+    numbers all = {.version = VERSION, .shape = arrangement->shape};
     for (int bit = 0; bit < LP_MAX_BITS; bit++) {
         for (int i = 0; i < 3; i++) {
             all.triplets[bit][2 * i] = arrangement->triplets[bit].patches[i] % LP_WINDOW_SIDE;

@@ -4,14 +4,14 @@
 #define LATCHPIPE_DESCRIBE_ARRANGEMENT_H
 
 #include "describe/window.h"
-#include "detect/pose_model.h"
+#include "detect/shape_model.h"
 
 #define LP_ARRANGEMENT_SIGNATURE "latchpipe-arrangement"
 
 enum { LP_MAX_COEFFICIENT = 1000000, LP_ARRANGEMENT_TEXT_SIZE = 32768 };
 
 typedef struct lp_arrangement {
-    lp_pose_coefficients pose;
+    lp_shape_coefficients shape;
     lp_triplet triplets[LP_MAX_BITS];
 } lp_arrangement;
 

@@ -3,7 +3,7 @@
 #ifndef LATCHPIPE_DESCRIBE_BACKEND_H
 #define LATCHPIPE_DESCRIBE_BACKEND_H
 
-#include "describe/recipe.h"
+#include "describe/config.h"
 
 #include <time.h>
 
@@ -26,8 +26,8 @@ struct lp_backend {
     void (*close)(lp_backend *backend);
 };
 
-/* `recipe` outlasts the back end. Of `settings`, only those that decide where and how fast are read. */
-typedef latchpipe_status lp_backend_opener(const lp_recipe *recipe, const latchpipe_settings *settings,
+/* `config` outlasts the back end. Of `settings`, only those that decide where and how fast are read. */
+typedef latchpipe_status lp_backend_opener(const lp_config *config, const latchpipe_settings *settings,
                                            lp_backend **backend, latchpipe_error *error);
 
 /* The clock of latchpipe_span. */

@@ -5,6 +5,6 @@
 #include "describe/window.h"
 #include "detect/simd.h"
 
-lp_compare_stage LP_ISA(lp_compare);
+lp_compare_function LP_ISA(lp_compare);
 
 #endif

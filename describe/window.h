@@ -1,6 +1,6 @@
 /* The window that a descriptor is made from, and the triplets of patches in it that give the bits.
  *
- * A window is 32x32 samples on the keypoint's grid (detect/pose.h). Bit i is set if the anchor patch of
+ * A window is 32x32 samples on the keypoint's grid (detect/shape.h). Bit i is set if the anchor patch of
  * triplet i is nearer to its first companion than to its second, by the sum of squared differences. It is bit
  * i % 8 of byte i / 8. */
 #ifndef LATCHPIPE_DESCRIBE_WINDOW_H
@@ -39,6 +39,6 @@ LP_SHARED lp_pair lp_window_point(int sample) {
 
 /* The CPU's stage. `windows` has one for each lane, as sampling leaves them, and is used up. `count` is a
  * multiple of LP_WORD_BITS, and each lane gets a row of that many bits. */
-typedef void lp_compare_stage(int32_t *windows, const lp_triplet *triplets, int count, uint8_t *rows);
+typedef void lp_compare_function(int32_t *windows, const lp_triplet *triplets, int count, uint8_t *rows);
 
 #endif

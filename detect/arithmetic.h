@@ -6,7 +6,7 @@
 #ifndef LATCHPIPE_DETECT_ARITHMETIC_H
 #define LATCHPIPE_DETECT_ARITHMETIC_H
 
-#include "private/shared.h"
+#include "common/host_device.h"
 
 #include <math.h>
 #include <stdbool.h>

@@ -2,8 +2,8 @@
 #ifndef LATCHPIPE_DETECT_INGEST_H
 #define LATCHPIPE_DETECT_INGEST_H
 
+#include "common/pixels.h"
 #include "detect/layout.h"
-#include "private/pixels.h"
 
 /* How samples become luma. */
 typedef struct lp_tone {

@@ -1,6 +1,6 @@
 /* Vectors for the CPU's loops. A file that includes this is compiled once for each instruction set, and
  * LP_ISA gives its functions a name for each: see latchpipe_vector_sources in CMake, and
- * pipeline/cpu_stages.h.
+ * pipeline/extractor/cpu_dispatch.h.
  *
  * Loops are plain C or vector extensions. The few operations here are those that compilers do not find. */
 #ifndef LATCHPIPE_DETECT_SIMD_H

@@ -1,19 +1,19 @@
 if(NOT LATCHPIPE_CUDA)
-  target_sources(latchpipe PRIVATE absent.c)
+  target_sources(latchpipe PRIVATE no_cuda.c)
   return()
 endif()
 
 target_sources(latchpipe PRIVATE
   backend.cu
-  chain.cu
+  graph.cu
   describe.cu
   device.cu
   gpus.cu
   ingest.cu
-  match.cu
+  hamming.cu
   matcher.cu
   pinned.cu
-  pose.cu
+  shape.cu
   pyramid.cu
   response.cu
   select.cu

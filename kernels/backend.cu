@@ -90,11 +90,11 @@ static void close_backend(lp_backend *backend) {
     free(self);
 }
 
-static cudaError_t open_device(cuda_backend *self, const lp_recipe *recipe, bool timing, bool *exact) {
+static cudaError_t open_device(cuda_backend *self, const lp_config *config, bool timing, bool *exact) {
     cudaDeviceProp properties;
     LP_TRY(cudaGetDeviceProperties(&properties, self->device.index));
     snprintf(self->name, sizeof self->name, "CUDA (%s)", properties.name);
-    LP_TRY(lp_slot_context_init(&self->context, recipe, timing));
+    LP_TRY(lp_slot_context_init(&self->context, config, timing));
     LP_TRY(lp_texture_check(&self->slots[0].upload.stored, self->context.copy_stream, exact));
     LP_TRY(cudaEventCreate(&self->anchor));
     LP_TRY(cudaEventRecord(self->anchor, self->context.copy_stream));
@@ -103,7 +103,7 @@ static cudaError_t open_device(cuda_backend *self, const lp_recipe *recipe, bool
     return cudaSuccess;
 }
 
-latchpipe_status lp_cuda_backend_open(const lp_recipe *recipe, const latchpipe_settings *settings,
+latchpipe_status lp_cuda_backend_open(const lp_config *config, const latchpipe_settings *settings,
                                       lp_backend **backend, latchpipe_error *error) {
     cuda_backend *self = (cuda_backend *)calloc(1, sizeof *self);
     if (!self)
@@ -112,7 +112,7 @@ latchpipe_status lp_cuda_backend_open(const lp_recipe *recipe, const latchpipe_s
     self->device.index = settings->device_index;
     bool exact = false;
     latchpipe_status status = lp_on_device(
-        &self->device, error, [&] { return open_device(self, recipe, settings->timing, &exact); });
+        &self->device, error, [&] { return open_device(self, config, settings->timing, &exact); });
     if (status == LATCHPIPE_OK && !exact)
         status =
             latchpipe_fail(error, LATCHPIPE_ERROR_DEVICE,

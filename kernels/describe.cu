@@ -118,18 +118,18 @@ static __global__ void __launch_bounds__(THREADS, 2)
     }
 }
 
-void lp_chain_describe(lp_chain *chain, const lp_device_frame *frame, const lp_recipe *recipe) {
+void lp_graph_describe(lp_graph *graph, const lp_device_frame *frame, const lp_config *config) {
     patch_offsets offsets;
     for (int bit = 0; bit < LP_MAX_BITS; bit++) {
         for (int i = 0; i < 3; i++) {
-            int patch = recipe->model.triplets[bit].patches[i];
+            int patch = config->model.triplets[bit].patches[i];
             offsets.of[bit][i] =
                 (patch / LP_WINDOW_SIDE * ROW_STEP + patch % LP_WINDOW_SIDE * COLUMN_STEP) * 4;
         }
     }
-    int words = recipe->bits / LP_WORD_BITS;
+    int words = config->bits / LP_WORD_BITS;
     const void *arguments[] = {frame, &offsets, &words};
-    lp_chain_kernel(chain, (const void *)describe_kernel,
+    lp_graph_kernel(graph, (const void *)describe_kernel,
                     lp_min(lp_divide_up(frame->capacity, LP_WARP), MAX_BLOCKS), THREADS, SHARED_BYTES,
                     arguments);
 }

@@ -1,10 +1,10 @@
 /* One frame's memory as kernels see it, and the stages that work on it.
  *
- * A stage adds its kernels to a chain, which becomes a CUDA graph. Counts stay on the device throughout. */
+ * A stage adds its kernels to a graph, which becomes a CUDA graph. Counts stay on the device throughout. */
 #ifndef LATCHPIPE_KERNELS_FRAME_CUH
 #define LATCHPIPE_KERNELS_FRAME_CUH
 
-#include "describe/recipe.h"
+#include "describe/config.h"
 #include "kernels/device.cuh"
 
 /* Zero between frames, but for `starts`. */
@@ -39,22 +39,22 @@ typedef struct lp_device_frame {
     int capacity; /* of keypoints */
 } lp_device_frame;
 
-/* The first error sticks, so that a chain is built without a check at each link. */
-typedef struct lp_chain {
-    cudaGraph_t graph;
+/* The first error sticks, so that a graph is built without a check at each link. */
+typedef struct lp_graph {
+    cudaGraph_t handle;
     cudaGraphNode_t last;
     cudaError_t error;
-} lp_chain;
+} lp_graph;
 
-lp_chain lp_chain_begin(void);
-void lp_chain_kernel(lp_chain *chain, const void *kernel, dim3 blocks, int threads, int shared_bytes,
+lp_graph lp_graph_begin(void);
+void lp_graph_kernel(lp_graph *graph, const void *kernel, dim3 blocks, int threads, int shared_bytes,
                      const void **arguments);
-void lp_chain_event(lp_chain *chain, cudaEvent_t event);
-cudaError_t lp_chain_end(lp_chain *chain, cudaGraphExec_t *graph);
+void lp_graph_event(lp_graph *graph, cudaEvent_t event);
+cudaError_t lp_graph_end(lp_graph *graph, cudaGraphExec_t *executable);
 
-typedef void lp_stage(lp_chain *chain, const lp_device_frame *frame, const lp_recipe *recipe);
-lp_stage lp_chain_shrink, lp_chain_pyramid, lp_chain_response, lp_chain_select, lp_chain_pose, lp_chain_given,
-    lp_chain_describe;
+typedef void lp_graph_step(lp_graph *graph, const lp_device_frame *frame, const lp_config *config);
+lp_graph_step lp_graph_shrink, lp_graph_pyramid, lp_graph_response, lp_graph_select, lp_graph_shape,
+    lp_graph_given, lp_graph_describe;
 
 /* Turns an image that is in device memory into the upright frame. Its place differs from frame to frame, so
  * this is not part of the graph. */

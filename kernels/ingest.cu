@@ -55,10 +55,10 @@ static __global__ void shrink_kernel(lp_plane from, lp_plane to) {
     to.pixels[y * to.pitch + x] = lp_area_mean(sum, from.width, from.height);
 }
 
-void lp_chain_shrink(lp_chain *chain, const lp_device_frame *frame, const lp_recipe *) {
+void lp_graph_shrink(lp_graph *graph, const lp_device_frame *frame, const lp_config *) {
     const lp_plane *to = &frame->maps.image;
     const void *arguments[] = {&frame->upright, to};
     if (lp_layout_shrinks(&frame->maps.layout))
-        lp_chain_kernel(chain, (const void *)shrink_kernel,
+        lp_graph_kernel(graph, (const void *)shrink_kernel,
                         dim3(lp_divide_up(to->width, THREADS), to->height), THREADS, 0, arguments);
 }

@@ -2,7 +2,7 @@
  * is on one stream, so a copy never overtakes the kernels that read what it replaces. */
 #include "kernels/matcher.h"
 
-#include "kernels/match.cuh"
+#include "kernels/hamming.cuh"
 
 #include <stdlib.h>
 #include <string.h>

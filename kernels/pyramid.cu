@@ -55,14 +55,14 @@ static __global__ void __launch_bounds__(TAIL_THREADS)
     }
 }
 
-void lp_chain_pyramid(lp_chain *chain, const lp_device_frame *frame, const lp_recipe *) {
+void lp_graph_pyramid(lp_graph *graph, const lp_device_frame *frame, const lp_config *) {
     const lp_layout *layout = &frame->maps.layout;
     for (int first = 1, end; first < layout->levels; first = end) {
         int items = items_of(&layout->level[first]);
         bool tail = items <= TAIL_ITEMS;
         end = tail ? layout->levels : first + 1;
         const void *arguments[] = {layout, &frame->pyramid, &first, &end};
-        lp_chain_kernel(chain, (const void *)halve_kernel, tail ? 1 : lp_divide_up(items, THREADS),
+        lp_graph_kernel(graph, (const void *)halve_kernel, tail ? 1 : lp_divide_up(items, THREADS),
                         tail ? TAIL_THREADS : THREADS, 0, arguments);
     }
 }

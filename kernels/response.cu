@@ -166,7 +166,7 @@ static __global__ void __launch_bounds__(WARPS *LP_WARP)
         add_peaks(&frame, octave, x, top, found);
 }
 
-void lp_chain_response(lp_chain *chain, const lp_device_frame *frame, const lp_recipe *) {
+void lp_graph_response(lp_graph *graph, const lp_device_frame *frame, const lp_config *) {
     static_assert(TILE_HEIGHT % 3 == 0 && TILE_HEIGHT <= 32, "rows go in threes, with a bit for each");
     const lp_layout *layout = &frame->maps.layout;
     tiling tiles = {};
@@ -178,6 +178,6 @@ void lp_chain_response(lp_chain *chain, const lp_device_frame *frame, const lp_r
     }
     const void *arguments[] = {frame, &tiles};
     if (count > 0)
-        lp_chain_kernel(chain, (const void *)response_kernel, lp_divide_up(count, WARPS), WARPS * LP_WARP, 0,
+        lp_graph_kernel(graph, (const void *)response_kernel, lp_divide_up(count, WARPS), WARPS * LP_WARP, 0,
                         arguments);
 }

@@ -126,9 +126,9 @@ static __global__ void __launch_bounds__(PICK_THREADS)
     tallies->counts[cell].value = 0;
 }
 
-void lp_chain_select(lp_chain *chain, const lp_device_frame *frame, const lp_recipe *) {
+void lp_graph_select(lp_graph *graph, const lp_device_frame *frame, const lp_config *) {
     const void *arguments[] = {frame};
     if (frame->maps.layout.octaves > 0)
-        lp_chain_kernel(chain, (const void *)rank_kernel, LP_CELLS, RANK_THREADS, 0, arguments);
-    lp_chain_kernel(chain, (const void *)pick_kernel, 1, PICK_THREADS, 0, arguments);
+        lp_graph_kernel(graph, (const void *)rank_kernel, LP_CELLS, RANK_THREADS, 0, arguments);
+    lp_graph_kernel(graph, (const void *)pick_kernel, 1, PICK_THREADS, 0, arguments);
 }

@@ -4,12 +4,12 @@
 
 enum { MIN_GIVEN_CAPACITY = 1024 };
 
-cudaError_t lp_slot_context_init(lp_slot_context *context, const lp_recipe *recipe, bool timing) {
-    context->recipe = recipe;
+cudaError_t lp_slot_context_init(lp_slot_context *context, const lp_config *config, bool timing) {
+    context->config = config;
     context->timing = timing;
     LP_TRY(cudaStreamCreateWithFlags(&context->copy_stream, cudaStreamNonBlocking));
-    LP_TRY(lp_buffer_reserve(&context->model, sizeof recipe->model, false));
-    return cudaMemcpyAsync(context->model.bytes, &recipe->model, sizeof recipe->model, cudaMemcpyHostToDevice,
+    LP_TRY(lp_buffer_reserve(&context->model, sizeof config->model, false));
+    return cudaMemcpyAsync(context->model.bytes, &config->model, sizeof config->model, cudaMemcpyHostToDevice,
                            context->copy_stream);
 }
 
@@ -71,22 +71,22 @@ static void forget_layout(lp_slot *slot) {
 }
 
 static cudaError_t build_graph(lp_slot *slot, const lp_slot_context *context) {
-    lp_stage *const detection[] = {lp_chain_shrink, lp_chain_pyramid, lp_chain_response,
-                                   lp_chain_select, lp_chain_pose,    NULL};
-    lp_stage *const given[] = {lp_chain_shrink, lp_chain_pyramid, lp_chain_given, NULL};
-    lp_chain chain = lp_chain_begin();
+    lp_graph_step *const detection[] = {lp_graph_shrink, lp_graph_pyramid, lp_graph_response,
+                                        lp_graph_select, lp_graph_shape,   NULL};
+    lp_graph_step *const given[] = {lp_graph_shrink, lp_graph_pyramid, lp_graph_given, NULL};
+    lp_graph graph = lp_graph_begin();
     if (context->timing)
-        lp_chain_event(&chain, slot->events[LP_STARTED]);
-    for (lp_stage *const *stage = slot->given_capacity ? given : detection; *stage; stage++)
-        (*stage)(&chain, &slot->frame, context->recipe);
+        lp_graph_event(&graph, slot->events[LP_STARTED]);
+    for (lp_graph_step *const *stage = slot->given_capacity ? given : detection; *stage; stage++)
+        (*stage)(&graph, &slot->frame, context->config);
     if (context->timing)
-        lp_chain_event(&chain, slot->events[LP_DETECTED]);
-    lp_chain_describe(&chain, &slot->frame, context->recipe);
-    return lp_chain_end(&chain, &slot->graph);
+        lp_graph_event(&graph, slot->events[LP_DETECTED]);
+    lp_graph_describe(&graph, &slot->frame, context->config);
+    return lp_graph_end(&graph, &slot->graph);
 }
 
 static bool wants_mask(const lp_slot *slot, const lp_slot_context *context) {
-    return context->recipe->blocked && !slot->given_capacity;
+    return context->config->blocked && !slot->given_capacity;
 }
 
 static cudaError_t take_layout(lp_slot *slot, const lp_slot_context *context, const lp_layout *layout) {
@@ -95,7 +95,7 @@ static cudaError_t take_layout(lp_slot *slot, const lp_slot_context *context, co
     forget_layout(slot);
     bool detects = !slot->given_capacity;
     lp_device_frame *frame = &slot->frame;
-    int bits = context->recipe->bits;
+    int bits = context->config->bits;
     frame->maps.layout = *layout;
     if (wants_mask(slot, context)) {
         LP_TRY(lp_buffer_reserve(&slot->blocked, lp_blocked_size(layout), false));
@@ -104,7 +104,7 @@ static cudaError_t take_layout(lp_slot *slot, const lp_slot_context *context, co
         slot->mask_changes = -1;
     }
     frame->model = (const lp_model *)context->model.bytes;
-    frame->capacity = detects ? lp_keypoint_capacity(context->recipe, layout) : slot->given_capacity;
+    frame->capacity = detects ? lp_keypoint_capacity(context->config, layout) : slot->given_capacity;
     LP_TRY(lp_buffer_reserve(&slot->memory, lay_out_memory(frame, detects, 0), false));
     LP_TRY(lp_buffer_reserve(&slot->results, lay_out_results(frame, bits, 0), true));
     lay_out_memory(frame, detects, (uintptr_t)slot->memory.bytes);
@@ -125,19 +125,19 @@ static cudaError_t prepare(lp_slot *slot, const lp_slot_context *context, const 
     return fits ? cudaSuccess : take_layout(slot, context, layout);
 }
 
-static cudaError_t update_mask(lp_slot *slot, const lp_recipe *recipe) {
-    if (!slot->frame.maps.blocked || slot->mask_changes == recipe->mask_changes)
+static cudaError_t update_mask(lp_slot *slot, const lp_config *config) {
+    if (!slot->frame.maps.blocked || slot->mask_changes == config->mask_changes)
         return cudaSuccess;
     size_t size = lp_blocked_size(&slot->frame.maps.layout);
-    if (recipe->blocked) {
+    if (config->blocked) {
         LP_TRY(cudaStreamSynchronize(slot->stream));
-        memcpy(slot->blocked_staging.bytes, recipe->blocked, size);
+        memcpy(slot->blocked_staging.bytes, config->blocked, size);
         LP_TRY(cudaMemcpyAsync(slot->blocked.bytes, slot->blocked_staging.bytes, size, cudaMemcpyHostToDevice,
                                slot->stream));
     } else {
         LP_TRY(cudaMemsetAsync(slot->blocked.bytes, 0, size, slot->stream));
     }
-    slot->mask_changes = recipe->mask_changes;
+    slot->mask_changes = config->mask_changes;
     return cudaSuccess;
 }
 
@@ -168,7 +168,7 @@ static cudaError_t launch(lp_slot *slot, const lp_slot_context *context, const l
 cudaError_t lp_slot_send(lp_slot *slot, const lp_slot_context *context, const latchpipe_image *image,
                          const lp_layout *layout) {
     LP_TRY(prepare(slot, context, layout));
-    LP_TRY(update_mask(slot, context->recipe));
+    LP_TRY(update_mask(slot, context->config));
     return launch(slot, context, image);
 }
 

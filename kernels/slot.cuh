@@ -13,8 +13,8 @@ enum { LP_PRODUCED, LP_COPYING, LP_COPIED, LP_STARTED, LP_DETECTED, LP_DONE, LP_
 
 /* What the slots of one extractor share. */
 typedef struct lp_slot_context {
-    const lp_recipe *recipe;
-    lp_buffer model; /* the recipe's, on the device */
+    const lp_config *config;
+    lp_buffer model; /* the config's, on the device */
     cudaStream_t copy_stream;
     bool timing;
 } lp_slot_context;
@@ -28,11 +28,11 @@ typedef struct lp_slot {
     lp_buffer memory, results;
     lp_upload upload;
     lp_buffer blocked, blocked_staging; /* each slot has its copy of the mask, which may change in flight */
-    int64_t mask_changes;               /* the recipe's, when it was copied */
+    int64_t mask_changes;               /* the config's, when it was copied */
     int given_capacity;                 /* 0 in a slot that detects */
 } lp_slot;
 
-cudaError_t lp_slot_context_init(lp_slot_context *context, const lp_recipe *recipe, bool timing);
+cudaError_t lp_slot_context_init(lp_slot_context *context, const lp_config *config, bool timing);
 void lp_slot_context_free(lp_slot_context *context);
 
 /* Queues the copy and the kernels. `frame.results` are ready at LP_DONE. */

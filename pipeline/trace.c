@@ -2,8 +2,8 @@
 #include "pipeline/trace.h"
 
 #include "describe/backend.h"
-#include "io/decoded.h"
-#include "io/outfile.h"
+#include "io/files/atomic_output.h"
+#include "io/picture.h"
 
 #include <stdatomic.h>
 #include <unistd.h>
@@ -11,7 +11,7 @@
 static const char OPENING[] = "{\"traceEvents\":[";
 
 struct lp_trace {
-    lp_outfile outfile;
+    lp_atomic_output outfile;
     FILE *file;
     int64_t origin;
     atomic_int tracks;
@@ -24,7 +24,7 @@ latchpipe_status lp_trace_open(const latchpipe_destination *destination, lp_trac
     if (!opened)
         return lp_out_of_memory(error);
     opened->origin = lp_nanoseconds();
-    latchpipe_status status = lp_outfile_create(&opened->outfile, destination, &kind, NULL, 0, error);
+    latchpipe_status status = lp_atomic_output_create(&opened->outfile, destination, &kind, NULL, 0, error);
     if (status != LATCHPIPE_OK)
         return status;
     opened->file = fdopen(dup(opened->outfile.fd), "w");
@@ -36,18 +36,18 @@ latchpipe_status lp_trace_open(const latchpipe_destination *destination, lp_trac
     return lp_trace_flush(opened, error);
 }
 
-lp_track lp_trace_add_track(lp_trace *trace, const char *name, int number) {
+lp_trace_row lp_trace_add_row(lp_trace *trace, const char *name, int number) {
     if (!trace || !trace->file)
-        return (lp_track){0};
+        return (lp_trace_row){0};
     int id = atomic_fetch_add(&trace->tracks, 1) + 1;
     (void)fprintf(
         trace->file,
         ",\n{\"ph\":\"M\",\"pid\":1,\"tid\":%d,\"name\":\"thread_name\",\"args\":{\"name\":\"%s %d\"}}", id,
         name, number);
-    return (lp_track){.trace = trace, .id = id, .mark = lp_nanoseconds()};
+    return (lp_trace_row){.trace = trace, .id = id, .mark = lp_nanoseconds()};
 }
 
-void lp_track_span(const lp_track *track, const char *name, latchpipe_span span, int64_t frame) {
+void lp_trace_span(const lp_trace_row *track, const char *name, latchpipe_span span, int64_t frame) {
     if (!track->trace || span.end <= span.begin)
         return;
     /* Microseconds are written from integers, because "%f" follows the locale. */
@@ -57,12 +57,12 @@ void lp_track_span(const lp_track *track, const char *name, latchpipe_span span,
                   track->id, name, span.begin - track->trace->origin, span.end - span.begin, frame);
 }
 
-void lp_track_lap(lp_track *track, const char *name, int64_t frame) {
+void lp_trace_lap(lp_trace_row *track, const char *name, int64_t frame) {
     if (!track->trace)
         return;
     latchpipe_span span = {track->mark, lp_nanoseconds()};
     track->mark = span.end;
-    lp_track_span(track, name, span, frame);
+    lp_trace_span(track, name, span, frame);
 }
 
 latchpipe_status lp_trace_flush(lp_trace *trace, latchpipe_error *error) {
@@ -78,8 +78,8 @@ void lp_trace_close(lp_trace *trace, bool keep) {
     if (trace->file) {
         (void)fputs("\n]}\n", trace->file);
         if (fclose(trace->file) == 0 && keep)
-            lp_outfile_commit(&trace->outfile, NULL);
+            lp_atomic_output_commit(&trace->outfile, NULL);
     }
-    lp_outfile_close(&trace->outfile, false);
+    lp_atomic_output_close(&trace->outfile, false);
     free(trace);
 }

@@ -9,23 +9,23 @@
 typedef struct lp_trace lp_trace;
 
 /* A row of the trace. Its spans must not overlap. */
-typedef struct lp_track {
+typedef struct lp_trace_row {
     lp_trace *trace;
     int id;
     int64_t mark; /* where the last lap ended */
-} lp_track;
+} lp_trace_row;
 
 /* Without force, an existing file is replaced only if it is a trace. Close the trace even on failure. */
 latchpipe_status lp_trace_open(const latchpipe_destination *destination, lp_trace **trace,
                                latchpipe_error *error);
 
-lp_track lp_trace_add_track(lp_trace *trace, const char *name, int number);
+lp_trace_row lp_trace_add_row(lp_trace *trace, const char *name, int number);
 
 /* `frame` is the index of the frame that the span worked on, or -1. */
-void lp_track_span(const lp_track *track, const char *name, latchpipe_span span, int64_t frame);
+void lp_trace_span(const lp_trace_row *track, const char *name, latchpipe_span span, int64_t frame);
 
 /* Writes the span from the last lap until now. */
-void lp_track_lap(lp_track *track, const char *name, int64_t frame);
+void lp_trace_lap(lp_trace_row *track, const char *name, int64_t frame);
 
 /* Fails if anything so far could not be written. */
 latchpipe_status lp_trace_flush(lp_trace *trace, latchpipe_error *error);

@@ -13,7 +13,7 @@ static void record_windows(const view_pair *views, void *records) {
     _Alignas(LP_VECTOR_ALIGNMENT) int32_t samples[LP_WINDOW_SAMPLES * LP_MAX_LANES];
     for (int side = 0; side < 2; side++) {
         const lp_cpu_frame *frame = &views->frames[side];
-        int lanes = frame->stages->lanes;
+        int lanes = frame->functions->lanes;
         for (int i = 0; i < frame->count; i++) {
             if (i % lanes == 0)
                 lp_cpu_frame_sample(frame, i, samples);
@@ -24,7 +24,7 @@ static void record_windows(const view_pair *views, void *records) {
 }
 
 window_set collect_windows(training *self) {
-    window_set set = {lp_best_cpu_stages(), self->threads, .pairs = self->pairs};
+    window_set set = {lp_best_cpu_functions(), self->threads, .pairs = self->pairs};
     set.windows =
         collect_pairs(self, &(pair_kind){2 * sizeof *set.windows, true, record_windows}, &set.pairs);
     set.pairs = self->pairs / BLOCK * BLOCK;
@@ -38,7 +38,7 @@ void free_windows(window_set *set) {
 }
 
 void pack_block(const window_set *set, const int *windows, window_block *block) {
-    int lanes = set->stages->lanes;
+    int lanes = set->functions->lanes;
     for (int i = 0; i < BLOCK; i++) {
         uint8_t *lane = block->samples + i / lanes * lanes * LP_WINDOW_SAMPLES + i % lanes;
         const uint8_t *window = set->windows[windows[i]];
@@ -50,12 +50,12 @@ void pack_block(const window_set *set, const int *windows, window_block *block) 
 void compare_block(const window_set *set, const window_block *block, const lp_triplet *triplets, int count,
                    uint8_t *rows) {
     _Alignas(LP_VECTOR_ALIGNMENT) int32_t samples[LP_WINDOW_SAMPLES * LP_MAX_LANES];
-    int lanes = set->stages->lanes;
+    int lanes = set->functions->lanes;
     for (int first = 0; first < BLOCK; first += lanes) {
         const uint8_t *packed = block->samples + first * LP_WINDOW_SAMPLES;
         for (int i = 0; i < lanes * LP_WINDOW_SAMPLES; i++)
             samples[i] = packed[i];
-        set->stages->compare(samples, triplets, count, rows + first * count / 8);
+        set->functions->compare(samples, triplets, count, rows + first * count / 8);
     }
 }
 
@@ -109,7 +109,7 @@ static void hunt_stretch(void *context, int index) {
         memcpy(targets + i * bytes, set->descriptors[2 * (other + 2 * i) + 1 - side], bytes);
         matches[i].first = i;
     }
-    set->stages->search(&(lp_search){self->bits, queries, {targets, count}, matches, count, workspace});
+    set->functions->search(&(lp_search){self->bits, queries, {targets, count}, matches, count, workspace});
     for (int i = 0; i < count; i++) {
         int anchor = 2 * (own + 2 * i) + side, rival = 2 * (other + 2 * (int)matches[i].second) + 1 - side;
         int margin = matches[i].distance -

@@ -16,7 +16,7 @@ typedef struct example {
 
 /* Windows 2i and 2i + 1 are a pair. */
 typedef struct window_set {
-    const lp_cpu_stages *stages;
+    const lp_cpu_functions *functions;
     int threads, pairs;
     uint8_t (*windows)[LP_WINDOW_SAMPLES];
     uint8_t (*descriptors)[LP_MAX_BITS / 8]; /* bits that are not chosen are 0 */

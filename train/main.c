@@ -1,8 +1,8 @@
 /* latchpipe-train: learns an arrangement from photographs. */
 #include "cli/options.h"
-#include "io/image_list.h"
-#include "io/outfile.h"
-#include "pipeline/cores.h"
+#include "common/threads.h"
+#include "io/files/atomic_output.h"
+#include "io/lists/image_list.h"
 #include "train/learn.h"
 #include "train/work.h"
 
@@ -50,13 +50,13 @@ static latchpipe_status train(training *self, const char *input, bool quiet, cha
 static latchpipe_status save(const char *text, const latchpipe_destination *destination,
                              const char *const *input, latchpipe_error *error) {
     const lp_file_kind kind = {"arrangement", LP_ARRANGEMENT_SIGNATURE, 0};
-    lp_outfile file;
-    latchpipe_status status = lp_outfile_create(&file, destination, &kind, input, 1, error);
+    lp_atomic_output file;
+    latchpipe_status status = lp_atomic_output_create(&file, destination, &kind, input, 1, error);
     if (status == LATCHPIPE_OK && text)
-        status = lp_outfile_write(&file, text, strlen(text), error);
+        status = lp_atomic_output_write(&file, text, strlen(text), error);
     if (status == LATCHPIPE_OK && text)
-        status = lp_outfile_commit(&file, error);
-    lp_outfile_close(&file, false);
+        status = lp_atomic_output_commit(&file, error);
+    lp_atomic_output_close(&file, false);
     return status;
 }
 
@@ -88,7 +88,7 @@ int main(int argc, char **argv) {
     /* The output is tried first, and made last, so that a run that is cut short leaves nothing. */
     char text[LP_ARRANGEMENT_TEXT_SIZE];
     latchpipe_error error;
-    latchpipe_status status = lp_outfile_is_direct(destination.path)
+    latchpipe_status status = lp_atomic_output_is_direct(destination.path)
                                   ? LATCHPIPE_OK
                                   : save(NULL, &destination, line.operands, &error);
     if (status == LATCHPIPE_OK)

@@ -60,14 +60,14 @@ static int partner_of(const view_pair *views, const latchpipe_keypoint *keypoint
 /* Leaves the frames with just these peaks, in this order. */
 static void keep_only(lp_cpu_frame *frame, const int *indices, int count) {
     lp_peak peaks[MOST_PAIRS + LP_MAX_LANES];
-    lp_pose poses[MOST_PAIRS + LP_MAX_LANES];
-    int padded = lp_round_up(count, frame->stages->lanes);
+    lp_shape shapes[MOST_PAIRS + LP_MAX_LANES];
+    int padded = lp_round_up(count, frame->functions->lanes);
     for (int i = 0; i < padded; i++) {
         peaks[i] = frame->peaks[indices[lp_min(i, count - 1)]];
-        poses[i] = frame->poses[indices[lp_min(i, count - 1)]];
+        shapes[i] = frame->shapes[indices[lp_min(i, count - 1)]];
     }
     memcpy(frame->peaks, peaks, padded * sizeof *peaks);
-    memcpy(frame->poses, poses, padded * sizeof *poses);
+    memcpy(frame->shapes, shapes, padded * sizeof *shapes);
     frame->count = count;
 }
 
@@ -107,9 +107,9 @@ static void make_pairs(void *context, int index) {
     const lp_pictures *photographs = &self->training->photographs;
     uint64_t random = random_branch(self->seed, self->first + index);
     lp_plane photograph = photographs->planes[self->order[(self->first + index) % photographs->count]];
-    lp_recipe *recipe = allocate(1, sizeof *recipe);
-    recipe->model = *self->model;
-    recipe->max_keypoints = lp_max(photograph.width * photograph.height / PIXELS_PER_KEYPOINT, MIN_KEYPOINTS);
+    lp_config *config = allocate(1, sizeof *config);
+    config->model = *self->model;
+    config->max_keypoints = lp_max(photograph.width * photograph.height / PIXELS_PER_KEYPOINT, MIN_KEYPOINTS);
 
     const view_limits limits[2] = {{2, 1.2f, 1.5f}, {2, 1.7f, 2.5f}};
     view_pair views;
@@ -121,11 +121,11 @@ static void make_pairs(void *context, int index) {
         lp_layout layout;
         lp_layout_init(&layout, view.width, view.height, 0);
         lp_cpu_frame *frame = &views.frames[side];
-        *frame = (lp_cpu_frame){.stages = lp_best_cpu_stages(), .recipe = recipe};
+        *frame = (lp_cpu_frame){.functions = lp_best_cpu_functions(), .config = config};
         insist(lp_cpu_frame_load(frame, &image, &layout, NULL), NULL);
         lp_cpu_frame_detect(frame);
         keypoints[side] = allocate(frame->count, sizeof **keypoints);
-        lp_cpu_frame_pose(frame, keypoints[side]);
+        lp_cpu_frame_shape(frame, keypoints[side]);
         free(view.pixels);
     }
     views.map = chain_maps(inverse_map(maps[0]), maps[1]);
@@ -137,7 +137,7 @@ static void make_pairs(void *context, int index) {
         lp_cpu_frame_free(&views.frames[side]);
         free(keypoints[side]);
     }
-    free(recipe);
+    free(config);
 }
 
 void *collect_pairs(training *self, const pair_kind *kind, int *count) {

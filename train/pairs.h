@@ -3,7 +3,7 @@
 #ifndef LATCHPIPE_TRAIN_PAIRS_H
 #define LATCHPIPE_TRAIN_PAIRS_H
 
-#include "pipeline/cpu_frame.h"
+#include "pipeline/extractor/cpu_frame.h"
 #include "train/pictures.h"
 #include "train/view.h"
 

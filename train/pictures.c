@@ -1,8 +1,8 @@
 #include "train/pictures.h"
 
-#include "io/errors.h"
-#include "pipeline/cpu_frame.h"
-#include "pipeline/visit.h"
+#include "common/errors.h"
+#include "pipeline/decode/for_each_frame.h"
+#include "pipeline/extractor/cpu_frame.h"
 
 #include <libavutil/imgutils.h>
 #include <stdlib.h>
@@ -13,8 +13,8 @@ typedef struct reading {
 } reading;
 
 /* Keeps a copy of level 0. */
-static latchpipe_status keep(void *user, lp_picture *picture, latchpipe_error *error) {
-    static const lp_recipe no_keypoints;
+static latchpipe_status keep(void *user, lp_pending_picture *picture, latchpipe_error *error) {
+    static const lp_config no_keypoints;
     const reading *into = user;
     const latchpipe_frame *frame = &picture->result->frame;
     lp_layout layout;
@@ -22,7 +22,7 @@ static latchpipe_status keep(void *user, lp_picture *picture, latchpipe_error *e
     const lp_level *size = &layout.level[0];
     lp_plane *plane = &into->planes[frame->index];
     *plane = (lp_plane){malloc((size_t)size->pitch * size->height), size->pitch, size->width, size->height};
-    lp_cpu_frame loaded = {.stages = lp_best_cpu_stages(), .recipe = &no_keypoints};
+    lp_cpu_frame loaded = {.functions = lp_best_cpu_functions(), .config = &no_keypoints};
     latchpipe_status status =
         plane->pixels ? lp_cpu_frame_load(&loaded, &picture->image, &layout, error) : lp_out_of_memory(error);
     lp_plane level = loaded.maps.image;
@@ -54,9 +54,9 @@ latchpipe_status lp_pictures_read(const char *input, int limit, int max_size, lp
     settings.input_count = 1;
     settings.user = pictures;
     settings.on_fault = name_fault;
-    lp_visit visit = {&settings, indices, limit, .visit = keep,
-                      .user = &(reading){pictures->planes, max_size}};
-    latchpipe_status status = lp_visit_frames(&visit, error);
+    lp_frame_visitor visit = {&settings, indices, limit, .visit = keep,
+                              .user = &(reading){pictures->planes, max_size}};
+    latchpipe_status status = lp_for_each_frame(&visit, error);
     for (int i = 0; i < limit; i++)
         if (pictures->planes[i].pixels)
             pictures->planes[pictures->count++] = pictures->planes[i];

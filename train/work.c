@@ -1,7 +1,7 @@
 #include "train/work.h"
 
-#include "detect/stages.h"
-#include "pipeline/cores.h"
+#include "common/threads.h"
+#include "detect/cpu_functions.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>

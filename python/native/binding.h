@@ -3,8 +3,8 @@
  * The module is private to the Python package, which adds types and locks. Each function here turns
  * its arguments into one call of the public API, and makes that call without the GIL. A function that returns
  * NULL or false has set an exception. */
-#ifndef LATCHPIPE_PYTHON_BINDING_H
-#define LATCHPIPE_PYTHON_BINDING_H
+#ifndef LATCHPIPE_PYTHON_NATIVE_BINDING_H
+#define LATCHPIPE_PYTHON_NATIVE_BINDING_H
 
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>

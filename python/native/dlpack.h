@@ -1,7 +1,7 @@
 /* The part of DLPack's binary interface, version 1, that reading a tensor needs.
  * https://dmlc.github.io/dlpack/ specifies it. */
-#ifndef LATCHPIPE_PYTHON_DLPACK_H
-#define LATCHPIPE_PYTHON_DLPACK_H
+#ifndef LATCHPIPE_PYTHON_NATIVE_DLPACK_H
+#define LATCHPIPE_PYTHON_NATIVE_DLPACK_H
 
 #include <stdint.h>
 

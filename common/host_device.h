@@ -1,0 +1,11 @@
+/* LP_SHARED marks a function that is written once, for both the C compiler and nvcc. */
+#ifndef LATCHPIPE_COMMON_HOST_DEVICE_H
+#define LATCHPIPE_COMMON_HOST_DEVICE_H
+
+#ifdef __CUDACC__
+#define LP_SHARED static __host__ __device__ __forceinline__
+#else
+#define LP_SHARED static inline __attribute__((always_inline, unused))
+#endif
+
+#endif

@@ -1,0 +1,30 @@
+/* The feature settings, in the form that both back ends work from. */
+#ifndef LATCHPIPE_DESCRIBE_CONFIG_H
+#define LATCHPIPE_DESCRIBE_CONFIG_H
+
+#include "describe/arrangement.h"
+
+/* The tables that keypoints are shaped and described by. It holds no pointers, so a GPU takes a plain copy.
+ */
+typedef struct lp_model {
+    lp_shape_model shape;
+    lp_pair window[LP_WINDOW_SAMPLES];
+    lp_triplet triplets[LP_MAX_BITS];
+} lp_model;
+
+typedef struct lp_config {
+    lp_model model;
+    int max_keypoints, bits, max_size;
+    bool upright;
+    uint64_t *blocked;    /* from detect/mask.h; NULL without a mask */
+    int64_t mask_changes; /* how often that has changed, which it may do between frames */
+} lp_config;
+
+void lp_model_init(lp_model *model, const lp_arrangement *arrangement);
+
+/* The most keypoints that a frame can have. */
+LP_SHARED int lp_keypoint_capacity(const lp_config *config, const lp_layout *layout) {
+    return lp_min(config->max_keypoints, layout->cell_capacity * LP_CELLS);
+}
+
+#endif

@@ -1,0 +1,44 @@
+/* The detector's stages on the CPU, as function types.
+ *
+ * Those that work on keypoints take one for each lane of a vector. Their samples and channels have the lanes
+ * side by side, and are aligned to LP_MAX_LANES words. */
+#ifndef LATCHPIPE_DETECT_CPU_FUNCTIONS_H
+#define LATCHPIPE_DETECT_CPU_FUNCTIONS_H
+
+#include "detect/shape.h"
+
+enum { LP_SAMPLE_CHUNK = 32, LP_MAX_LANES = 16, LP_VECTOR_ALIGNMENT = LP_MAX_LANES * sizeof(int32_t) };
+
+/* The planes that stages write have the pitch of a layout's level. */
+typedef void lp_ingest_function(const latchpipe_image *image, lp_plane upright);
+typedef void lp_resize_function(lp_plane from, lp_plane to);
+
+/* Pairs each pixel with the one below it, so that one 32-bit load fetches all four pixels of a sample.
+ * A stacked map starts at level 1. */
+typedef void lp_stack_function(lp_plane level, uint16_t *stacked);
+
+typedef void lp_respond_function(lp_plane level, uint16_t *response, int pitch);
+
+/* Estimates, for each of the LP_GRADES, how many peaks have it as the best that they can reach. */
+typedef void lp_estimate_function(const lp_maps *maps, int *tallies);
+
+/* Fills the cells with the places of the peaks that might reach `grade`. */
+typedef void lp_peaks_function(const lp_maps *maps, int grade, lp_cells cells);
+
+/* Selects peaks of at least `grade`, and returns how many. */
+typedef int lp_select_function(const lp_maps *maps, lp_cells cells, int grade, int budget, lp_peak *peaks);
+
+/* `points` is a lattice that is symmetric about 0, with its top-left corner first. `count` is a multiple of
+ * LP_SAMPLE_CHUNK. */
+typedef void lp_sample_function(const lp_layout *layout, const uint16_t *stacked, const lp_grid *grids,
+                                const lp_pair *points, int count, int32_t *samples);
+
+/* Takes a probe at each shape's scale. `channels` receives [LP_CHANNEL_PAIRS][LP_SITES][lanes] pairs. */
+typedef void lp_probe_function(const lp_layout *layout, const uint16_t *stacked, const lp_shape_model *model,
+                               const lp_peak *peaks, const lp_shape *shapes, int32_t *channels);
+
+/* One such stage finds the scales. At those, another finds the shapes: the stretches and the angles. */
+typedef void lp_shapes_function(const lp_layout *layout, const uint16_t *stacked, const lp_shape_model *model,
+                                const lp_peak *peaks, lp_shape *shapes);
+
+#endif

@@ -1,0 +1,89 @@
+/* The CPU's loops for detect/shape.h. Each lane of a vector is another keypoint. */
+#include "detect/shape.h"
+
+#include "detect/loops.h"
+
+typedef lp_words channel_planes[LP_CHANNEL_PAIRS][LP_SITES];
+
+static void invert_dark_blobs(lp_words *probe) {
+    lp_words core = {0};
+    for (int y = 0; y < LP_CORE_SIDE; y++)
+        for (int x = 0; x < LP_CORE_SIDE; x++)
+            core += lp_core_weight(x, y) * probe[LP_CORE_START + y * LP_PROBE_SIDE + x];
+    lp_words flip = (core < 0) & UINT8_MAX;
+    for (int i = 0; i < LP_PROBE_SAMPLES; i++)
+        probe[i] ^= flip;
+}
+
+void LP_ISA(lp_probe)(const lp_layout *layout, const uint16_t *stacked, const lp_shape_model *model,
+                      const lp_peak *peaks, const lp_shape *shapes, int32_t *restrict channels) {
+    lp_grid grids[LP_LANES];
+    lp_words probe[LP_PROBE_SAMPLES];
+    for (int lane = 0; lane < LP_LANES; lane++)
+        grids[lane] = lp_grid_of(peaks[lane], lp_plain_shape(shapes[lane].scale));
+    LP_ISA(lp_sample)(layout, stacked, grids, model->probe, LP_PROBE_SAMPLES, (int32_t *)probe);
+    invert_dark_blobs(probe);
+
+    enum { ACROSS = LP_LANES, DOWN = LP_PROBE_SIDE * LP_LANES, PLANE = LP_SITES * LP_LANES };
+    const int32_t *site = (const int32_t *)&probe[LP_FIRST_SITE];
+    for (int i = 0; i < PLANE; i++) {
+        lp_channels of_site =
+            lp_channels_of(site[i + ACROSS] - site[i - ACROSS], site[i + DOWN] - site[i - DOWN]);
+        for (int pair = 0; pair < LP_CHANNEL_PAIRS; pair++)
+            channels[pair * PLANE + i] = of_site.pairs[pair].word;
+    }
+}
+
+/* Takes the readings from `first` to before `end`. */
+LP_SHARED void take_readings(const lp_shape_model *model, channel_planes channels, int first, int end,
+                             int32_t sums[LP_LANES][LP_READINGS]) {
+    lp_words totals[LP_READINGS] = {{0}};
+    for (int pair = 0; pair < LP_CHANNEL_PAIRS; pair++)
+        for (int row = 0; row < LP_SITES; row += LP_PROBE_SIDE)
+            for (int site = row + 1; site < row + LP_PROBE_SIDE - 1; site++)
+#pragma GCC unroll 16
+                for (int reading = first; reading < end; reading++)
+                    totals[reading] += lp_dot_halves(channels[pair][site],
+                                                     lp_splat(model->weights[reading][pair][site].word));
+    for (int lane = 0; lane < LP_LANES; lane++)
+        for (int reading = first; reading < end; reading++)
+            sums[lane][reading] = totals[reading][lane];
+}
+
+static float turns_from(const lp_shape_model *model, const int32_t *sums) {
+    lp_complex harmonics[LP_HARMONICS];
+    lp_harmonics_from(model, sums, harmonics);
+    float scores[LP_DIRECTIONS], top = -INFINITY;
+    int best = 0;
+    for (int direction = 0; direction < LP_DIRECTIONS; direction++) {
+        scores[direction] = lp_direction_score(model, harmonics, direction);
+        best = scores[direction] > top ? direction : best;
+        top = scores[direction] > top ? scores[direction] : top;
+    }
+    return lp_turns_near(best, scores[(best + LP_DIRECTIONS - 1) % LP_DIRECTIONS], top,
+                         scores[(best + 1) % LP_DIRECTIONS]);
+}
+
+void LP_ISA(lp_find_scales)(const lp_layout *layout, const uint16_t *stacked, const lp_shape_model *model,
+                            const lp_peak *peaks, lp_shape *shapes) {
+    channel_planes channels;
+    int32_t sums[LP_LANES][LP_READINGS];
+    for (int lane = 0; lane < LP_LANES; lane++)
+        shapes[lane] = lp_plain_shape(1);
+    LP_ISA(lp_probe)(layout, stacked, model, peaks, shapes, (int32_t *)channels);
+    take_readings(model, channels, LP_READ_SCALE, LP_READ_CONTRAST + 1, sums);
+    for (int lane = 0; lane < LP_LANES; lane++)
+        shapes[lane].scale = lp_scale_from(model, sums[lane]);
+}
+
+void LP_ISA(lp_find_shapes)(const lp_layout *layout, const uint16_t *stacked, const lp_shape_model *model,
+                            const lp_peak *peaks, lp_shape *shapes) {
+    channel_planes channels;
+    int32_t sums[LP_LANES][LP_READINGS];
+    LP_ISA(lp_probe)(layout, stacked, model, peaks, shapes, (int32_t *)channels);
+    take_readings(model, channels, LP_READ_CONTRAST, LP_READINGS, sums);
+    for (int lane = 0; lane < LP_LANES; lane++) {
+        shapes[lane].stretch = lp_stretch_from(model, sums[lane]);
+        shapes[lane].turns = turns_from(model, sums[lane]);
+    }
+}

@@ -1,0 +1,189 @@
+/* A keypoint's shape: its scale, its angle, and the stretch that undoes a slanted view.
+ *
+ * The shape is read from a probe: 16x16 upright samples about the keypoint, inverted if the blob is dark.
+ * Each sample's gradient gives three channels, and each reading is a weighted sum of all the channels. The
+ * weights are learned (detect/shape_model.h), and turn with the image by their construction.
+ * A first probe, at the octave's own scale, gives the scale. A second, at that scale, gives the rest. */
+#ifndef LATCHPIPE_DETECT_SHAPE_H
+#define LATCHPIPE_DETECT_SHAPE_H
+
+#include "detect/sample.h"
+#include "detect/select.h"
+
+#include <latchpipe/extractor.h>
+
+enum {
+    LP_PROBE_SIDE = 16,
+    LP_PROBE_SAMPLES = LP_PROBE_SIDE * LP_PROBE_SIDE,
+    LP_FIRST_SITE = LP_PROBE_SIDE, /* sites are the samples with a row above and below them */
+    LP_SITES = LP_PROBE_SAMPLES - 2 * LP_PROBE_SIDE,
+    LP_CHANNEL_PAIRS = 3,
+    LP_CHANNEL_GAIN = 8,
+    LP_HARMONICS = 3,
+    LP_DIRECTIONS = 32,
+    LP_SPACING = 2,   /* pixels between lattice points, at scale 1 */
+    LP_DIAMETER = 64, /* of the described region, at scale 1 */
+};
+
+/* The first probe takes the readings up to LP_READ_CONTRAST, and the second those from it on. */
+enum {
+    LP_READ_SCALE,
+    LP_READ_CONTRAST,                        /* divides the others */
+    LP_READ_STRETCH,                         /* complex */
+    LP_READ_HARMONICS = LP_READ_STRETCH + 2, /* complex, each */
+    LP_READINGS = LP_READ_HARMONICS + 2 * LP_HARMONICS,
+};
+
+#define LP_MAX_LOG_SCALE 0.69f
+#define LP_MAX_STRETCH 0.4f
+
+typedef struct lp_shape_model {
+    lp_pair weights[LP_READINGS][LP_CHANNEL_PAIRS][LP_SITES];
+    float units[LP_READINGS]; /* what a weight of 1 stands for */
+    float scale_bias;
+    lp_pair probe[LP_PROBE_SAMPLES];
+    lp_complex directions[LP_DIRECTIONS];
+} lp_shape_model;
+
+typedef struct lp_shape {
+    float scale; /* over that of the octave: from 0.5 to 2 where it is estimated */
+    float turns; /* the angle, from 0 to 1 */
+    lp_complex stretch;
+} lp_shape;
+
+/* With the gradient as a complex number g: |g|, g itself, and g^2 / |g|. */
+typedef struct lp_channels {
+    lp_pair pairs[LP_CHANNEL_PAIRS];
+} lp_channels;
+
+LP_SHARED lp_shape lp_plain_shape(float scale) {
+    lp_shape shape = {scale, 0, {0, 0}};
+    return shape;
+}
+
+/* Lattices are sampled on the level where their points are nearest to a pixel apart, but never on level 0. */
+LP_SHARED lp_grid lp_grid_of(lp_peak peak, lp_shape shape) {
+    const float root_two = 1.41421356f;
+    lp_grid grid;
+    int above = 0;
+    while (shape.scale > root_two / 2 * (float)(1 << above))
+        above++;
+    grid.level = lp_max(peak.octave + above, 1);
+    int to_centre = (1 << (LP_ORIGIN_BITS - 1)) - (1 << (LP_ORIGIN_BITS - LP_SUBPIXEL_BITS - 1));
+    grid.origin_x = peak.x * (1 << (LP_ORIGIN_BITS - LP_POSITION_BITS - grid.level)) - to_centre;
+    grid.origin_y = peak.y * (1 << (LP_ORIGIN_BITS - LP_POSITION_BITS - grid.level)) - to_centre;
+
+    /* Turn, then multiply by [1 + p, q; q, 1 - p] over the root of its determinant, which keeps areas. */
+    float p = shape.stretch.re, q = shape.stretch.im;
+    float step = shape.scale * (float)((LP_SPACING << LP_AXIS_BITS << peak.octave) >> grid.level) /
+                 sqrtf(1 - (p * p + q * q));
+    lp_complex direction = lp_direction(shape.turns);
+    float c = direction.re * step, s = direction.im * step;
+    grid.axis_x = lp_pair_of(lp_round((1 + p) * c + q * s), lp_round(q * c - (1 + p) * s));
+    grid.axis_y = lp_pair_of(lp_round(q * c + (1 - p) * s), lp_round((1 - p) * c - q * s));
+    return grid;
+}
+
+/* The weight of a probe's sample in the sum that is negative for a dark blob: the middle 2x2 against the ring
+ * around them. Only the middle LP_CORE_SIDE rows and columns have any. */
+enum { LP_CORE_SIDE = 4, LP_CORE_START = (LP_PROBE_SIDE - LP_CORE_SIDE) / 2 * (LP_PROBE_SIDE + 1) };
+
+LP_SHARED int lp_core_weight(int x, int y) {
+    return x == 0 || y == 0 || x == LP_CORE_SIDE - 1 || y == LP_CORE_SIDE - 1 ? -1 : 3;
+}
+
+/* `gx` and `gy` are the differences between a site's two neighbours. */
+LP_SHARED lp_channels lp_channels_of(int gx, int gy) {
+    float x = (float)gx, y = (float)gy, magnitude = sqrtf(x * x + y * y);
+    float over = LP_CHANNEL_GAIN / (magnitude > 1 ? magnitude : 1);
+    lp_channels channels;
+    channels.pairs[0] = lp_pair_of((int)(magnitude * LP_CHANNEL_GAIN), 0);
+    channels.pairs[1] = lp_pair_of(gx * LP_CHANNEL_GAIN, gy * LP_CHANNEL_GAIN);
+    channels.pairs[2] = lp_pair_of((int)((x * x - y * y) * over), (int)(2 * x * y * over));
+    return channels;
+}
+
+/* The contrast has weights for the magnitude alone. */
+LP_SHARED bool lp_reading_uses(int reading, int pair) {
+    return reading != LP_READ_CONTRAST || pair == 0;
+}
+
+/* What turns a probe's sums, times their units, into readings. */
+LP_SHARED float lp_over_contrast(const lp_shape_model *model, const int32_t *sums) {
+    return 1 / ((float)lp_max(sums[LP_READ_CONTRAST], 1) * model->units[LP_READ_CONTRAST]);
+}
+
+LP_SHARED lp_complex lp_complex_reading(const lp_shape_model *model, const int32_t *sums, int reading) {
+    lp_complex value = {(float)sums[reading] * model->units[reading],
+                        (float)sums[reading + 1] * model->units[reading + 1]};
+    return value;
+}
+
+LP_SHARED float lp_scale_from(const lp_shape_model *model, const int32_t *sums) {
+    float reading = (float)sums[LP_READ_SCALE] * model->units[LP_READ_SCALE] * lp_over_contrast(model, sums);
+    return lp_exp(lp_clampf(reading + model->scale_bias, -LP_MAX_LOG_SCALE, LP_MAX_LOG_SCALE));
+}
+
+LP_SHARED lp_complex lp_stretch_from(const lp_shape_model *model, const int32_t *sums) {
+    lp_complex stretch = lp_complex_reading(model, sums, LP_READ_STRETCH);
+    float factor = lp_over_contrast(model, sums),
+          length = sqrtf(stretch.re * stretch.re + stretch.im * stretch.im);
+    if (length * factor > LP_MAX_STRETCH)
+        factor = LP_MAX_STRETCH / length;
+    stretch.re *= factor;
+    stretch.im *= factor;
+    return stretch;
+}
+
+LP_SHARED void lp_harmonics_from(const lp_shape_model *model, const int32_t *sums, lp_complex *harmonics) {
+    for (int k = 0; k < LP_HARMONICS; k++)
+        harmonics[k] = lp_complex_reading(model, sums, LP_READ_HARMONICS + 2 * k);
+}
+
+/* How well a direction suits the keypoint: a Fourier series, whose coefficients are the harmonics. */
+LP_SHARED float lp_direction_score(const lp_shape_model *model, const lp_complex *harmonics, int direction) {
+    float score = 0;
+    for (int k = 1; k <= LP_HARMONICS; k++) {
+        lp_complex unit = model->directions[k * direction & (LP_DIRECTIONS - 1)];
+        score += harmonics[k - 1].re * unit.re + harmonics[k - 1].im * unit.im;
+    }
+    return score;
+}
+
+/* Rounds an angle to a step that survives being stored in degrees, and wraps it. */
+LP_SHARED float lp_whole_steps(float turns) {
+    const int steps = 1 << 16;
+    return (float)(lp_round(turns * (float)steps) & (steps - 1)) / (float)steps;
+}
+
+/* The top of the parabola through the best direction, the first of equals, and its two neighbours. */
+LP_SHARED float lp_turns_near(int best, float before, float score, float after) {
+    float curvature = (score - before) + (score - after);
+    float offset = curvature > 0 ? 0.5f * (after - before) / curvature : 0;
+    return lp_whole_steps(((float)best + offset) / LP_DIRECTIONS);
+}
+
+/* Pixels of the frame in one of level 0. */
+LP_SHARED float lp_zoom_x(const lp_layout *layout) {
+    return (float)layout->frame.width / (float)layout->level[0].width;
+}
+
+LP_SHARED float lp_zoom_y(const lp_layout *layout) {
+    return (float)layout->frame.height / (float)layout->level[0].height;
+}
+
+LP_SHARED latchpipe_keypoint lp_keypoint_of(const lp_layout *layout, lp_peak peak, lp_shape shape) {
+    float zoom_x = lp_zoom_x(layout), zoom_y = lp_zoom_y(layout);
+    float pixel = 1.0f / (1 << LP_POSITION_BITS);
+    latchpipe_keypoint keypoint = {
+        (float)peak.x * pixel * zoom_x - 0.5f,
+        (float)peak.y * pixel * zoom_y - 0.5f,
+        shape.scale * (float)(LP_DIAMETER << peak.octave) * zoom_x,
+        shape.turns * 360,
+        sqrtf(lp_response_value(peak.response)),
+        peak.octave,
+    };
+    return keypoint;
+}
+
+#endif

@@ -1,0 +1,169 @@
+#include "io/export/colmap_database.h"
+
+#include <libavutil/avstring.h>
+#include <libavutil/mem.h>
+#include <math.h>
+#include <sqlite3.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { CAMERAS, IMAGES, KEYPOINTS, MATCHES };
+enum { MAX_INTEGERS = 5, KEYPOINT_COLUMNS = 4, MATCH_COLUMNS = 2 };
+static const int64_t PAIR_ID_FACTOR = 2147483647;
+static const float PIXEL_CENTRE = 0.5F; /* COLMAP measures from the top-left pixel's corner */
+
+/* SQLite keeps the application id, which spells this signature, at byte 68. COLMAP leaves it alone. */
+static const lp_file_kind database_kind = {
+    .noun = "COLMAP export", .signature = "LTCH", .signature_offset = 68};
+
+#define MATRIX "rows INTEGER NOT NULL, cols INTEGER NOT NULL, data BLOB"
+#define OF_IMAGE "image_id INTEGER PRIMARY KEY NOT NULL REFERENCES images(image_id) ON DELETE CASCADE"
+
+/* The file is not yet under its name, so it needs no journal. */
+static const char SCHEMA[] =
+    "PRAGMA page_size = 32768; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
+    "PRAGMA application_id = 0x4c544348; PRAGMA user_version = 3800; BEGIN;"
+    "CREATE TABLE cameras (camera_id INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL, model INTEGER NOT NULL,"
+    " width INTEGER NOT NULL, height INTEGER NOT NULL, params BLOB, prior_focal_length INTEGER NOT NULL);"
+    "CREATE TABLE images (image_id INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL, name TEXT NOT NULL UNIQUE,"
+    " camera_id INTEGER NOT NULL REFERENCES cameras(camera_id), prior_qw REAL, prior_qx REAL, prior_qy REAL,"
+    " prior_qz REAL, prior_tx REAL, prior_ty REAL, prior_tz REAL);"
+    "CREATE TABLE keypoints (" OF_IMAGE ", " MATRIX ");"
+    "CREATE TABLE descriptors (" OF_IMAGE ", " MATRIX ");"
+    "CREATE TABLE matches (pair_id INTEGER PRIMARY KEY NOT NULL, " MATRIX ");"
+    "CREATE TABLE two_view_geometries (pair_id INTEGER PRIMARY KEY NOT NULL, " MATRIX ","
+    " config INTEGER NOT NULL, F BLOB, E BLOB, H BLOB, qvec BLOB, tvec BLOB);";
+
+static const char *const INSERTS[LP_COLMAP_TABLES] = {
+    [CAMERAS] = "INSERT INTO cameras VALUES (?1, ?2, ?3, ?4, ?6, ?5)",
+    [IMAGES] = "INSERT INTO images (image_id, camera_id, name) VALUES (?, ?, CAST(? AS TEXT))",
+    [KEYPOINTS] = "INSERT INTO keypoints VALUES (?, ?, ?, ?)",
+    [MATCHES] = "INSERT INTO matches VALUES (?, ?, ?, ?)",
+};
+
+static latchpipe_status check(const lp_colmap_database *database, int result, latchpipe_error *error) {
+    if (result == SQLITE_OK || result == SQLITE_DONE)
+        return LATCHPIPE_OK;
+    return latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT, "%s: cannot write: %s", database->file.name,
+                          sqlite3_errmsg(database->connection));
+}
+
+/* Every row is some integers, then some bytes. */
+static latchpipe_status insert(const lp_colmap_database *database, int table, const int64_t *integers,
+                               const void *bytes, size_t size, latchpipe_error *error) {
+    sqlite3_stmt *statement = database->inserts[table];
+    int columns = sqlite3_bind_parameter_count(statement);
+    for (int i = 1; i < columns && i <= MAX_INTEGERS; i++)
+        sqlite3_bind_int64(statement, i, integers[i - 1]);
+    int result = sqlite3_bind_blob64(statement, columns, bytes, size, SQLITE_STATIC);
+    latchpipe_status status = check(database, result == SQLITE_OK ? sqlite3_step(statement) : result, error);
+    sqlite3_reset(statement);
+    return status;
+}
+
+/* An export has no descriptors, so any are of images that COLMAP has added, which exporting would not
+ * restore. */
+static bool has_added_images(const char *path) {
+    sqlite3 *connection = NULL;
+    sqlite3_stmt *query = NULL;
+    bool found = sqlite3_open_v2(path, &connection, SQLITE_OPEN_READWRITE, NULL) == SQLITE_OK &&
+                 sqlite3_prepare_v2(connection, "SELECT 1 FROM descriptors WHERE rows > 0", -1, &query,
+                                    NULL) == SQLITE_OK &&
+                 sqlite3_step(query) == SQLITE_ROW;
+    sqlite3_finalize(query);
+    sqlite3_close(connection);
+    return found;
+}
+
+latchpipe_status lp_colmap_database_open(lp_colmap_database *database,
+                                         const latchpipe_destination *destination, const char *const *inputs,
+                                         int input_count, latchpipe_error *error) {
+    *database = (lp_colmap_database){0};
+    if (lp_atomic_output_is_direct(destination->path))
+        return latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT, "%s: is not a regular file", destination->path);
+    latchpipe_status status =
+        lp_atomic_output_create(&database->file, destination, &database_kind, inputs, input_count, error);
+    if (status)
+        return status;
+    if (!destination->force && has_added_images(database->file.target))
+        return latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT,
+                              "%s: holds features that COLMAP has added; --force replaces it",
+                              destination->path);
+    /* The partial file is locked already, and on NFS a second lock would wait for the first. */
+    int result =
+        sqlite3_open_v2(database->file.partial, &database->connection, SQLITE_OPEN_READWRITE, "unix-none");
+    if (result == SQLITE_OK)
+        result = sqlite3_exec(database->connection, SCHEMA, NULL, NULL, NULL);
+    for (int i = 0; result == SQLITE_OK && i < LP_COLMAP_TABLES; i++)
+        result = sqlite3_prepare_v2(database->connection, INSERTS[i], -1, &database->inserts[i], NULL);
+    return check(database, result, error);
+}
+
+latchpipe_status lp_colmap_add_camera(lp_colmap_database *database, int64_t id,
+                                      const lp_colmap_camera *camera, latchpipe_error *error) {
+    const int64_t integers[MAX_INTEGERS] = {id, camera->model, camera->width, camera->height,
+                                            camera->focal_length_known};
+    return insert(database, CAMERAS, integers, camera->parameters,
+                  camera->parameter_count * sizeof *camera->parameters, error);
+}
+
+static void *reserve(lp_colmap_database *database, size_t size) {
+    av_fast_malloc(&database->blob, &database->blob_capacity, size + 1);
+    return database->blob;
+}
+
+latchpipe_status lp_colmap_add_image(lp_colmap_database *database, int64_t id, const char *name,
+                                     int64_t camera_id, const latchpipe_frame *frame,
+                                     latchpipe_error *error) {
+    float(*rows)[KEYPOINT_COLUMNS] = reserve(database, frame->count * sizeof *rows);
+    if (!rows)
+        return lp_out_of_memory(error);
+    for (int i = 0; i < frame->count; i++) {
+        const latchpipe_keypoint *keypoint = &frame->keypoints[i];
+        rows[i][0] = keypoint->x + PIXEL_CENTRE;
+        rows[i][1] = keypoint->y + PIXEL_CENTRE;
+        rows[i][2] = keypoint->size / 2;
+        rows[i][3] = keypoint->angle * (float)(M_PI / 180);
+    }
+    latchpipe_status status =
+        insert(database, IMAGES, (int64_t[MAX_INTEGERS]){id, camera_id}, name, strlen(name), error);
+    return status ? status
+                  : insert(database, KEYPOINTS, (int64_t[MAX_INTEGERS]){id, frame->count, KEYPOINT_COLUMNS},
+                           rows, frame->count * sizeof *rows, error);
+}
+
+latchpipe_status lp_colmap_add_matches(lp_colmap_database *database, int64_t first_id, int64_t second_id,
+                                       const latchpipe_pair *pair, latchpipe_error *error) {
+    uint32_t(*rows)[MATCH_COLUMNS] = reserve(database, pair->count * sizeof *rows);
+    if (!rows)
+        return lp_out_of_memory(error);
+    for (int i = 0; i < pair->count; i++) {
+        rows[i][0] = pair->matches[i].first;
+        rows[i][1] = pair->matches[i].second;
+    }
+    return insert(database, MATCHES,
+                  (int64_t[MAX_INTEGERS]){PAIR_ID_FACTOR * first_id + second_id, pair->count, MATCH_COLUMNS},
+                  rows, pair->count * sizeof *rows, error);
+}
+
+latchpipe_status lp_colmap_database_finish(lp_colmap_database *database, latchpipe_error *error) {
+    latchpipe_status status =
+        check(database, sqlite3_exec(database->connection, "COMMIT", NULL, NULL, NULL), error);
+    if (status)
+        return status;
+    /* A log that an interrupted COLMAP left would be played into the new database. */
+    char *log = av_asprintf("%s-wal", database->file.target);
+    if (!log)
+        return lp_out_of_memory(error);
+    (void)unlink(log);
+    av_free(log);
+    return lp_atomic_output_commit(&database->file, error);
+}
+
+void lp_colmap_database_close(lp_colmap_database *database) {
+    for (int i = 0; i < LP_COLMAP_TABLES; i++)
+        sqlite3_finalize(database->inserts[i]);
+    sqlite3_close(database->connection);
+    lp_atomic_output_close(&database->file, false);
+    av_free(database->blob);
+}

@@ -1,0 +1,183 @@
+/* Writes a feature file as CSV. An hour of video is 200 million rows, so numbers are formatted here: printf
+ * would take several times as long as the disk, and would follow the caller's locale. */
+#include "common/errors.h"
+#include "io/files/atomic_output.h"
+#include "io/files/find_source.h"
+
+#include <latchpipe/export.h>
+#include <libavutil/common.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    BUFFER_SIZE = 1 << 20,
+    MAX_ROW = 1024,    /* of a row, but for its name */
+    MAX_DECIMALS = 18, /* of any number */
+    MAX_DIGITS = 20,
+    TIME_DECIMALS = 6,
+};
+static const double LEAST_NINE_DIGITS = 1e8; /* nine significant digits identify a float */
+static const double MAX_SCALED = 9e18;       /* fits int64_t */
+
+typedef struct table {
+    lp_atomic_output file;
+    int descriptor_size;
+    char *end;
+    char text[BUFFER_SIZE];
+} table;
+
+typedef latchpipe_status put_rows(table *to, const latchpipe_frame *frame, latchpipe_error *error);
+
+static latchpipe_status flush(table *to, latchpipe_error *error) {
+    size_t size = (size_t)(to->end - to->text);
+    to->end = to->text;
+    return lp_atomic_output_write(&to->file, to->text, size, error);
+}
+
+static latchpipe_status make_room(table *to, latchpipe_error *error) {
+    return to->end + MAX_ROW > to->text + BUFFER_SIZE ? flush(to, error) : LATCHPIPE_OK;
+}
+
+static void put_four_digits(char *at, uint32_t value) {
+    uint32_t hundreds = value / 100, pairs = hundreds | (value - 100 * hundreds) << 16;
+    uint32_t tens = (pairs * 103 >> 10) & 0x000F000F; /* divides both halves by 10 */
+    uint32_t text = (tens | (pairs - 10 * tens) << 8) + MKTAG('0', '0', '0', '0');
+    memcpy(at, &text, sizeof text); /* little-endian, as the files are */
+}
+
+/* Writes `value` / 10^`decimals` and a comma. Copies have one size, which is faster, so what lies just past
+ * the comma is overwritten. */
+static char *put_scaled(char *at, int64_t value, int decimals) {
+    char digits[2 * MAX_DIGITS];
+    memset(digits, '0', sizeof digits);
+    char *end = digits + MAX_DIGITS, *point = end - decimals, *first = end;
+    for (uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value; rest; rest /= 10000)
+        put_four_digits(first -= 4, rest % 10000);
+    for (first = FFMIN(first, point - 1); first < point - 1 && *first == '0';)
+        first++;
+    while (end > point && end[-1] == '0')
+        end--;
+    *at = '-';
+    at += value < 0;
+    at = (char *)memcpy(at, first, MAX_DIGITS) + (point - first);
+    *at = '.';
+    at += end > point;
+    at = (char *)memcpy(at, point, MAX_DIGITS) + (end - point);
+    *at = ',';
+    return at + 1;
+}
+
+static char *put_rounded(char *at, double scaled, int decimals) {
+    return fabs(scaled) < MAX_SCALED ? put_scaled(at, llrint(scaled), decimals) : stpcpy(at, "nan,");
+}
+
+static char *put_float(char *at, float value) {
+    double scaled = value;
+    int decimals = 0;
+    for (; fabs(scaled) < LEAST_NINE_DIGITS && decimals < MAX_DECIMALS; decimals++)
+        scaled *= 10;
+    return put_rounded(at, scaled, decimals);
+}
+
+static char *put_frame_columns(char *at, const latchpipe_frame *frame) {
+    at = put_scaled(at, frame->index, 0);
+    at = put_rounded(at, frame->time * 1e6, TIME_DECIMALS);
+    at = put_scaled(at, frame->width, 0);
+    return put_scaled(at, frame->height, 0);
+}
+
+static char hex_digit(uint8_t value) {
+    return (char)(value + (value < 10 ? '0' : 'a' - 10));
+}
+
+/* With no table to look digits up in, the compiler makes vector code of this. */
+static char *put_hex(char *restrict at, const uint8_t *restrict bytes, int size) {
+    for (int i = 0; i < size; i++) {
+        *at++ = hex_digit(bytes[i] / 16);
+        *at++ = hex_digit(bytes[i] % 16);
+    }
+    return at;
+}
+
+static latchpipe_status put_keypoint_rows(table *to, const latchpipe_frame *frame, latchpipe_error *error) {
+    char shared[MAX_ROW];
+    size_t shared_size = (size_t)(put_frame_columns(shared, frame) - shared);
+    for (int i = 0; i < frame->count; i++) {
+        latchpipe_status status = make_room(to, error);
+        if (status)
+            return status;
+        const latchpipe_keypoint *keypoint = &frame->keypoints[i];
+        char *at = mempcpy(to->end, shared, shared_size);
+        at = put_float(at, keypoint->x);
+        at = put_float(at, keypoint->y);
+        at = put_float(at, keypoint->size);
+        at = put_float(at, keypoint->angle);
+        at = put_float(at, keypoint->response);
+        at = put_scaled(at, keypoint->octave, 0);
+        at = put_hex(at, frame->descriptors + (size_t)i * to->descriptor_size, to->descriptor_size);
+        to->end = stpcpy(at, "\n");
+    }
+    return LATCHPIPE_OK;
+}
+
+static latchpipe_status put_frame_row(table *to, const latchpipe_frame *frame, latchpipe_error *error) {
+    const char *name = frame->name ? frame->name : "";
+    char *at = put_frame_columns(to->end, frame);
+    at = put_scaled(at, frame->count, 0);
+    at = put_float(at, frame->sharpness);
+    at = put_scaled(at, frame->damaged, 0);
+    /* "./" names the same file, and keeps a spreadsheet from running the name as a formula. */
+    to->end = stpcpy(at, *name && strchr("=+-@\t\r", *name) ? "\"./" : "\"");
+    latchpipe_status status = LATCHPIPE_OK;
+    for (; !status && *name; name++) {
+        if (*name == '"')
+            *to->end++ = '"';
+        *to->end++ = *name;
+        status = make_room(to, error);
+    }
+    to->end = stpcpy(to->end, "\"\n");
+    return status;
+}
+
+static latchpipe_status export_table(const latchpipe_file *file, const latchpipe_destination *destination,
+                                     const char *heading, put_rows *put, latchpipe_error *error) {
+    LP_REQUIRE(file && destination);
+    static const lp_file_kind kind = {.noun = "CSV export", .signature = "frame,time,width,height,"};
+    const latchpipe_file_info *info = latchpipe_file_get_info(file);
+    latchpipe_status status = lp_refuse_if_source(file, NULL, destination->path, error);
+    if (status)
+        return status;
+    table *to = malloc(sizeof *to);
+    if (!to)
+        return lp_out_of_memory(error);
+    to->descriptor_size = info->header.bits / 8;
+    to->end = stpcpy(stpcpy(to->text, kind.signature), heading);
+    status = lp_atomic_output_create(&to->file, destination, &kind, &info->path, 1, error);
+    for (int64_t i = 0; !status && i < info->totals.frames; i++) {
+        latchpipe_frame frame;
+        status = latchpipe_file_read(file, i, &frame, error);
+        if (!status)
+            status = make_room(to, error);
+        if (!status)
+            status = put(to, &frame, error);
+    }
+    if (!status)
+        status = flush(to, error);
+    if (!status)
+        status = lp_atomic_output_commit(&to->file, error);
+    lp_atomic_output_close(&to->file, false);
+    free(to);
+    return status;
+}
+
+latchpipe_status latchpipe_export_csv(const latchpipe_file *file, const latchpipe_destination *destination,
+                                      latchpipe_error *error) {
+    return export_table(file, destination, "x,y,size,angle,response,octave,descriptor\n", put_keypoint_rows,
+                        error);
+}
+
+latchpipe_status latchpipe_export_frames(const latchpipe_file *file, const latchpipe_destination *destination,
+                                         latchpipe_error *error) {
+    return export_table(file, destination, "keypoints,sharpness,damaged,name\n", put_frame_row, error);
+}

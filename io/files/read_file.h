@@ -1,0 +1,12 @@
+/* Reads a whole file into memory. */
+#ifndef LATCHPIPE_IO_FILES_READ_FILE_H
+#define LATCHPIPE_IO_FILES_READ_FILE_H
+
+#include <latchpipe/common.h>
+
+/* Reads a whole file of at most `limit` bytes into `*bytes`, which grows as av_fast_malloc has it, and puts
+ * a zero byte after it. */
+latchpipe_status lp_read_file(const char *path, size_t limit, uint8_t **bytes, unsigned *capacity,
+                              size_t *size, latchpipe_error *error);
+
+#endif

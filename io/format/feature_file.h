@@ -1,0 +1,87 @@
+/* The feature file: what its blocks hold, and the calls on it that only the library makes.
+ *
+ * The head block is an lp_feature_head, then each property's name and value as C strings. A record is an
+ * lp_frame_fields, then columns. Readers skip columns that they do not know. */
+#ifndef LATCHPIPE_IO_FORMAT_FEATURE_FILE_H
+#define LATCHPIPE_IO_FORMAT_FEATURE_FILE_H
+
+#include "io/format/blocks.h"
+
+#define LP_COLUMN_KEYPOINTS LP_TAG('K', 'E', 'Y', 'P')
+#define LP_COLUMN_DESCRIPTORS LP_TAG('D', 'E', 'S', 'C')
+#define LP_COLUMN_NAME LP_TAG('N', 'A', 'M', 'E')
+#define LP_COLUMN_LENS LP_TAG('L', 'E', 'N', 'S')
+#define LP_COLUMN_SHARPNESS LP_TAG('S', 'H', 'R', 'P')
+#define LP_COLUMN_NOTE LP_TAG('N', 'O', 'T', 'E')
+
+enum { LP_FRAME_DAMAGED = 1 };
+enum { LP_SUM_KEYPOINTS, LP_SUM_DAMAGED_FRAMES };
+
+typedef struct lp_feature_head {
+    uint64_t arrangement;
+    int32_t bits;
+    int32_t time_base_numerator, time_base_denominator;
+    int32_t property_count;
+} lp_feature_head;
+
+typedef struct lp_frame_fields {
+    int64_t index, timestamp;
+    int32_t width, height, count;
+    uint32_t flags;
+} lp_frame_fields;
+
+typedef struct lp_column_header {
+    uint32_t tag;
+    uint32_t size; /* of the data, without its padding */
+} lp_column_header;
+
+typedef struct lp_lens {
+    float pixel_aspect, focal_length;
+} lp_lens;
+
+extern const lp_file_kind lp_feature_kind;
+
+/* The rules that writers and readers both hold a file to. */
+bool lp_header_is_valid(const latchpipe_header *header);
+bool lp_frame_is_valid(const latchpipe_frame *frame);
+
+struct latchpipe_file {
+    lp_block_reader blocks;
+    latchpipe_file_info info;
+    latchpipe_property *properties;
+};
+
+latchpipe_status lp_file_open_memory(lp_bytes bytes, latchpipe_file **file, latchpipe_error *error);
+
+/* Like latchpipe_file_read, and also gives the record's note, which is empty if it has none. */
+latchpipe_status lp_file_read_noted(const latchpipe_file *file, int64_t position, latchpipe_frame *frame,
+                                    lp_bytes *note, latchpipe_error *error);
+
+typedef struct lp_writer_options {
+    const char *suffix; /* of the partial file */
+    uint64_t stamp;     /* stands for the state of the inputs; 0 for a file that is never resumed */
+    bool resume;        /* keep the partial file's frames, or say why they belong to another job */
+} lp_writer_options;
+
+struct latchpipe_writer {
+    lp_block_writer blocks;
+    int descriptor_size;
+    int64_t next_index;
+    bool keep_partial;
+    bool finished; /* or failed to */
+};
+
+latchpipe_status lp_writer_open(const latchpipe_destination *destination, const latchpipe_header *header,
+                                const lp_writer_options *options, latchpipe_writer **writer,
+                                latchpipe_error *error);
+
+/* Opens the frames that `writer` has put in its partial file, as lp_block_reader_open_written does. Of the
+ * file's info, only the header is filled. It must be closed whether or not this succeeds. */
+latchpipe_status lp_file_open_written(const latchpipe_writer *writer, latchpipe_file **file,
+                                      latchpipe_error *error);
+
+/* Like latchpipe_writer_add, and stores the caller's own bytes with the frame. */
+latchpipe_status lp_writer_add_noted(latchpipe_writer *writer, const latchpipe_frame *frame, lp_bytes note,
+                                     latchpipe_error *error);
+
+#endif

@@ -1,0 +1,193 @@
+/* Writes feature files, and continues those that an interrupted run left. */
+#include "common/errors.h"
+#include "io/format/feature_file.h"
+
+#include <inttypes.h>
+#include <libavutil/bprint.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_COLUMNS = 6 };
+
+/* The parts of one record. They point into the caller's arrays, so nothing is copied. */
+typedef struct record {
+    lp_column_header headers[MAX_COLUMNS];
+    struct iovec parts[1 + 2 * MAX_COLUMNS];
+    int part_count;
+} record;
+
+static void add_column(record *to, uint32_t tag, const void *data, size_t size) {
+    lp_column_header *header = &to->headers[to->part_count / 2];
+    *header = (lp_column_header){tag, (uint32_t)size};
+    to->parts[to->part_count++] = (struct iovec){header, sizeof *header};
+    to->parts[to->part_count++] = (struct iovec){(void *)data, size};
+}
+
+static latchpipe_status start(latchpipe_writer *writer, const latchpipe_header *header, uint64_t stamp,
+                              latchpipe_error *error) {
+    lp_feature_head head = {header->arrangement, header->bits, header->time_base_numerator,
+                            header->time_base_denominator, header->property_count};
+    AVBPrint text;
+    av_bprint_init(&text, 0, AV_BPRINT_SIZE_UNLIMITED);
+    for (int i = 0; i < header->property_count; i++)
+        av_bprintf(&text, "%s%c%s%c", header->properties[i].name, 0, header->properties[i].value, 0);
+    const struct iovec parts[] = {{&head, sizeof head}, {text.str, text.len}};
+    latchpipe_status status =
+        av_bprint_is_complete(&text)
+            ? lp_block_writer_start(&writer->blocks, &lp_feature_kind, stamp, parts, 2, error)
+            : lp_out_of_memory(error);
+    av_bprint_finalize(&text, NULL);
+    return status;
+}
+
+static void list_change(AVBPrint *changes, const char *name, const char *was, const char *is) {
+    if (!was || !is || strcmp(was, is) != 0)
+        av_bprintf(changes, "%s%s was %s and is now %s", changes->len ? ", " : "", name,
+                   was ? was : "not set", is ? is : "not set");
+}
+
+static void list_changes(AVBPrint *changes, const latchpipe_header *was, const latchpipe_header *is) {
+    list_change(changes, "bits", was->bits == 256 ? "256" : "512", is->bits == 256 ? "256" : "512");
+    for (const latchpipe_property *p = is->properties; p < is->properties + is->property_count; p++)
+        list_change(changes, p->name, latchpipe_header_property(was, p->name), p->value);
+    for (const latchpipe_property *p = was->properties; p < was->properties + was->property_count; p++)
+        if (!latchpipe_header_property(is, p->name))
+            list_change(changes, p->name, p->value, NULL);
+    if (was->arrangement != is->arrangement)
+        av_bprintf(changes, "%sthe arrangement is another", changes->len ? ", " : "");
+}
+
+static latchpipe_status check_same_job(const latchpipe_file *earlier, const char *name,
+                                       const latchpipe_header *header, uint64_t stamp,
+                                       latchpipe_error *error) {
+    char text[sizeof error->message];
+    AVBPrint changes;
+    av_bprint_init_for_buffer(&changes, text, sizeof text);
+    list_changes(&changes, &earlier->info.header, header);
+    if (!changes.len && earlier->blocks.stamp != stamp)
+        av_bprintf(&changes, "the input was modified, or latchpipe updated, after the interrupted run");
+    if (changes.len)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
+                              "%s: cannot resume: %s; without --resume it starts over", name, text);
+    return LATCHPIPE_OK;
+}
+
+/* Keeps the partial file's frames. If it has none that can be vouched for, the writer is left as it was. */
+static latchpipe_status resume(latchpipe_writer *writer, const latchpipe_header *header, uint64_t stamp,
+                               latchpipe_error *error) {
+    lp_block_writer *blocks = &writer->blocks;
+    latchpipe_file *earlier = NULL;
+    latchpipe_status status = latchpipe_file_open(blocks->file.partial, &earlier, error);
+    if (status)
+        return status == LATCHPIPE_ERROR_INPUT ? LATCHPIPE_OK : status;
+    const latchpipe_totals *totals = &earlier->info.totals;
+    if (totals->frames > 0 && earlier->blocks.stamp) {
+        latchpipe_frame last = {0};
+        status = check_same_job(earlier, blocks->file.name, header, stamp, error);
+        if (!status)
+            status = latchpipe_file_read(earlier, totals->frames - 1, &last, error);
+        if (!status)
+            status = lp_block_writer_continue(blocks, &earlier->blocks, error);
+        writer->next_index = last.index + 1;
+        blocks->sums[LP_SUM_KEYPOINTS] = totals->keypoints;
+        blocks->sums[LP_SUM_DAMAGED_FRAMES] = totals->damaged_frames;
+    }
+    latchpipe_file_close(earlier);
+    return status;
+}
+
+latchpipe_status lp_writer_open(const latchpipe_destination *destination, const latchpipe_header *header,
+                                const lp_writer_options *options, latchpipe_writer **result,
+                                latchpipe_error *error) {
+    *result = NULL;
+    if (!lp_header_is_valid(header))
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
+                              "a header needs 256 or 512 bits, and a positive time base");
+    latchpipe_writer *writer = calloc(1, sizeof *writer);
+    if (!writer)
+        return lp_out_of_memory(error);
+    writer->descriptor_size = header->bits / 8;
+    lp_atomic_output *file = &writer->blocks.file;
+    latchpipe_status status =
+        lp_atomic_output_open(file, destination, &lp_feature_kind, options->suffix, error);
+    if (!status && options->resume && file->partial) {
+        status = resume(writer, header, options->stamp, error);
+        writer->keep_partial = status || writer->next_index > 0;
+    }
+    if (!status && writer->next_index == 0)
+        status = start(writer, header, options->stamp, error);
+    if (status)
+        latchpipe_writer_close(writer);
+    else
+        *result = writer;
+    return status;
+}
+
+latchpipe_status latchpipe_writer_open(const latchpipe_destination *destination,
+                                       const latchpipe_header *header, latchpipe_writer **writer,
+                                       latchpipe_error *error) {
+    *writer = NULL;
+    LP_REQUIRE(destination);
+    LP_REQUIRE_STRUCT(header);
+    for (int i = 0; i < header->property_count; i++)
+        LP_REQUIRE(header->properties && header->properties[i].name && header->properties[i].value);
+    return lp_writer_open(destination, header, &(lp_writer_options){.suffix = LP_PARTIAL_SUFFIX}, writer,
+                          error);
+}
+
+latchpipe_status lp_writer_add_noted(latchpipe_writer *writer, const latchpipe_frame *frame, lp_bytes note,
+                                     latchpipe_error *error) {
+    if (!lp_frame_is_valid(frame) || frame->index < writer->next_index)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
+                              "frame %" PRId64 " is out of order, or one of its fields is out of range",
+                              frame->index);
+    lp_frame_fields fields = {frame->index,  frame->timestamp, frame->width,
+                              frame->height, frame->count,     frame->damaged ? LP_FRAME_DAMAGED : 0};
+    lp_lens lens = {frame->pixel_aspect > 0 ? frame->pixel_aspect : 1, frame->focal_length};
+    size_t count = (size_t)frame->count;
+    record all = {.parts = {{&fields, sizeof fields}}, .part_count = 1};
+    add_column(&all, LP_COLUMN_KEYPOINTS, frame->keypoints, count * sizeof *frame->keypoints);
+    add_column(&all, LP_COLUMN_DESCRIPTORS, frame->descriptors, count * (size_t)writer->descriptor_size);
+    add_column(&all, LP_COLUMN_SHARPNESS, &frame->sharpness, sizeof frame->sharpness);
+    if (lens.pixel_aspect != 1 || lens.focal_length > 0)
+        add_column(&all, LP_COLUMN_LENS, &lens, sizeof lens);
+    if (frame->name)
+        add_column(&all, LP_COLUMN_NAME, frame->name, strlen(frame->name) + 1);
+    if (note.size)
+        add_column(&all, LP_COLUMN_NOTE, note.data, note.size);
+    latchpipe_status status = lp_block_writer_add(&writer->blocks, all.parts, all.part_count, error);
+    if (status)
+        return status;
+    writer->next_index = frame->index + 1;
+    writer->keep_partial = true;
+    writer->blocks.sums[LP_SUM_KEYPOINTS] += frame->count;
+    writer->blocks.sums[LP_SUM_DAMAGED_FRAMES] += frame->damaged;
+    return LATCHPIPE_OK;
+}
+
+static latchpipe_status refuse_finished(latchpipe_error *error) {
+    return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "the writer has been told to finish");
+}
+
+latchpipe_status latchpipe_writer_add(latchpipe_writer *writer, const latchpipe_frame *frame,
+                                      latchpipe_error *error) {
+    LP_REQUIRE(writer);
+    LP_REQUIRE_STRUCT(frame);
+    return writer->finished ? refuse_finished(error)
+                            : lp_writer_add_noted(writer, frame, (lp_bytes){0}, error);
+}
+
+latchpipe_status latchpipe_writer_finish(latchpipe_writer *writer, latchpipe_error *error) {
+    LP_REQUIRE(writer);
+    if (writer->finished)
+        return refuse_finished(error);
+    writer->finished = true;
+    return lp_block_writer_finish(&writer->blocks, error);
+}
+
+void latchpipe_writer_close(latchpipe_writer *writer) {
+    if (!writer)
+        return;
+    lp_block_writer_close(&writer->blocks, writer->keep_partial);
+    free(writer);
+}

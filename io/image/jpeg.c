@@ -1,0 +1,128 @@
+#include "io/image/jpeg.h"
+
+#include <setjmp.h>
+
+#include <jpeglib.h>
+
+#include <jerror.h>
+
+enum {
+    MAX_SCANS = 500,  /* a progressive file has about ten, and each costs a pass over the picture */
+    MAX_PADDING = 16, /* bytes that encoders leave after a scan; more means that decoding lost its way */
+    ROWS_AT_ONCE = 16,
+};
+
+typedef struct reader {
+    struct jpeg_decompress_struct jpeg;
+    struct jpeg_error_mgr errors;
+    struct jpeg_progress_mgr progress;
+    jmp_buf escape;
+    lp_picture *decoded;
+} reader;
+
+bool lp_is_jpeg(const uint8_t *bytes, size_t size) {
+    return size >= 3 && memcmp(bytes, "\xFF\xD8\xFF", 3) == 0;
+}
+
+static void give_up(j_common_ptr jpeg) {
+    longjmp(((reader *)jpeg)->escape, 1);
+}
+
+static void note_warning(j_common_ptr jpeg, int level) {
+    reader *self = (reader *)jpeg;
+    int code = jpeg->err->msg_code;
+    bool harmless =
+        code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM || code == JWRN_NOT_SEQUENTIAL ||
+        (code == JWRN_EXTRANEOUS_DATA && (!self->decoded->frame || jpeg->err->msg_parm.i[0] <= MAX_PADDING));
+    self->decoded->damaged |= level < 0 && !harmless;
+}
+
+static void limit_scans(j_common_ptr jpeg) {
+    if (((reader *)jpeg)->jpeg.input_scan_number > MAX_SCANS)
+        give_up(jpeg);
+}
+
+/* Turns rows of four inks into RGB, in place. Adobe's files store the inks inverted. */
+static void remove_inks(AVFrame *frame, bool inverted) {
+    int flip = inverted ? 0 : UINT8_MAX;
+    for (ptrdiff_t y = 0; y < frame->height; y++) {
+        uint8_t *row = frame->data[0] + y * frame->linesize[0];
+        for (int x = 0; x < frame->width; x++) {
+            int white = row[4 * x + 3] ^ flip;
+            for (int i = 0; i < 3; i++)
+                row[3 * x + i] = (uint8_t)(((row[4 * x + i] ^ flip) * white + UINT8_MAX / 2) / UINT8_MAX);
+        }
+    }
+    frame->format = AV_PIX_FMT_RGB24;
+}
+
+static latchpipe_status read_picture(reader *self, const lp_jpeg_request *request, latchpipe_error *error) {
+    struct jpeg_decompress_struct *jpeg = &self->jpeg;
+    jpeg_create_decompress(jpeg);
+    jpeg->progress = &self->progress;
+    jpeg_mem_src(jpeg, request->bytes, request->size);
+    jpeg_read_header(jpeg, TRUE);
+    int width = (int)jpeg->image_width, height = (int)jpeg->image_height;
+    latchpipe_status status = lp_check_size(request->path, width, height, error);
+    if (status != LATCHPIPE_OK || jpeg->data_precision != 8)
+        return status == LATCHPIPE_OK ? LATCHPIPE_END : status;
+
+    bool inks = jpeg->num_components == 4;
+    jpeg->out_color_space = inks ? JCS_CMYK : request->colour ? JCS_RGB : JCS_GRAYSCALE;
+    enum AVPixelFormat format = inks              ? AV_PIX_FMT_RGBA
+                                : request->colour ? AV_PIX_FMT_RGB24
+                                                  : AV_PIX_FMT_GRAY8;
+    AVFrame *frame = self->decoded->frame = lp_frame_pool_get(request->pool, format, width, height);
+    if (!frame)
+        return lp_out_of_memory(error);
+    jpeg_start_decompress(jpeg);
+    while (jpeg->output_scanline < jpeg->output_height) {
+        JSAMPROW rows[ROWS_AT_ONCE];
+        unsigned count = FFMIN(ROWS_AT_ONCE, jpeg->output_height - jpeg->output_scanline);
+        for (size_t i = 0; i < count; i++)
+            rows[i] = frame->data[0] + (jpeg->output_scanline + i) * frame->linesize[0];
+        jpeg_read_scanlines(jpeg, rows, count);
+    }
+    if (inks)
+        remove_inks(frame, jpeg->saw_Adobe_marker);
+    jpeg_finish_decompress(jpeg);
+    return LATCHPIPE_OK;
+}
+
+static latchpipe_status explain(reader *self, const char *path, latchpipe_error *error) {
+    const struct jpeg_decompress_struct *jpeg = &self->jpeg;
+    if (self->decoded->frame && jpeg->output_height > 0 && jpeg->output_scanline == jpeg->output_height) {
+        self->decoded->damaged = true; /* the picture was whole before the fault came */
+        return LATCHPIPE_OK;
+    }
+    if (self->errors.msg_code == JERR_BAD_PRECISION)
+        return LATCHPIPE_END;
+    if (jpeg->input_scan_number > MAX_SCANS)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: past the limit of %d scans", path,
+                              MAX_SCANS);
+    char cause[JMSG_LENGTH_MAX];
+    self->errors.format_message((j_common_ptr)&self->jpeg, cause);
+    return latchpipe_fail(
+        error, self->errors.msg_code == JERR_OUT_OF_MEMORY ? LATCHPIPE_ERROR_MEMORY : LATCHPIPE_ERROR_INPUT,
+        "%s: %s", path, cause);
+}
+
+/* The reader lives in the caller's frame, so that a jump back here leaves it defined. */
+static latchpipe_status read_or_explain(reader *self, const lp_jpeg_request *request,
+                                        latchpipe_error *error) {
+    if (setjmp(self->escape))
+        return explain(self, request->path, error);
+    return read_picture(self, request, error);
+}
+
+latchpipe_status lp_jpeg_decode(const lp_jpeg_request *request, lp_picture *decoded, latchpipe_error *error) {
+    reader self = {.progress.progress_monitor = limit_scans, .decoded = decoded};
+    self.jpeg.err = jpeg_std_error(&self.errors);
+    self.errors.error_exit = give_up;
+    self.errors.emit_message = note_warning;
+    latchpipe_status status = read_or_explain(&self, request, error);
+    jpeg_destroy_decompress(&self.jpeg);
+    if (status != LATCHPIPE_OK)
+        av_frame_free(&decoded->frame);
+    return status;
+}

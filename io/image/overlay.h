@@ -1,0 +1,17 @@
+/* Draws keypoints and matches on pictures. */
+#ifndef LATCHPIPE_IO_IMAGE_OVERLAY_H
+#define LATCHPIPE_IO_IMAGE_OVERLAY_H
+
+#include "io/image/rgb.h"
+
+#include <latchpipe/match.h>
+
+/* A ring for each keypoint, an eighth of its size across and coloured by octave, with a spoke at its angle.
+ */
+void lp_overlay_keypoints(const lp_rgb *picture, const latchpipe_frame *frame);
+
+/* Makes `result` of the two pictures side by side, with a dot on every match, and lines for a sample. */
+latchpipe_status lp_overlay_matches(const lp_rgb pictures[2], const latchpipe_frame frames[2],
+                                    const latchpipe_pair *pair, lp_rgb *result, latchpipe_error *error);
+
+#endif

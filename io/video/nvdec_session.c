@@ -1,0 +1,367 @@
+/* One NVDEC session. The driver's parser calls back to create the decoder, to decode a picture and to show
+ * it. A shown picture is mapped and lent out as it is, and unmapped once its frame has been freed. */
+#include "io/video/nvdec_cache.h"
+
+#include "io/video/nal.h"
+
+#include <libavcodec/bsf.h>
+
+enum {
+    DISPLAY_DELAY = 1, /* pictures decoded ahead of the one being mapped, which keeps the engine busy */
+    MAX_SURFACES = 32,
+};
+
+/* What a packet passes on to its picture. The parser's own timestamps are sorted, not carried. */
+typedef struct label {
+    int64_t pts;
+    bool hidden, key;
+    int64_t turn; /* in the order of decoding */
+    bool unchecked, has_errors;
+} label;
+
+typedef struct output {
+    lp_nvdec *session;
+    CUdeviceptr address; /* 0 if it is not mapped */
+    bool lent;
+} output;
+
+struct lp_nvdec {
+    lp_nvdec_device *device;
+    CUstream stream;
+    const lp_video_info *info;
+    AVBSFContext *header; /* its output parameters hold the stream's parameter sets, with start codes */
+    CUvideoparser parser;
+    lp_nvdec_cache decoders;
+    CUVIDEOFORMAT format;
+
+    pthread_mutex_t lock; /* for `lent` */
+    pthread_cond_t returned;
+    output outputs[LP_NVDEC_OUTPUTS];
+
+    lp_nal_syntax syntax;
+    uint8_t *bitstream;
+    unsigned bitstream_capacity;
+    label labels[MAX_SURFACES];
+    int64_t turns;
+    const label *undecoded; /* that of the packet being parsed, until its picture is decoded */
+    bool damaged;           /* frames are suspect until the next key frame */
+
+    /* The call in progress. */
+    lp_frame_sink sink;
+    latchpipe_status status;
+    latchpipe_error *error;
+};
+
+static bool succeeds(lp_nvdec *session, CUresult result, const char *action) {
+    if (session->status == LATCHPIPE_OK)
+        session->status = lp_nvdec_check(session->device, result, action, session->error);
+    return session->status == LATCHPIPE_OK;
+}
+
+static bool holds(lp_nvdec *session, bool condition, const char *otherwise) {
+    if (session->status == LATCHPIPE_OK && !condition)
+        session->status = latchpipe_fail(session->error, LATCHPIPE_ERROR_DEVICE,
+                                         "%s: NVDEC is not used where %s", session->info->name, otherwise);
+    return session->status == LATCHPIPE_OK;
+}
+
+static void take_back(void *opaque, uint8_t *data) { // NOLINT(readability-non-const-parameter)
+    (void)data;
+    output *surface = opaque;
+    lp_nvdec *session = surface->session;
+    pthread_mutex_lock(&session->lock);
+    surface->lent = false;
+    pthread_cond_signal(&session->returned);
+    pthread_mutex_unlock(&session->lock);
+}
+
+/* Waits for one of `count` outputs to come back, and unmaps it. */
+static output *free_output(lp_nvdec *session, output *outputs, int count) {
+    pthread_mutex_lock(&session->lock);
+    int found = 0;
+    while (outputs[found].lent) {
+        found = (found + 1) % count;
+        if (found == 0)
+            pthread_cond_wait(&session->returned, &session->lock);
+    }
+    pthread_mutex_unlock(&session->lock);
+    if (outputs[found].address)
+        session->device->cuvid->cuvidUnmapVideoFrame(session->decoders.list->handle, outputs[found].address);
+    outputs[found].address = 0;
+    return &outputs[found];
+}
+
+static void free_outputs(lp_nvdec *session) {
+    for (int i = 0; i < LP_NVDEC_OUTPUTS; i++)
+        free_output(session, &session->outputs[i], 1);
+}
+
+static bool fit_decoder(lp_nvdec *session, const CUVIDEOFORMAT *format) {
+    unsigned surfaces = FFMIN(format->min_num_decode_surfaces + DISPLAY_DELAY + 1, MAX_SURFACES);
+    if (lp_nvdec_cache_fit(&session->decoders, format, surfaces))
+        return true;
+    free_outputs(session);
+    return succeeds(session, lp_nvdec_cache_choose(&session->decoders, session->device, format, surfaces),
+                    "create a session");
+}
+
+/* libavcodec merges the container's word with the bitstream's, and the parser overlooks a crop of the top or
+ * the left. Neither matters where the parser agrees with what the stream was opened as. */
+static bool agrees_with_container(lp_nvdec *session, const CUVIDEOFORMAT *format) {
+    const lp_video_info *info = session->info;
+    const AVCodecParameters *stream = info->parameters;
+    int width = format->display_area.right - format->display_area.left;
+    int height = format->display_area.bottom - format->display_area.top;
+
+    double aspect =
+        (double)format->display_aspect_ratio.x * height / ((double)format->display_aspect_ratio.y * width);
+    double declared = stream->sample_aspect_ratio.num ? av_q2d(stream->sample_aspect_ratio) : 1;
+    bool limited = !format->video_signal_description.video_full_range_flag;
+    return holds(session, width == stream->width && height == stream->height,
+                 "the size changes, or the top or left is cropped") &&
+           holds(session, info->container_aspect.num || fabs(aspect / declared - 1) < 0.01,
+                 "the aspect ratio changes") &&
+           holds(session, limited == lp_is_limited_range(stream->format, stream->color_range),
+                 "the stream's range is not the container's");
+}
+
+static int CUDAAPI on_sequence(void *opaque, CUVIDEOFORMAT *format) {
+    lp_nvdec *session = opaque;
+    if (!holds(session, format->chroma_format == cudaVideoChromaFormat_420, "the chroma is not 4:2:0") ||
+        !agrees_with_container(session, format) || !fit_decoder(session, format))
+        return 0;
+    session->format = *format;
+    return (int)session->decoders.list->made.ulNumDecodeSurfaces;
+}
+
+static int CUDAAPI on_decode(void *opaque, CUVIDPICPARAMS *picture) {
+    lp_nvdec *session = opaque;
+    if (!holds(session, session->decoders.count && session->undecoded, "a packet is not one picture"))
+        return 0;
+    session->labels[picture->CurrPicIdx % MAX_SURFACES] = *session->undecoded;
+    session->undecoded = NULL;
+    return succeeds(session,
+                    session->device->cuvid->cuvidDecodePicture(session->decoders.list->handle, picture),
+                    "decode");
+}
+
+static AVFrame *lend(lp_nvdec *session, output *surface, unsigned pitch) {
+    const CUVIDEOFORMAT *format = &session->format;
+    const AVCodecParameters *stream = session->info->parameters;
+    size_t sample_bytes = format->bit_depth_luma_minus8 ? 2 : 1;
+    uint8_t *pixels = (uint8_t *)(uintptr_t)surface->address; // NOLINT(performance-no-int-to-ptr)
+    AVFrame *frame = av_frame_alloc();
+    if (frame)
+        frame->buf[0] = av_buffer_create(pixels, 0, take_back, surface, AV_BUFFER_FLAG_READONLY);
+    if (!frame || !frame->buf[0]) {
+        av_frame_free(&frame);
+        return NULL;
+    }
+    surface->lent = true;
+    frame->data[0] =
+        pixels + (size_t)format->display_area.top * pitch + format->display_area.left * sample_bytes;
+    frame->linesize[0] = (int)pitch;
+    frame->width = format->display_area.right - format->display_area.left;
+    frame->height = format->display_area.bottom - format->display_area.top;
+    frame->format = sample_bytes == 2 ? AV_PIX_FMT_GRAY16LE : AV_PIX_FMT_GRAY8;
+    frame->color_range =
+        format->video_signal_description.video_full_range_flag ? AVCOL_RANGE_JPEG : AVCOL_RANGE_MPEG;
+    frame->sample_aspect_ratio = stream->sample_aspect_ratio;
+    return frame;
+}
+
+static bool has_errors(const lp_nvdec *session, int index) {
+    CUVIDGETDECODESTATUS report = {0};
+    return session->device->cuvid->cuvidGetDecodeStatus(session->decoders.list->handle, index, &report) ==
+               CUDA_SUCCESS &&
+           report.decodeStatus >= cuvidDecodeStatus_Error;
+}
+
+/* Whether the picture has errors, or one that was decoded before it and is shown later, or never. */
+static bool follows_errors(lp_nvdec *session, const label *shown) {
+    bool found = shown->has_errors;
+    for (int i = 0; i < MAX_SURFACES; i++) {
+        label *earlier = &session->labels[i];
+        if (earlier->unchecked && earlier->turn <= shown->turn) {
+            earlier->unchecked = false;
+            earlier->has_errors = has_errors(session, i);
+            found |= earlier->has_errors;
+        }
+    }
+    return found;
+}
+
+static int CUDAAPI on_display(void *opaque, CUVIDPARSERDISPINFO *picture) {
+    lp_nvdec *session = opaque;
+    const lp_nvdec_device *device = session->device;
+    label shown = session->labels[picture->picture_index % MAX_SURFACES];
+    if (session->status != LATCHPIPE_OK || shown.hidden)
+        return session->status == LATCHPIPE_OK;
+
+    output *surface = free_output(session, session->outputs, LP_NVDEC_OUTPUTS);
+    CUVIDPROCPARAMS options = {.progressive_frame = 1, .output_stream = session->stream};
+    unsigned pitch = 0;
+    CUresult result = device->cuvid->cuvidMapVideoFrame(
+        session->decoders.list->handle, picture->picture_index, &surface->address, &pitch, &options);
+    if (!succeeds(session, result, "map a frame") ||
+        !succeeds(session, device->cuda->cuStreamSynchronize(session->stream), "finish a frame"))
+        return 0;
+    session->damaged = follows_errors(session, &shown) || (session->damaged && !shown.key);
+    lp_picture decoded = {.frame = lend(session, surface, pitch),
+                          .session = session,
+                          .cuda_stream = session->stream,
+                          .orientation = session->info->orientation,
+                          .damaged = session->damaged};
+    if (decoded.frame)
+        decoded.frame->pts = shown.pts;
+    session->status = decoded.frame ? session->sink.receive(session->sink.context, &decoded)
+                                    : lp_out_of_memory(session->error);
+    return session->status == LATCHPIPE_OK;
+}
+
+latchpipe_status lp_nvdec_open(lp_nvdec_device *device, lp_nvdec **session, latchpipe_error *error) {
+    lp_nvdec *opened = *session = calloc(1, sizeof *opened);
+    if (!opened)
+        return lp_out_of_memory(error);
+    opened->device = device;
+    pthread_mutex_init(&opened->lock, NULL);
+    pthread_cond_init(&opened->returned, NULL);
+    for (int i = 0; i < LP_NVDEC_OUTPUTS; i++)
+        opened->outputs[i].session = opened;
+    device->cuda->cuCtxPushCurrent(device->context);
+    CUresult result = device->cuda->cuStreamCreate(&opened->stream, CU_STREAM_NON_BLOCKING);
+    if (result != CUDA_SUCCESS) {
+        lp_nvdec_close(opened);
+        *session = NULL;
+    }
+    return lp_nvdec_check(device, result, "create a stream", error);
+}
+
+static latchpipe_status parse(lp_nvdec *session, const uint8_t *bytes, size_t size, unsigned flags) {
+    CUVIDSOURCEDATAPACKET packet = {.flags = flags, .payload_size = size, .payload = bytes};
+    succeeds(session, session->device->cuvid->cuvidParseVideoData(session->parser, &packet),
+             "parse the stream");
+    return session->status;
+}
+
+static void destroy_parser(lp_nvdec *session) {
+    session->status = LATCHPIPE_ERROR_STOPPED; /* pictures that it still holds are not wanted */
+    if (session->parser)
+        session->device->cuvid->cuvidDestroyVideoParser(session->parser);
+    session->parser = NULL;
+}
+
+latchpipe_status lp_nvdec_set_stream(lp_nvdec *session, const lp_video_info *info, latchpipe_error *error) {
+    const AVCodecParameters *stream = info->parameters;
+    bool hevc = stream->codec_id == AV_CODEC_ID_HEVC;
+    session->info = info;
+    session->syntax = lp_nal_syntax_of(hevc, stream->extradata, (size_t)stream->extradata_size);
+    av_bsf_free(&session->header);
+    if (av_bsf_list_parse_str(hevc ? "hevc_mp4toannexb" : "h264_mp4toannexb", &session->header) < 0 ||
+        avcodec_parameters_copy(session->header->par_in, stream) < 0 || av_bsf_init(session->header) < 0)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_DEVICE, "%s: NVDEC cannot read the stream's header",
+                              info->name);
+    return LATCHPIPE_OK;
+}
+
+latchpipe_status lp_nvdec_restart(lp_nvdec *session, latchpipe_error *error) {
+    const lp_nvdec_device *device = session->device;
+    destroy_parser(session);
+
+    session->damaged = false;
+    memset(session->labels, 0, sizeof session->labels);
+    session->status = LATCHPIPE_OK;
+    session->error = error;
+    bool hevc = session->info->parameters->codec_id == AV_CODEC_ID_HEVC;
+    CUVIDPARSERPARAMS request = {.CodecType = hevc ? cudaVideoCodec_HEVC : cudaVideoCodec_H264,
+                                 .ulMaxNumDecodeSurfaces = 1,
+                                 .ulErrorThreshold = 100,
+                                 .ulMaxDisplayDelay = session->info->live ? 0 : DISPLAY_DELAY,
+                                 .pUserData = session,
+                                 .pfnSequenceCallback = on_sequence,
+                                 .pfnDecodePicture = on_decode,
+                                 .pfnDisplayPicture = on_display};
+    const AVCodecParameters *header = session->header->par_out;
+    if (succeeds(session, device->cuvid->cuvidCreateVideoParser(&session->parser, &request),
+                 "create a parser") &&
+        header->extradata_size > 0)
+        parse(session, header->extradata, (size_t)header->extradata_size, 0);
+    return session->status;
+}
+
+latchpipe_status lp_nvdec_decode(lp_nvdec *session, const AVPacket *packet, lp_frame_sink sink,
+                                 latchpipe_error *error) {
+    session->sink = sink;
+    session->error = error;
+    if (!packet)
+        return parse(session, NULL, 0, CUVID_PKT_ENDOFSTREAM);
+
+    size_t size = 0;
+    bool has_picture = false;
+    lp_nal_reader reader = lp_nal_begin(session->syntax, packet->data, (size_t)packet->size);
+    for (lp_nal nal; lp_nal_next(&reader, &nal);) {
+        uint8_t *grown = av_fast_realloc(session->bitstream, &session->bitstream_capacity,
+                                         size + LP_NAL_MAX_PREFIX + nal.size);
+        if (!grown)
+            return lp_out_of_memory(error);
+        session->bitstream = grown;
+        size += lp_nal_write((lp_nal_syntax){0}, &nal, grown + size);
+        has_picture |= nal.kind >= LP_NAL_SLICE;
+    }
+    label own = {.pts = packet->pts,
+                 .hidden = packet->flags & AV_PKT_FLAG_DISCARD,
+                 .key = packet->flags & AV_PKT_FLAG_KEY,
+                 .turn = session->turns++,
+                 .unchecked = true};
+    session->undecoded = has_picture ? &own : NULL;
+    if (size > 0)
+        parse(session, session->bitstream, size, has_picture ? CUVID_PKT_ENDOFPICTURE : 0);
+    holds(session, !session->undecoded, "its parser drops a picture");
+    session->undecoded = NULL;
+    return session->status;
+}
+
+latchpipe_status lp_nvdec_download(lp_picture *decoded, latchpipe_image *image, lp_frame_pool *pool,
+                                   latchpipe_error *error) {
+    const lp_nvdec_device *device = decoded->session->device;
+    AVFrame *host = lp_frame_pool_get(pool, decoded->frame->format, image->width, image->height);
+    if (!host)
+        return lp_out_of_memory(error);
+    CUDA_MEMCPY2D copy = {.srcMemoryType = CU_MEMORYTYPE_DEVICE,
+                          .srcDevice = (uintptr_t)image->pixels,
+                          .srcPitch = image->stride,
+                          .dstMemoryType = CU_MEMORYTYPE_HOST,
+                          .dstHost = host->data[0],
+                          .dstPitch = (size_t)host->linesize[0],
+                          .WidthInBytes = (size_t)image->width * (image->depth > 8 ? 2 : 1),
+                          .Height = (size_t)image->height};
+    CUcontext popped = NULL;
+    device->cuda->cuCtxPushCurrent(device->context);
+    latchpipe_status status = lp_nvdec_check(device, device->cuda->cuMemcpy2D(&copy), "copy a frame", error);
+    device->cuda->cuCtxPopCurrent(&popped);
+    av_frame_free(&decoded->frame);
+    decoded->frame = host;
+    decoded->session = NULL;
+    image->pixels = host->data[0];
+    image->stride = copy.dstPitch;
+    image->memory = LATCHPIPE_MEMORY_HOST;
+    return status;
+}
+
+void lp_nvdec_close(lp_nvdec *session) {
+    if (!session)
+        return;
+    const CudaFunctions *cuda = session->device->cuda;
+    destroy_parser(session);
+    free_outputs(session);
+    lp_nvdec_cache_free(&session->decoders, session->device);
+    if (session->stream)
+        cuda->cuStreamDestroy(session->stream);
+    CUcontext popped = NULL;
+    cuda->cuCtxPopCurrent(&popped);
+    pthread_cond_destroy(&session->returned);
+    pthread_mutex_destroy(&session->lock);
+    av_bsf_free(&session->header);
+    av_free(session->bitstream);
+    free(session);
+}

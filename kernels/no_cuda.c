@@ -1,0 +1,50 @@
+/* What stands for this folder in a build without CUDA. */
+#include "kernels/backend.h"
+#include "kernels/gpus.h"
+#include "kernels/matcher.h"
+#include "kernels/pinned.h"
+
+static latchpipe_status absent(latchpipe_error *error) {
+    return latchpipe_fail(error, LATCHPIPE_ERROR_DEVICE, "CUDA: this latchpipe was built without it");
+}
+
+latchpipe_status lp_cuda_backend_open(const lp_config *config, const latchpipe_settings *settings,
+                                      lp_backend **backend, latchpipe_error *error) {
+    (void)config, (void)settings, (void)backend;
+    return absent(error);
+}
+
+int lp_count_gpus(void) {
+    return 0;
+}
+
+latchpipe_status lp_gpu_matcher_open(const latchpipe_match_settings *settings, lp_match_rules rules, int bits,
+                                     lp_gpu_matcher **matcher, latchpipe_error *error) {
+    (void)settings, (void)rules, (void)bits;
+    *matcher = NULL;
+    return absent(error);
+}
+
+const char *lp_gpu_matcher_name(const lp_gpu_matcher *matcher) {
+    (void)matcher;
+    return "";
+}
+
+latchpipe_status lp_gpu_matcher_run(lp_gpu_matcher *matcher, lp_match_task *tasks, int count,
+                                    latchpipe_error *error) {
+    (void)matcher, (void)tasks, (void)count;
+    return absent(error);
+}
+
+void lp_gpu_matcher_close(lp_gpu_matcher *matcher) {
+    (void)matcher;
+}
+
+void *lp_pinned_allocate(int device_index, size_t size) {
+    (void)device_index, (void)size;
+    return NULL;
+}
+
+void lp_pinned_free(int device_index, void *bytes) {
+    (void)device_index, (void)bytes;
+}

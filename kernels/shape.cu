@@ -1,0 +1,148 @@
+/* The kernels for detect/shape.h and detect/user_keypoints.h. A warp takes a keypoint. */
+#include "detect/user_keypoints.h"
+#include "kernels/frame.cuh"
+#include "kernels/texture.cuh"
+
+#include <cub/warp/warp_reduce.cuh>
+
+enum { WARPS = 4, MAX_BLOCKS = 4096, TILE_WIDTH = 8, TILE_HEIGHT = LP_WARP / TILE_WIDTH };
+
+typedef cub::WarpReduce<int> warp_reduce;
+
+typedef struct warp_memory {
+    uint8_t probe[LP_PROBE_SAMPLES];
+    warp_reduce::TempStorage scratch;
+} warp_memory;
+
+static __device__ __forceinline__ int warp_sum(warp_memory *memory, int value) {
+    return __shfl_sync(LP_ALL_LANES, warp_reduce(memory->scratch).Sum(value), 0);
+}
+
+static __device__ __forceinline__ lp_peak peak_at(const lp_device_frame *frame, int index, int lane) {
+    const int *starts = frame->tallies->starts;
+    int cell = -1;
+#pragma unroll
+    for (int first = 0; first < LP_CELLS; first += LP_WARP)
+        cell += __popc(__ballot_sync(LP_ALL_LANES, starts[first + lane] <= index));
+    return lp_refine(&frame->maps,
+                     lp_cell_keys(frame->keys, &frame->maps.layout, cell)[index - starts[cell]]);
+}
+
+/* Takes a probe, and its readings from `first` to before `end`. */
+static __device__ __forceinline__ void take_readings(const lp_device_frame *frame, lp_peak peak, float scale,
+                                                     int first, int end, warp_memory *memory, int32_t *sums) {
+    const lp_shape_model *model = &frame->model->shape;
+    lp_grid grid = lp_grid_of(peak, lp_plain_shape(scale));
+    cudaTextureObject_t texture = frame->textures[grid.level];
+    uint8_t *probe = memory->probe;
+    int lane = threadIdx.x % LP_WARP;
+    __syncwarp();
+#pragma unroll
+    for (int y = 0; y < LP_PROBE_SIDE; y += TILE_HEIGHT) {
+#pragma unroll
+        for (int x = 0; x < LP_PROBE_SIDE; x += TILE_WIDTH) {
+            int i = (y + lane / TILE_WIDTH) * LP_PROBE_SIDE + x + lane % TILE_WIDTH;
+            probe[i] = lp_fetched_sample(lp_fetch_point(texture, &grid, model->probe[i]));
+        }
+    }
+    __syncwarp();
+
+    int x = lane % LP_CORE_SIDE, y = lane / LP_CORE_SIDE;
+    int core = y < LP_CORE_SIDE ? lp_core_weight(x, y) * probe[LP_CORE_START + y * LP_PROBE_SIDE + x] : 0;
+    int sign = warp_sum(memory, core) < 0 ? -1 : 1;
+#pragma unroll
+    for (int reading = first; reading < end; reading++)
+        sums[reading] = 0;
+#pragma unroll
+    for (int start = 0; start < LP_SITES; start += LP_WARP) {
+        int site = start + lane;
+        const uint8_t *sample = probe + LP_FIRST_SITE + site;
+        lp_channels channels = lp_channels_of(sign * (sample[1] - sample[-1]),
+                                              sign * (sample[LP_PROBE_SIDE] - sample[-LP_PROBE_SIDE]));
+#pragma unroll
+        for (int reading = first; reading < end; reading++)
+#pragma unroll
+            for (int pair = 0; pair < LP_CHANNEL_PAIRS; pair++)
+                if (lp_reading_uses(reading, pair))
+                    sums[reading] += lp_dot(channels.pairs[pair], model->weights[reading][pair][site]);
+    }
+#pragma unroll
+    for (int reading = first; reading < end; reading++)
+        sums[reading] = warp_sum(memory, sums[reading]);
+}
+
+/* A lane scores a direction. */
+static __device__ __forceinline__ float turns_from(const lp_shape_model *model, const int32_t *sums,
+                                                   int lane) {
+    static_assert(LP_DIRECTIONS == (int)LP_WARP, "a lane for each direction");
+    lp_complex harmonics[LP_HARMONICS];
+    lp_harmonics_from(model, sums, harmonics);
+    float score = lp_direction_score(model, harmonics, lane), top = score;
+    for (int distance = 1; distance < LP_WARP; distance *= 2)
+        top = fmaxf(top, __shfl_xor_sync(LP_ALL_LANES, top, distance));
+    int best = __ffs(__ballot_sync(LP_ALL_LANES, score == top)) - 1;
+    return lp_turns_near(best, __shfl_sync(LP_ALL_LANES, score, best + LP_WARP - 1), top,
+                         __shfl_sync(LP_ALL_LANES, score, best + 1));
+}
+
+static __device__ __forceinline__ void find_shape(const lp_device_frame *frame, lp_peak peak,
+                                                  warp_memory *memory, lp_shape *shape) {
+    int32_t sums[LP_READINGS];
+    take_readings(frame, peak, shape->scale, LP_READ_CONTRAST, LP_READINGS, memory, sums);
+    shape->stretch = lp_stretch_from(&frame->model->shape, sums);
+    shape->turns = turns_from(&frame->model->shape, sums, threadIdx.x % LP_WARP);
+}
+
+static __global__ void __launch_bounds__(WARPS *LP_WARP, 4)
+    shape_kernel(const __grid_constant__ lp_device_frame frame, bool upright) {
+    __shared__ warp_memory memories[WARPS];
+    int warp = threadIdx.x / LP_WARP, lane = threadIdx.x % LP_WARP, count = frame.tallies->starts[LP_CELLS];
+    const lp_shape_model *model = &frame.model->shape;
+    for (int index = blockIdx.x * WARPS + warp; index < count; index += gridDim.x * WARPS) {
+        lp_peak peak = peak_at(&frame, index, lane);
+        int32_t sums[LP_READINGS];
+        take_readings(&frame, peak, 1, LP_READ_SCALE, LP_READ_CONTRAST + 1, &memories[warp], sums);
+        lp_shape shape = lp_plain_shape(lp_scale_from(model, sums));
+        if (!upright)
+            find_shape(&frame, peak, &memories[warp], &shape);
+        if (lane == 0) {
+            frame.grids[index] = lp_grid_of(peak, shape);
+            frame.keypoints[index] = lp_keypoint_of(&frame.maps.layout, peak, shape);
+        }
+    }
+}
+
+static __global__ void __launch_bounds__(WARPS *LP_WARP, 4)
+    given_kernel(const __grid_constant__ lp_device_frame frame, bool upright) {
+    __shared__ warp_memory memories[WARPS];
+    int warp = threadIdx.x / LP_WARP, count = frame.tallies->starts[LP_CELLS];
+    const lp_layout *layout = &frame.maps.layout;
+    for (int index = blockIdx.x * WARPS + warp; index < count; index += gridDim.x * WARPS) {
+        latchpipe_keypoint keypoint = frame.keypoints[index];
+        lp_peak peak = lp_given_peak(layout, keypoint);
+        lp_shape shape = lp_plain_shape(lp_given_scale(layout, keypoint));
+        if (!upright)
+            find_shape(&frame, peak, &memories[warp], &shape);
+        __syncwarp(); /* every lane has read the keypoint */
+        if (threadIdx.x % LP_WARP == 0) {
+            lp_complete_given(layout, upright, &keypoint, &shape);
+            frame.grids[index] = lp_grid_of(peak, shape);
+            frame.keypoints[index] = keypoint;
+        }
+    }
+}
+
+static void graph_warps(lp_graph *graph, const void *kernel, const lp_device_frame *frame,
+                        const lp_config *config) {
+    const void *arguments[] = {frame, &config->upright};
+    lp_graph_kernel(graph, kernel, lp_min(lp_divide_up(frame->capacity, WARPS), MAX_BLOCKS), WARPS * LP_WARP,
+                    0, arguments);
+}
+
+void lp_graph_shape(lp_graph *graph, const lp_device_frame *frame, const lp_config *config) {
+    graph_warps(graph, (const void *)shape_kernel, frame, config);
+}
+
+void lp_graph_given(lp_graph *graph, const lp_device_frame *frame, const lp_config *config) {
+    graph_warps(graph, (const void *)given_kernel, frame, config);
+}

@@ -1,0 +1,121 @@
+/* Makes the picture of a frame's keypoints, or of a pair's matches. */
+#include "common/errors.h"
+#include "io/files/find_source.h"
+#include "io/format/match_file.h"
+#include "io/image/overlay.h"
+#include "pipeline/export/source_pictures.h"
+
+#include <inttypes.h>
+#include <latchpipe/export.h>
+#include <stdlib.h>
+
+static latchpipe_status keep_picture(void *pictures, const lp_source_picture *original,
+                                     latchpipe_error *error) {
+    return lp_rgb_of(original->decoded, (lp_rgb *)pictures + original->place, error);
+}
+
+static latchpipe_status read_frame(const latchpipe_file *file, int64_t index, latchpipe_frame *frame,
+                                   latchpipe_error *error) {
+    int64_t position = 0;
+    latchpipe_status status = latchpipe_file_find(file, index, &position, error);
+    return status ? status : latchpipe_file_read(file, position, frame, error);
+}
+
+static latchpipe_status load(const latchpipe_drawing *drawing, bool from_other, const latchpipe_frame *frames,
+                             int count, lp_rgb *pictures, latchpipe_error *error) {
+    const lp_source_pictures request = {.file = from_other ? drawing->other : drawing->file,
+                                        .source = from_other ? drawing->other_source : drawing->source,
+                                        .frames = frames,
+                                        .count = count,
+                                        .visit = keep_picture,
+                                        .user = pictures};
+    return lp_for_each_source_picture(&request, error);
+}
+
+/* Within one file, the last frame is only ever the second of a pair. */
+static latchpipe_status find_as_second(const latchpipe_matches *matches, int64_t frame, latchpipe_pair *pair,
+                                       latchpipe_error *error) {
+    for (int64_t i = matches->info.pairs - 1; i >= 0; i--) {
+        latchpipe_status status = latchpipe_matches_read(matches, i, pair, error);
+        if (status || pair->second_frame == frame)
+            return status;
+    }
+    return LATCHPIPE_END;
+}
+
+static latchpipe_status find_pair(const latchpipe_drawing *drawing, latchpipe_pair *pair,
+                                  latchpipe_error *error) {
+    const latchpipe_matches *matches = drawing->matches;
+    int64_t first = drawing->frame, second = drawing->partner;
+    if (!drawing->other && second >= 0 && second < first)
+        FFSWAP(int64_t, first, second);
+    latchpipe_status status = lp_matches_find(matches, first, second, pair, error);
+    if (!status && (pair->first_frame != first || (second >= 0 && pair->second_frame != second)))
+        status = LATCHPIPE_END;
+    if (status == LATCHPIPE_END && second < 0 && !drawing->other)
+        status = find_as_second(matches, first, pair, error);
+    if (status == LATCHPIPE_END && second < 0)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: has no pair with frame %" PRId64,
+                              matches->info.path, first);
+    if (status == LATCHPIPE_END)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
+                              "%s: has no pair of frames %" PRId64 " and %" PRId64, matches->info.path, first,
+                              second);
+    return status;
+}
+
+static latchpipe_status draw_matches(const latchpipe_drawing *drawing, lp_rgb *result,
+                                     latchpipe_error *error) {
+    latchpipe_pair pair = {0};
+    latchpipe_frame frames[2] = {0};
+    lp_rgb pictures[2] = {0};
+    latchpipe_status status =
+        latchpipe_matches_check_source(drawing->matches, drawing->file, drawing->other, error);
+    if (!status)
+        status = find_pair(drawing, &pair, error);
+    if (!status)
+        status = read_frame(drawing->file, pair.first_frame, &frames[0], error);
+    if (!status)
+        status =
+            read_frame(drawing->other ? drawing->other : drawing->file, pair.second_frame, &frames[1], error);
+    if (!status)
+        status = lp_matches_check_rows(drawing->matches, &pair, frames[0].count, frames[1].count, error);
+    int at_once = !drawing->other && frames[0].index < frames[1].index ? 2 : 1; /* in one pass over a video */
+    for (int side = 0; !status && side < 2; side += at_once)
+        status = load(drawing, side && drawing->other, &frames[side], at_once, &pictures[side], error);
+    if (!status)
+        status = lp_overlay_matches(pictures, frames, &pair, result, error);
+    free(pictures[0].pixels);
+    free(pictures[1].pixels);
+    return status;
+}
+
+latchpipe_status latchpipe_draw(const latchpipe_drawing *drawing, latchpipe_error *error) {
+    LP_REQUIRE_STRUCT(drawing);
+    LP_REQUIRE(drawing->file);
+    const char *path = drawing->destination.path;
+    lp_rgb_format format = LP_RGB_PNG;
+    if (!path || (!lp_rgb_format_of(path, &format) && !lp_atomic_output_is_direct(path)))
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "the picture's name must end in .png or .jpg");
+    const char *inputs[] = {latchpipe_file_get_info(drawing->file)->path,
+                            drawing->matches ? drawing->matches->info.path : "",
+                            drawing->other ? latchpipe_file_get_info(drawing->other)->path : ""};
+    lp_rgb picture = {0};
+    latchpipe_frame frame;
+    latchpipe_status status = lp_refuse_if_input(path, inputs, FF_ARRAY_ELEMS(inputs), error);
+    if (!status)
+        status = lp_refuse_if_source(drawing->file, drawing->source, path, error);
+    if (!status && drawing->other)
+        status = lp_refuse_if_source(drawing->other, drawing->other_source, path, error);
+    if (!status)
+        status = read_frame(drawing->file, drawing->frame, &frame, error);
+    if (!status)
+        status = drawing->matches ? draw_matches(drawing, &picture, error)
+                                  : load(drawing, false, &frame, 1, &picture, error);
+    if (!status && !drawing->matches)
+        lp_overlay_keypoints(&picture, &frame);
+    if (!status)
+        status = lp_rgb_save(&picture, format, &drawing->destination, error);
+    free(picture.pixels);
+    return status;
+}

@@ -1,0 +1,31 @@
+/* Decodes again, in colour, the pictures that frames of a feature file were made from. */
+#ifndef LATCHPIPE_PIPELINE_EXPORT_SOURCE_PICTURES_H
+#define LATCHPIPE_PIPELINE_EXPORT_SOURCE_PICTURES_H
+
+#include "io/picture.h"
+
+#include <latchpipe/file.h>
+
+typedef struct lp_source_picture {
+    int64_t place;    /* among the frames that were asked for */
+    const char *path; /* of the image or the video */
+    const lp_picture *decoded;
+} lp_source_picture;
+
+typedef struct lp_source_pictures {
+    const latchpipe_file *file;
+    const char *source;            /* where the user says the source is; NULL to look for it */
+    const latchpipe_frame *frames; /* records of `file`, by rising index; at least one */
+    int64_t count;
+    int threads;
+
+    /* Runs on several threads at once, in no order. A failure ends the call. */
+    latchpipe_status (*visit)(void *user, const lp_source_picture *original, latchpipe_error *error);
+    bool (*should_stop)(void *user); /* asked on the calling thread; may be NULL */
+    void *user;
+} lp_source_pictures;
+
+/* Fails if a picture is missing, or is not the one that its record describes. */
+latchpipe_status lp_for_each_source_picture(const lp_source_pictures *originals, latchpipe_error *error);
+
+#endif

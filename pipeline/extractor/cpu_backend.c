@@ -1,0 +1,115 @@
+#include "pipeline/extractor/cpu_backend.h"
+
+#include "common/errors.h"
+#include "pipeline/extractor/cpu_frame.h"
+
+#include <stdlib.h>
+
+typedef struct result {
+    latchpipe_features features;
+    int capacity;
+    latchpipe_keypoint *keypoints; /* the descriptors follow them */
+} result;
+
+typedef struct cpu_backend {
+    lp_backend base;
+    lp_cpu_frame frame;
+    result slots[LP_SLOTS];
+} cpu_backend;
+
+static bool reserve(result *slot, int count, int bits) {
+    if (slot->capacity < count) {
+        free(slot->keypoints);
+        slot->keypoints = malloc(count * (sizeof *slot->keypoints + bits / 8));
+        slot->capacity = slot->keypoints ? count : 0;
+    }
+    return slot->keypoints;
+}
+
+/* Gives the slot room for `capacity` keypoints, and makes level 0. */
+static latchpipe_status begin(lp_cpu_frame *frame, result *slot, int capacity, const latchpipe_image *image,
+                              const lp_layout *layout, latchpipe_error *error) {
+    if (image->memory == LATCHPIPE_MEMORY_CUDA)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
+                              "the image is on a GPU, and the extractor is not");
+    if (!reserve(slot, capacity + LP_MAX_LANES, frame->config->bits))
+        return lp_out_of_memory(error);
+    slot->features.timing.copy.begin = lp_nanoseconds();
+    latchpipe_status status = lp_cpu_frame_load(frame, image, layout, error);
+    slot->features.timing.copy.end = lp_nanoseconds();
+    return status;
+}
+
+/* Describes the keypoints that have been shaped. */
+static void finish(const lp_cpu_frame *frame, result *slot) {
+    uint8_t *descriptors = (uint8_t *)(slot->keypoints + slot->capacity);
+    latchpipe_span copy = slot->features.timing.copy;
+    int64_t shaped = lp_nanoseconds();
+    lp_cpu_frame_describe(frame, descriptors);
+    slot->features = (latchpipe_features){
+        .width = frame->maps.layout.frame.width,
+        .height = frame->maps.layout.frame.height,
+        .count = frame->count,
+        .keypoints = slot->keypoints,
+        .descriptors = descriptors,
+        .timing = {copy, {copy.end, shaped}, {shaped, lp_nanoseconds()}},
+    };
+}
+
+static latchpipe_status send(lp_backend *backend, int index, const latchpipe_image *image,
+                             const lp_layout *layout, latchpipe_error *error) {
+    cpu_backend *self = (cpu_backend *)backend;
+    lp_cpu_frame *frame = &self->frame;
+    result *slot = &self->slots[index];
+    latchpipe_status status =
+        begin(frame, slot, lp_keypoint_capacity(frame->config, layout), image, layout, error);
+    if (status != LATCHPIPE_OK)
+        return status;
+    lp_cpu_frame_detect(frame);
+    lp_cpu_frame_shape(frame, slot->keypoints);
+    finish(frame, slot);
+    return LATCHPIPE_OK;
+}
+
+static latchpipe_status send_given(lp_backend *backend, const latchpipe_image *image, const lp_layout *layout,
+                                   const latchpipe_keypoint *keypoints, int count, latchpipe_error *error) {
+    cpu_backend *self = (cpu_backend *)backend;
+    result *slot = &self->slots[LP_GIVEN_SLOT];
+    latchpipe_status status = begin(&self->frame, slot, count, image, layout, error);
+    if (status != LATCHPIPE_OK)
+        return status;
+    if (count > 0)
+        memmove(slot->keypoints, keypoints, count * sizeof *keypoints);
+    status = lp_cpu_frame_shape_given(&self->frame, slot->keypoints, count, error);
+    if (status == LATCHPIPE_OK)
+        finish(&self->frame, slot);
+    return status;
+}
+
+static latchpipe_status receive(lp_backend *backend, int index, latchpipe_features *features,
+                                latchpipe_error *error) {
+    (void)error;
+    *features = ((cpu_backend *)backend)->slots[index].features;
+    return LATCHPIPE_OK;
+}
+
+static void close_backend(lp_backend *backend) {
+    cpu_backend *self = (cpu_backend *)backend;
+    for (int i = 0; i < LP_SLOTS; i++)
+        free(self->slots[i].keypoints);
+    lp_cpu_frame_free(&self->frame);
+    free(self);
+}
+
+latchpipe_status lp_cpu_backend_open(const lp_config *config, const latchpipe_settings *settings,
+                                     lp_backend **backend, latchpipe_error *error) {
+    (void)settings;
+    cpu_backend *self = calloc(1, sizeof *self);
+    if (!self)
+        return lp_out_of_memory(error);
+    self->frame = (lp_cpu_frame){.functions = lp_best_cpu_functions(), .config = config};
+    self->base = (lp_backend){LATCHPIPE_DEVICE_CPU, self->frame.functions->name, send, send_given, receive,
+                              close_backend};
+    *backend = &self->base;
+    return LATCHPIPE_OK;
+}

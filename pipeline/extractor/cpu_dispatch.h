@@ -1,0 +1,34 @@
+/* The CPU's loops as one table for each instruction set, and the choice among them. */
+#ifndef LATCHPIPE_PIPELINE_EXTRACTOR_CPU_DISPATCH_H
+#define LATCHPIPE_PIPELINE_EXTRACTOR_CPU_DISPATCH_H
+
+#include "describe/window.h"
+#include "detect/cpu_functions.h"
+#include "match/search.h"
+
+typedef struct lp_cpu_functions {
+    const char *name;
+    int lanes;
+    lp_ingest_function *ingest;
+    lp_resize_function *shrink, *halve;
+    lp_stack_function *stack_rows;
+    lp_respond_function *respond;
+    lp_estimate_function *estimate_grades;
+    lp_peaks_function *find_peaks;
+    lp_select_function *select;
+    lp_sample_function *sample;
+    lp_probe_function *probe;
+    lp_shapes_function *find_scales, *find_shapes;
+    lp_compare_function *compare;
+    lp_search_function *search;
+} lp_cpu_functions;
+
+enum { LP_MAX_INSTRUCTION_SETS = 3 };
+
+/* Lists the tables that this processor can run, the widest last, and returns how many there are.
+ * LATCHPIPE_ISA=baseline or avx2 in the environment leaves out the wider ones. */
+int lp_list_cpu_functions(const lp_cpu_functions *tables[LP_MAX_INSTRUCTION_SETS]);
+
+const lp_cpu_functions *lp_best_cpu_functions(void);
+
+#endif

@@ -1,0 +1,24 @@
+/* The table of pipeline/extractor/cpu_dispatch.h, for the instruction set that is being compiled. */
+#include "describe/loops.h"
+#include "detect/loops.h"
+#include "match/loops.h"
+#include "pipeline/extractor/cpu_dispatch.h"
+
+const lp_cpu_functions LP_ISA(lp_cpu_table) = {
+    .name = "CPU (" LP_ISA_NAME ")",
+    .lanes = LP_LANES,
+    .ingest = LP_ISA(lp_ingest),
+    .shrink = LP_ISA(lp_shrink),
+    .halve = LP_ISA(lp_halve),
+    .stack_rows = LP_ISA(lp_stack_rows),
+    .respond = LP_ISA(lp_respond),
+    .estimate_grades = LP_ISA(lp_estimate_grades),
+    .find_peaks = LP_ISA(lp_find_peaks),
+    .select = LP_ISA(lp_select),
+    .sample = LP_ISA(lp_sample),
+    .probe = LP_ISA(lp_probe),
+    .find_scales = LP_ISA(lp_find_scales),
+    .find_shapes = LP_ISA(lp_find_shapes),
+    .compare = LP_ISA(lp_compare),
+    .search = LP_ISA(lp_search_nearest),
+};

@@ -1,0 +1,163 @@
+#include "pipeline/extractor/cpu_frame.h"
+
+#include "common/errors.h"
+#include "detect/ingest.h"
+#include "detect/user_keypoints.h"
+
+#include <stdlib.h>
+
+void lp_cpu_frame_free(lp_cpu_frame *frame) {
+    free(frame->full_size);
+    free(frame->pyramid);
+    free(frame->stacked);
+    free(frame->maps.response);
+    free(frame->keys);
+    free(frame->peaks);
+    free(frame->shapes);
+}
+
+/* Returns `memory`, or a larger block in its place. */
+static void *reserve(void *memory, size_t *reserved, size_t size, bool *failed) {
+    if (size > *reserved) {
+        free(memory);
+        memory = aligned_alloc(LP_VECTOR_ALIGNMENT, (size / LP_VECTOR_ALIGNMENT + 1) * LP_VECTOR_ALIGNMENT);
+        *reserved = memory ? size : 0;
+        *failed |= !memory;
+    }
+    return memory;
+}
+
+static bool reserve_keypoints(lp_cpu_frame *frame, size_t count) {
+    bool failed = false;
+    count += LP_MAX_LANES;
+    frame->peaks = reserve(frame->peaks, &frame->reserved_peaks, count * sizeof *frame->peaks, &failed);
+    frame->shapes = reserve(frame->shapes, &frame->reserved_shapes, count * sizeof *frame->shapes, &failed);
+    return !failed;
+}
+
+static bool take_layout(lp_cpu_frame *frame, const lp_layout *layout) {
+    size_t elements = layout->elements;
+    size_t full_size = lp_layout_shrinks(layout) ? layout->frame.height * layout->frame.pitch : 0;
+    size_t keys = (size_t)layout->cell_capacity * LP_CELLS, *reserved = frame->reserved;
+    bool failed = false;
+    frame->full_size = reserve(frame->full_size, reserved++, full_size, &failed);
+    frame->pyramid = reserve(frame->pyramid, reserved++, elements, &failed);
+    frame->stacked =
+        reserve(frame->stacked, reserved++, (elements - layout->level[1].offset) * sizeof(uint16_t), &failed);
+    frame->maps.response = reserve(frame->maps.response, reserved++, elements * sizeof(uint16_t), &failed);
+    frame->keys = reserve(frame->keys, reserved, keys * sizeof *frame->keys, &failed);
+    frame->maps.layout = *layout;
+    frame->maps.blocked = frame->config->blocked;
+    return !failed && reserve_keypoints(frame, lp_keypoint_capacity(frame->config, layout));
+}
+
+latchpipe_status lp_cpu_frame_load(lp_cpu_frame *frame, const latchpipe_image *image, const lp_layout *layout,
+                                   latchpipe_error *error) {
+    if (!take_layout(frame, layout))
+        return lp_out_of_memory(error);
+
+    bool shrinks = lp_layout_shrinks(layout);
+    lp_plane level = lp_plane_of(frame->pyramid, &layout->level[0]);
+    lp_plane upright = shrinks ? lp_plane_of(frame->full_size, &layout->frame) : level;
+    if (lp_image_is_plain(image))
+        upright = (lp_plane){(uint8_t *)image->pixels, (ptrdiff_t)image->stride, image->width, image->height};
+    else
+        frame->functions->ingest(image, upright);
+    if (shrinks)
+        frame->functions->shrink(upright, level);
+    frame->maps.image = shrinks ? level : upright;
+    return LATCHPIPE_OK;
+}
+
+/* Peaks below a grade do not change the ranks of those above it. So if the budget is filled from above some
+ * grade, the selection is the one that all the peaks would have given. */
+static void select_peaks(lp_cpu_frame *frame) {
+    enum { SURPLUS = 4, MIN_WANTED = 500 };
+    int tallies[LP_GRADES], counts[LP_CELLS], budget = frame->config->max_keypoints;
+    lp_cells cells = {frame->keys, counts};
+    frame->functions->estimate_grades(&frame->maps, tallies);
+    int64_t wanted = lp_max(budget, MIN_WANTED), reached = 0;
+    int grade = LP_GRADES;
+    do {
+        for (wanted = SURPLUS * (reached > wanted ? reached : wanted); grade > 0 && reached < wanted;)
+            reached += tallies[--grade];
+        frame->functions->find_peaks(&frame->maps, grade, cells);
+        frame->count = frame->functions->select(&frame->maps, cells, grade, budget, frame->peaks);
+    } while (frame->count < budget && grade > 0);
+}
+
+/* A level's response is made while its pixels are still in the cache. */
+static void build_pyramid(lp_cpu_frame *frame, int responses) {
+    const lp_cpu_functions *functions = frame->functions;
+    const lp_layout *layout = &frame->maps.layout;
+    lp_plane plane = frame->maps.image;
+    for (int index = 0; index < layout->levels; index++) {
+        const lp_level *level = &layout->level[index];
+        if (index > 0) {
+            functions->halve(plane, lp_plane_of(frame->pyramid, level));
+            plane = lp_plane_of(frame->pyramid, level);
+            functions->stack_rows(plane, frame->stacked + level->offset - layout->level[1].offset);
+        }
+        if (index < responses)
+            functions->respond(plane, frame->maps.response + level->offset, level->pitch);
+    }
+}
+
+void lp_cpu_frame_detect(lp_cpu_frame *frame) {
+    build_pyramid(frame, frame->maps.layout.octaves);
+    select_peaks(frame);
+    for (int i = frame->count; i % frame->functions->lanes != 0; i++)
+        frame->peaks[i] = frame->peaks[i - 1];
+}
+
+static void shape_vector(lp_cpu_frame *frame, lp_shapes_function *stage, int first) {
+    stage(&frame->maps.layout, frame->stacked, &frame->config->model.shape, frame->peaks + first,
+          frame->shapes + first);
+}
+
+void lp_cpu_frame_shape(lp_cpu_frame *frame, latchpipe_keypoint *keypoints) {
+    for (int first = 0; first < frame->count; first += frame->functions->lanes) {
+        shape_vector(frame, frame->functions->find_scales, first);
+        if (!frame->config->upright)
+            shape_vector(frame, frame->functions->find_shapes, first);
+    }
+    for (int i = 0; i < frame->count; i++)
+        keypoints[i] = lp_keypoint_of(&frame->maps.layout, frame->peaks[i], frame->shapes[i]);
+}
+
+latchpipe_status lp_cpu_frame_shape_given(lp_cpu_frame *frame, latchpipe_keypoint *keypoints, int count,
+                                          latchpipe_error *error) {
+    const lp_layout *layout = &frame->maps.layout;
+    if (!reserve_keypoints(frame, count))
+        return lp_out_of_memory(error);
+    build_pyramid(frame, 0);
+    frame->count = count;
+    for (int i = 0; i < lp_round_up(count, frame->functions->lanes); i++) {
+        latchpipe_keypoint given = keypoints[lp_min(i, count - 1)];
+        frame->peaks[i] = lp_given_peak(layout, given);
+        frame->shapes[i] = lp_plain_shape(lp_given_scale(layout, given));
+    }
+    for (int first = 0; first < count && !frame->config->upright; first += frame->functions->lanes)
+        shape_vector(frame, frame->functions->find_shapes, first);
+    for (int i = 0; i < count; i++)
+        lp_complete_given(layout, frame->config->upright, &keypoints[i], &frame->shapes[i]);
+    return LATCHPIPE_OK;
+}
+
+void lp_cpu_frame_sample(const lp_cpu_frame *frame, int first, int32_t *windows) {
+    lp_grid grids[LP_MAX_LANES];
+    for (int lane = 0; lane < frame->functions->lanes; lane++)
+        grids[lane] = lp_grid_of(frame->peaks[first + lane], frame->shapes[first + lane]);
+    frame->functions->sample(&frame->maps.layout, frame->stacked, grids, frame->config->model.window,
+                             LP_WINDOW_SAMPLES, windows);
+}
+
+void lp_cpu_frame_describe(const lp_cpu_frame *frame, uint8_t *descriptors) {
+    _Alignas(LP_VECTOR_ALIGNMENT) int32_t windows[LP_WINDOW_SAMPLES * LP_MAX_LANES];
+    int bits = frame->config->bits;
+    for (int first = 0; first < frame->count; first += frame->functions->lanes) {
+        lp_cpu_frame_sample(frame, first, windows);
+        frame->functions->compare(windows, frame->config->model.triplets, bits,
+                                  descriptors + first * (bits / 8));
+    }
+}

@@ -1,0 +1,44 @@
+/* One frame on its way through the CPU's stages. The extractor and the trainer both work through this. */
+#ifndef LATCHPIPE_PIPELINE_EXTRACTOR_CPU_FRAME_H
+#define LATCHPIPE_PIPELINE_EXTRACTOR_CPU_FRAME_H
+
+#include "describe/config.h"
+#include "pipeline/extractor/cpu_dispatch.h"
+
+/* Start from zeros, with `stages` and `config` set. */
+typedef struct lp_cpu_frame {
+    const lp_cpu_functions *functions;
+    const lp_config *config;
+    lp_maps maps;
+    uint8_t *full_size; /* the upright frame, where level 0 is smaller */
+    uint8_t *pyramid;
+    uint16_t *stacked;
+    uint64_t *keys;
+    int count;
+    lp_peak *peaks; /* the last one repeats, to fill a vector */
+    lp_shape *shapes;
+    size_t reserved[5], reserved_peaks, reserved_shapes; /* the bytes of each array above */
+} lp_cpu_frame;
+
+/* Makes level 0, which may be the image's own pixels. Memory is allocated only for a larger frame. */
+latchpipe_status lp_cpu_frame_load(lp_cpu_frame *frame, const latchpipe_image *image, const lp_layout *layout,
+                                   latchpipe_error *error);
+
+/* Builds the pyramid and selects the peaks. */
+void lp_cpu_frame_detect(lp_cpu_frame *frame);
+
+void lp_cpu_frame_shape(lp_cpu_frame *frame, latchpipe_keypoint *keypoints);
+
+/* In place of the two above: builds the pyramid, and shapes and completes the caller's keypoints. */
+latchpipe_status lp_cpu_frame_shape_given(lp_cpu_frame *frame, latchpipe_keypoint *keypoints, int count,
+                                          latchpipe_error *error);
+
+/* Samples the windows of one vector of peaks, from `first` on. */
+void lp_cpu_frame_sample(const lp_cpu_frame *frame, int first, int32_t *windows);
+
+/* `descriptors` has room for LP_MAX_LANES more rows than there are peaks. */
+void lp_cpu_frame_describe(const lp_cpu_frame *frame, uint8_t *descriptors);
+
+void lp_cpu_frame_free(lp_cpu_frame *frame);
+
+#endif

@@ -1,0 +1,274 @@
+/* The public extractor: checks what callers hand in, chooses a back end, and keeps its slots in order. */
+#include "common/errors.h"
+#include "detect/ingest.h"
+#include "detect/mask.h"
+#include "kernels/backend.h"
+#include "kernels/pinned.h"
+#include "pipeline/extractor/cpu_backend.h"
+
+#include <stdlib.h>
+
+struct latchpipe_extractor {
+    lp_config config;
+    lp_backend *backend;
+    int device_index;
+    int mask_width, mask_height;
+    int slots, oldest, in_flight;
+};
+
+void latchpipe_default_settings(latchpipe_settings *settings) {
+    *settings = (latchpipe_settings){.max_keypoints = 2000, .bits = LP_MAX_BITS, .in_flight = 4};
+}
+
+static bool within(const char *name, int value, int min, int max, latchpipe_error *error) {
+    if (value < min || value > max)
+        latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "%s must be from %d to %d, not %d", name, min, max,
+                       value);
+    return value >= min && value <= max;
+}
+
+static latchpipe_status check_image(const latchpipe_image *image, latchpipe_error *error) {
+    LP_REQUIRE_STRUCT(image);
+    if (image->width > LATCHPIPE_MAX_SIDE || image->height > LATCHPIPE_MAX_SIDE)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%dx%d is past the limit of %d px a side",
+                              image->width, image->height, LATCHPIPE_MAX_SIDE);
+    if (!within("an image's width", image->width, 1, LATCHPIPE_MAX_SIDE, error) ||
+        !within("an image's height", image->height, 1, LATCHPIPE_MAX_SIDE, error) ||
+        !within("an image's format", image->format, LATCHPIPE_FORMAT_GREY, LATCHPIPE_FORMAT_RGBA, error) ||
+        !within("an image's depth", image->depth ? image->depth : 8, 8, 16, error) ||
+        !within("an image's orientation", image->orientation ? image->orientation : 1, 1, 8, error) ||
+        !within("an image's kind of memory", image->memory, LATCHPIPE_MEMORY_HOST, LATCHPIPE_MEMORY_CUDA,
+                error))
+        return LATCHPIPE_ERROR_ARGUMENT;
+    if (!image->pixels || image->stride < (size_t)image->width * lp_pixel_bytes(image))
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
+                              "an image needs pixels, and a stride of a row or more");
+    if (((uintptr_t)image->pixels | image->stride) % lp_sample_bytes(image) != 0)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "16-bit samples must lie at even addresses");
+    return LATCHPIPE_OK;
+}
+
+static latchpipe_status check_mask(const latchpipe_image *mask, latchpipe_error *error) {
+    if (mask && (!lp_image_is_plain(mask) || mask->memory == LATCHPIPE_MEMORY_CUDA))
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
+                              "a mask must be grey, 8-bit, full-range, upright and in host memory");
+    return mask ? check_image(mask, error) : LATCHPIPE_OK;
+}
+
+static latchpipe_status check(const latchpipe_settings *settings, lp_arrangement *arrangement,
+                              latchpipe_error *error) {
+    LP_REQUIRE_STRUCT(settings);
+    if (!within("max_keypoints", settings->max_keypoints, 1, LATCHPIPE_MAX_KEYPOINTS, error) ||
+        !within("max_size", settings->max_size, 0, LATCHPIPE_MAX_SIDE, error) ||
+        !within("device", settings->device, LATCHPIPE_DEVICE_AUTO, LATCHPIPE_DEVICE_CUDA, error) ||
+        !within("in_flight", settings->in_flight, 1, LATCHPIPE_MAX_IN_FLIGHT, error))
+        return LATCHPIPE_ERROR_ARGUMENT;
+    if (settings->bits != LP_MAX_BITS && settings->bits != LP_MAX_BITS / 2)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "bits must be 256 or 512, not %d",
+                              settings->bits);
+    latchpipe_status status = check_mask(settings->mask, error);
+    if (status != LATCHPIPE_OK)
+        return status;
+    return lp_arrangement_parse(settings->arrangement ? settings->arrangement : lp_builtin_arrangement,
+                                arrangement, error);
+}
+
+latchpipe_status latchpipe_check_settings(const latchpipe_settings *settings, uint64_t *arrangement_hash,
+                                          latchpipe_error *error) {
+    lp_arrangement arrangement;
+    latchpipe_status status = check(settings, &arrangement, error);
+    if (status == LATCHPIPE_OK && arrangement_hash)
+        *arrangement_hash = lp_arrangement_hash(&arrangement);
+    return status;
+}
+
+latchpipe_status latchpipe_extractor_set_mask(latchpipe_extractor *extractor, const latchpipe_image *mask,
+                                              latchpipe_error *error) {
+    LP_REQUIRE(extractor);
+    lp_config *config = &extractor->config;
+    latchpipe_status status = check_mask(mask, error);
+    if (status != LATCHPIPE_OK || (!mask && !config->blocked))
+        return status;
+    if (mask) {
+        lp_layout layout;
+        lp_layout_init(&layout, mask->width, mask->height, config->max_size);
+        uint64_t *blocked = realloc(config->blocked, lp_blocked_size(&layout));
+        if (!blocked)
+            return lp_out_of_memory(error);
+        lp_fill_blocked(&layout, mask->pixels, mask->stride, blocked);
+        config->blocked = blocked;
+        extractor->mask_width = mask->width;
+        extractor->mask_height = mask->height;
+    } else {
+        free(config->blocked);
+        config->blocked = NULL;
+    }
+    config->mask_changes++;
+    return LATCHPIPE_OK;
+}
+
+static latchpipe_status open_backend(latchpipe_extractor *self, const latchpipe_settings *settings,
+                                     latchpipe_error *error) {
+    if (settings->device != LATCHPIPE_DEVICE_CPU) {
+        latchpipe_status status = lp_cuda_backend_open(&self->config, settings, &self->backend, error);
+        if (status == LATCHPIPE_OK || settings->device == LATCHPIPE_DEVICE_CUDA)
+            return status;
+    }
+    return lp_cpu_backend_open(&self->config, settings, &self->backend, error);
+}
+
+latchpipe_status latchpipe_extractor_open(const latchpipe_settings *settings, latchpipe_extractor **extractor,
+                                          latchpipe_error *error) {
+    *extractor = NULL;
+    lp_arrangement arrangement;
+    latchpipe_status status = check(settings, &arrangement, error);
+    if (status != LATCHPIPE_OK)
+        return status;
+    latchpipe_extractor *self = calloc(1, sizeof *self);
+    if (!self)
+        return lp_out_of_memory(error);
+    lp_model_init(&self->config.model, &arrangement);
+    self->config.max_keypoints = settings->max_keypoints;
+    self->config.bits = settings->bits;
+    self->config.max_size = settings->max_size;
+    self->config.upright = settings->upright;
+    self->slots = settings->in_flight;
+    self->device_index = settings->device_index;
+    status = latchpipe_extractor_set_mask(self, settings->mask, error);
+    if (status == LATCHPIPE_OK)
+        status = open_backend(self, settings, error);
+    if (status == LATCHPIPE_OK)
+        *extractor = self;
+    else
+        latchpipe_extractor_close(self);
+    return status;
+}
+
+/* Checks the caller's image, settles its depth, and lays out its frame. */
+static latchpipe_status prepare(const latchpipe_extractor *extractor, latchpipe_image *image,
+                                lp_layout *layout, latchpipe_error *error) {
+    bool measured = image->depth == LATCHPIPE_DEPTH_IN_USE;
+    if (measured && image->memory == LATCHPIPE_MEMORY_CUDA)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "an image on a GPU must state its depth");
+    if (measured)
+        image->depth = 16;
+    latchpipe_status status = check_image(image, error);
+    if (status != LATCHPIPE_OK)
+        return status;
+    if (measured && !image->limited_range)
+        image->depth = lp_depth_in_use(image);
+    bool transpose = lp_turn_of(image->orientation).transpose;
+    lp_layout_init(layout, transpose ? image->height : image->width, transpose ? image->width : image->height,
+                   extractor->config.max_size);
+    return LATCHPIPE_OK;
+}
+
+latchpipe_status latchpipe_extractor_send(latchpipe_extractor *extractor, const latchpipe_image *image,
+                                          latchpipe_error *error) {
+    LP_REQUIRE(extractor && image);
+    if (extractor->in_flight == extractor->slots)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "%d frames are in flight: receive one first",
+                              extractor->in_flight);
+    latchpipe_image source = *image;
+    lp_layout layout;
+    latchpipe_status status = prepare(extractor, &source, &layout, error);
+    if (status != LATCHPIPE_OK)
+        return status;
+    int width = layout.frame.width, height = layout.frame.height;
+    if (extractor->config.blocked && (width != extractor->mask_width || height != extractor->mask_height))
+        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
+                              "the mask is %dx%d, but the upright frame is %dx%d", extractor->mask_width,
+                              extractor->mask_height, width, height);
+    int slot = (extractor->oldest + extractor->in_flight) % extractor->slots;
+    status = extractor->backend->send(extractor->backend, slot, &source, &layout, error);
+    extractor->in_flight += status == LATCHPIPE_OK;
+    return status;
+}
+
+latchpipe_status latchpipe_extractor_receive(latchpipe_extractor *extractor, latchpipe_features *features,
+                                             latchpipe_error *error) {
+    LP_REQUIRE(extractor && features);
+    if (extractor->in_flight == 0)
+        return LATCHPIPE_END;
+    int slot = extractor->oldest;
+    extractor->in_flight--;
+    /* A caller that takes one frame at a time stays in the first slot, and the others are never allocated. */
+    extractor->oldest = extractor->in_flight > 0 ? (slot + 1) % extractor->slots : 0;
+    return extractor->backend->receive(extractor->backend, slot, features, error);
+}
+
+static latchpipe_status check_idle(const latchpipe_extractor *extractor, latchpipe_error *error) {
+    if (extractor->in_flight == 0)
+        return LATCHPIPE_OK;
+    return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "frames are in flight: receive them first");
+}
+
+latchpipe_status latchpipe_extractor_extract(latchpipe_extractor *extractor, const latchpipe_image *image,
+                                             latchpipe_features *features, latchpipe_error *error) {
+    LP_REQUIRE(extractor && features);
+    latchpipe_status status = check_idle(extractor, error);
+    if (status == LATCHPIPE_OK)
+        status = latchpipe_extractor_send(extractor, image, error);
+    return status == LATCHPIPE_OK ? latchpipe_extractor_receive(extractor, features, error) : status;
+}
+
+static latchpipe_status check_keypoints(const latchpipe_keypoint *keypoints, int count,
+                                        latchpipe_error *error) {
+    if (!within("the number of keypoints", count, 0, LATCHPIPE_MAX_KEYPOINTS, error))
+        return LATCHPIPE_ERROR_ARGUMENT;
+    if (count > 0 && !keypoints)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "there are no keypoints, but a count of %d",
+                              count);
+    for (int row = 0; row < count; row++) {
+        const latchpipe_keypoint *given = &keypoints[row];
+        if (!isfinite(given->x) || !isfinite(given->y) || !isfinite(given->size) || !isfinite(given->angle))
+            return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
+                                  "the keypoint in row %d is not finite: x %g, y %g, size %g, angle %g", row,
+                                  given->x, given->y, given->size, given->angle);
+    }
+    return LATCHPIPE_OK;
+}
+
+latchpipe_status latchpipe_extractor_describe(latchpipe_extractor *extractor, const latchpipe_image *image,
+                                              const latchpipe_keypoint *keypoints, int count,
+                                              latchpipe_features *features, latchpipe_error *error) {
+    LP_REQUIRE(extractor && image && features);
+    lp_backend *backend = extractor->backend;
+    latchpipe_image source = *image;
+    lp_layout layout;
+    latchpipe_status status = check_idle(extractor, error);
+    if (status == LATCHPIPE_OK)
+        status = check_keypoints(keypoints, count, error);
+    if (status == LATCHPIPE_OK)
+        status = prepare(extractor, &source, &layout, error);
+    if (status == LATCHPIPE_OK)
+        status = backend->send_given(backend, &source, &layout, keypoints, count, error);
+    return status == LATCHPIPE_OK ? backend->receive(backend, LP_GIVEN_SLOT, features, error) : status;
+}
+
+void *latchpipe_extractor_allocate(const latchpipe_extractor *extractor, size_t size) {
+    bool cuda = extractor->backend->device == LATCHPIPE_DEVICE_CUDA;
+    return cuda ? lp_pinned_allocate(extractor->device_index, size) : malloc(size);
+}
+
+void latchpipe_extractor_free(const latchpipe_extractor *extractor, void *pixels) {
+    if (extractor->backend->device == LATCHPIPE_DEVICE_CUDA)
+        lp_pinned_free(extractor->device_index, pixels);
+    else
+        free(pixels);
+}
+
+latchpipe_device latchpipe_extractor_get_device(const latchpipe_extractor *extractor, const char **name) {
+    if (name)
+        *name = extractor->backend->name;
+    return extractor->backend->device;
+}
+
+void latchpipe_extractor_close(latchpipe_extractor *extractor) {
+    if (!extractor)
+        return;
+    if (extractor->backend)
+        extractor->backend->close(extractor->backend);
+    free(extractor->config.blocked);
+    free(extractor);
+}

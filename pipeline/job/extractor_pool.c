@@ -1,0 +1,373 @@
+#include "pipeline/job/extractor_pool.h"
+
+#include <libavutil/time.h>
+
+enum { GPU_IN_FLIGHT = 4, GPU_PICTURES = LP_MAX_GPU_EXTRACTORS * GPU_IN_FLIGHT, MAX_WAITING = 16 };
+enum { GPU_FRAME_MICROSECONDS = 200 };
+enum { CPU, GPU };
+
+/* A GPU's extractor sets up its textures and its graph again when the size changes, and in a batch the frames
+ * of many videos arrive in turn. So a worker keeps an extractor for each of the latest sizes. */
+enum { GPU_SIZES = 8 };
+
+typedef struct sized_extractor {
+    latchpipe_extractor *extractor;
+    int width, height;
+    uint64_t last_use;
+} sized_extractor;
+
+/* A first-in, first-out list of pictures. It has room for those that a failed GPU gives back. */
+typedef struct ring {
+    lp_pending_picture pictures[MAX_WAITING + GPU_PICTURES];
+    int first, count;
+} ring;
+
+typedef struct worker {
+    lp_extractor_pool *pool;
+    pthread_t thread;
+    int kind, rank;
+    sized_extractor extractors[GPU_SIZES]; /* filled from the first */
+    uint64_t uses;
+    lp_trace_row rows[GPU_IN_FLIGHT]; /* one for each frame in flight */
+    unsigned received;
+    ring in_flight;
+    lp_frame_pool downloads;
+    latchpipe_error error;
+} worker;
+
+struct lp_extractor_pool {
+    const lp_decode_context *work;
+    latchpipe_settings settings;
+    pthread_mutex_t lock;
+    pthread_cond_t has_picture[2], has_room;
+    ring waiting;
+    int active; /* CPU or GPU: the kind of worker that takes pictures */
+    bool stopping;
+    latchpipe_error gpu_failure;
+    char names[2][LP_DEVICE_NAME_SIZE]; /* of the devices that have worked */
+    int counts[2], count;
+    int gpu_failures;
+    worker workers[];
+};
+
+static void push(ring *list, const lp_pending_picture *picture) {
+    list->pictures[(list->first + list->count++) % FF_ARRAY_ELEMS(list->pictures)] = *picture;
+}
+
+static lp_pending_picture pop(ring *list) {
+    lp_pending_picture picture = list->pictures[list->first];
+    list->first = (int)((list->first + 1) % FF_ARRAY_ELEMS(list->pictures));
+    list->count--;
+    return picture;
+}
+
+/* Unless its result was filled, the picture's input must have failed. */
+static void finish(lp_pending_picture *picture) {
+    av_frame_free(&picture->decoded.frame);
+    lp_queue_complete(picture->input->queue, picture->result);
+}
+
+static void drop_pictures(ring *list) {
+    while (list->count > 0) {
+        lp_pending_picture picture = pop(list);
+        finish(&picture);
+    }
+}
+
+static void accept_picture(void *context, lp_pending_picture *picture) {
+    lp_extractor_pool *pool = context;
+    pthread_mutex_lock(&pool->lock);
+    while (!pool->stopping &&
+           pool->waiting.count >=
+               (pool->active == GPU ? MAX_WAITING : FFMIN(pool->work->cores->count, MAX_WAITING)))
+        pthread_cond_wait(&pool->has_room, &pool->lock);
+    push(&pool->waiting, picture);
+    if (pool->stopping)
+        drop_pictures(&pool->waiting);
+    pthread_cond_signal(&pool->has_picture[pool->active]);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+/* Takes the next picture. A worker with frames in flight does not wait for one. */
+static bool take_picture(worker *self, lp_pending_picture *picture) {
+    lp_extractor_pool *pool = self->pool;
+    pthread_mutex_lock(&pool->lock);
+    while (!pool->stopping && self->in_flight.count == 0 &&
+           (pool->waiting.count == 0 || pool->active != self->kind))
+        pthread_cond_wait(&pool->has_picture[self->kind], &pool->lock);
+    bool found = !pool->stopping && pool->waiting.count > 0 && pool->active == self->kind;
+    if (found) {
+        *picture = pop(&pool->waiting);
+        pthread_cond_signal(&pool->has_room);
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return found;
+}
+
+static latchpipe_status open_extractor(worker *self, latchpipe_extractor **extractor,
+                                       latchpipe_error *error) {
+    lp_extractor_pool *pool = self->pool;
+    latchpipe_settings settings = pool->settings;
+    settings.device = self->kind == GPU ? LATCHPIPE_DEVICE_CUDA : LATCHPIPE_DEVICE_CPU;
+    settings.in_flight = self->kind == GPU ? GPU_IN_FLIGHT : 1;
+    settings.timing = pool->work->trace != NULL;
+    for (int i = 0; i < settings.in_flight && self->uses == 0; i++)
+        self->rows[i] = lp_trace_add_row(pool->work->trace, self->kind == GPU ? "GPU slot" : "CPU extractor",
+                                         self->rank * settings.in_flight + i);
+    latchpipe_status status = latchpipe_extractor_open(&settings, extractor, error);
+    lp_trace_lap(&self->rows[0], "open", -1);
+    return status;
+}
+
+static latchpipe_status choose_extractor(worker *self, lp_pending_picture *picture) {
+    const latchpipe_frame *frame = &picture->result->frame;
+    int count = self->kind == GPU && picture->input->source->video ? GPU_SIZES : 1;
+    sized_extractor *chosen = self->extractors;
+    for (sized_extractor *each = self->extractors; each < self->extractors + count; each++) {
+        bool fits = each->width == frame->width && each->height == frame->height;
+        if (fits || each->last_use < chosen->last_use)
+            chosen = each;
+        if (fits)
+            break;
+    }
+    latchpipe_status status =
+        chosen->extractor ? LATCHPIPE_OK : open_extractor(self, &chosen->extractor, &self->error);
+    *chosen = (sized_extractor){chosen->extractor, frame->width, frame->height, ++self->uses};
+    picture->extractor = chosen->extractor;
+    return status;
+}
+
+static void close_extractors(worker *self) {
+    for (sized_extractor *each = self->extractors; each < self->extractors + GPU_SIZES; each++) {
+        latchpipe_extractor_close(each->extractor);
+        *each = (sized_extractor){0};
+    }
+}
+
+static void note_device(worker *self, const latchpipe_extractor *extractor) {
+    lp_extractor_pool *pool = self->pool;
+    const char *name = "";
+    latchpipe_extractor_get_device(extractor, &name);
+    pthread_mutex_lock(&pool->lock);
+    (void)snprintf(pool->names[self->kind], sizeof pool->names[0], "%s", name);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+static latchpipe_status hand_over(worker *self, lp_pending_picture *picture) {
+    lp_cores *cores = self->pool->work->cores;
+    latchpipe_status status = choose_extractor(self, picture);
+    if (status == LATCHPIPE_OK && self->kind == CPU && picture->decoded.session)
+        status = lp_nvdec_download(&picture->decoded, &picture->image, &self->downloads, &self->error);
+    if (status != LATCHPIPE_OK)
+        return status;
+    if (self->kind == CPU)
+        lp_take_core(cores);
+    latchpipe_error cause;
+    status = latchpipe_extractor_send(picture->extractor, &picture->image, &cause);
+    if (self->kind == CPU)
+        lp_give_core(cores);
+    const char *name = picture->result->frame.name;
+    if (status != LATCHPIPE_OK)
+        latchpipe_fail(&self->error, status, "%s: %s", name ? name : picture->input->source->name,
+                       cause.message);
+    return status;
+}
+
+/* Fails only if the GPU does. Any other failure, such as a mask of another size, is one input's alone. */
+static latchpipe_status send_picture(worker *self, lp_pending_picture *picture) {
+    lp_segment_queue *queue = picture->input->queue;
+    latchpipe_status status = lp_queue_failed(queue) ? LATCHPIPE_ERROR_STOPPED : hand_over(self, picture);
+    if (status == LATCHPIPE_OK || (status == LATCHPIPE_ERROR_DEVICE && self->kind == GPU)) {
+        push(&self->in_flight, picture);
+        return status;
+    }
+    lp_queue_fail(queue, status, &self->error);
+    finish(picture);
+    return LATCHPIPE_OK;
+}
+
+static bool keep_features(lp_result *result, const latchpipe_features *features, int bits) {
+    size_t keypoint_bytes = (size_t)features->count * sizeof(latchpipe_keypoint);
+    size_t descriptor_bytes = (size_t)features->count * (size_t)(bits / 8);
+    if (features->count == 0)
+        return true;
+    av_fast_malloc((void *)&result->storage, &result->capacity, keypoint_bytes + descriptor_bytes);
+    if (!result->storage)
+        return false;
+    result->frame.count = features->count;
+    result->frame.descriptors = memcpy(result->storage, features->descriptors, descriptor_bytes);
+    result->frame.keypoints =
+        memcpy((uint8_t *)result->storage + descriptor_bytes, features->keypoints, keypoint_bytes);
+    return true;
+}
+
+static latchpipe_status receive_features(worker *self) {
+    const lp_extractor_pool *pool = self->pool;
+    const lp_pending_picture *oldest = &self->in_flight.pictures[self->in_flight.first];
+    const lp_input *input = oldest->input;
+    /* Waiting for a GPU spins, and image decoders need every core, so a frame just sent is slept through. */
+    if (self->kind == GPU && !input->source->video && self->in_flight.count == 1)
+        av_usleep(GPU_FRAME_MICROSECONDS);
+    latchpipe_features features;
+    latchpipe_status status = latchpipe_extractor_receive(oldest->extractor, &features, &self->error);
+    if (status != LATCHPIPE_OK)
+        return status;
+    lp_pending_picture picture = pop(&self->in_flight);
+    av_frame_free(&picture.decoded.frame);
+    if (!keep_features(picture.result, &features, pool->settings.bits))
+        lp_queue_fail(input->queue, lp_out_of_memory(&self->error), &self->error);
+    if (self->received == 0)
+        note_device(self, picture.extractor);
+    const lp_trace_row *row = &self->rows[self->kind == GPU ? self->received % GPU_IN_FLIGHT : 0];
+    self->received++;
+    if (row->trace) {
+        lp_trace_span(row, "copy", features.timing.copy, picture.result->frame.index);
+        lp_trace_span(row, "detect", features.timing.detect, picture.result->frame.index);
+        lp_trace_span(row, "describe", features.timing.describe, picture.result->frame.index);
+    }
+    finish(&picture);
+    return LATCHPIPE_OK;
+}
+
+static void activate(lp_extractor_pool *pool, int kind) {
+    pool->active = kind;
+    pthread_cond_broadcast(&pool->has_picture[kind]);
+    pthread_cond_broadcast(&pool->has_room);
+}
+
+typedef enum recovery { OTHERS_GO_ON, TRY_ALONE, GIVE_UP } recovery;
+
+/* GPU workers can run out of memory that one alone would not. So each that fails leaves its pictures to the
+ * others, and the last has a second try. After that the CPU takes over, unless the GPU was demanded. */
+static recovery hand_back(worker *self) {
+    lp_extractor_pool *pool = self->pool;
+    pthread_mutex_lock(&pool->lock);
+    while (self->in_flight.count > 0) {
+        lp_pending_picture picture = pop(&self->in_flight);
+        push(&pool->waiting, &picture);
+    }
+    int left = pool->counts[GPU] - ++pool->gpu_failures;
+    recovery next = left > 0 ? OTHERS_GO_ON : left == 0 && pool->counts[GPU] > 1 ? TRY_ALONE : GIVE_UP;
+    if (next == GIVE_UP && pool->settings.device == LATCHPIPE_DEVICE_AUTO) {
+        pool->gpu_failure = self->error;
+        pool->active = CPU;
+        next = OTHERS_GO_ON;
+    }
+    if (pool->stopping)
+        drop_pictures(&pool->waiting);
+    activate(pool, pool->active);
+    pthread_mutex_unlock(&pool->lock);
+    return next;
+}
+
+static latchpipe_status extract_until_stopped(worker *self) {
+    int depth = self->kind == GPU ? GPU_IN_FLIGHT : 1;
+    latchpipe_status status = LATCHPIPE_OK;
+    while (status == LATCHPIPE_OK) {
+        lp_pending_picture picture;
+        if (self->in_flight.count < depth && take_picture(self, &picture))
+            status = send_picture(self, &picture);
+        else
+            status = self->in_flight.count > 0 ? receive_features(self) : LATCHPIPE_END;
+    }
+    close_extractors(self);
+    return status;
+}
+
+static void *extract(void *argument) {
+    worker *self = argument;
+    latchpipe_status status;
+    recovery next;
+    do {
+        status = extract_until_stopped(self);
+        next = status == LATCHPIPE_ERROR_DEVICE && self->kind == GPU ? hand_back(self) : GIVE_UP;
+    } while (next == TRY_ALONE);
+    if (next == GIVE_UP && status != LATCHPIPE_END)
+        lp_extractor_pool_fail(self->pool, status, &self->error);
+    drop_pictures(&self->in_flight);
+    lp_frame_pool_free(&self->downloads);
+    return NULL;
+}
+
+static latchpipe_status add_worker(lp_extractor_pool *pool, int kind, latchpipe_error *error) {
+    worker *added = &pool->workers[pool->count];
+    *added = (worker){.pool = pool, .kind = kind, .rank = pool->counts[kind]};
+    latchpipe_status status =
+        kind == GPU ? open_extractor(added, &added->extractors[0].extractor, error) : LATCHPIPE_OK;
+    pthread_mutex_lock(&pool->lock); /* a worker that fails counts the others */
+    if (status == LATCHPIPE_OK)
+        status = lp_start_thread(&added->thread, extract, added, error);
+    pool->counts[kind] += status == LATCHPIPE_OK;
+    pool->count += status == LATCHPIPE_OK;
+    pthread_mutex_unlock(&pool->lock);
+    if (status != LATCHPIPE_OK)
+        close_extractors(added);
+    return status;
+}
+
+latchpipe_status lp_extractor_pool_open(lp_decode_context *work, const latchpipe_settings *settings,
+                                        lp_extractor_pool **extraction, latchpipe_error *error) {
+    int cpu_workers = settings->device == LATCHPIPE_DEVICE_CUDA ? 0 : work->cores->count;
+    lp_extractor_pool *pool = *extraction =
+        calloc(1, sizeof *pool + (size_t)(cpu_workers + LP_MAX_GPU_EXTRACTORS) * sizeof(worker));
+    if (!pool)
+        return lp_out_of_memory(error);
+    pool->work = work;
+    pool->settings = *settings;
+    pthread_mutex_init(&pool->lock, NULL);
+    pthread_cond_init(&pool->has_picture[CPU], NULL);
+    pthread_cond_init(&pool->has_picture[GPU], NULL);
+    pthread_cond_init(&pool->has_room, NULL);
+    work->accept = accept_picture;
+    work->context = pool;
+    latchpipe_status status = LATCHPIPE_OK;
+    while (status == LATCHPIPE_OK && pool->count < cpu_workers)
+        status = add_worker(pool, CPU, error);
+    return status;
+}
+
+latchpipe_status lp_extractor_pool_add_gpu(lp_extractor_pool *extraction, latchpipe_error *error) {
+    latchpipe_status status = add_worker(extraction, GPU, error);
+    pthread_mutex_lock(&extraction->lock);
+    if (status == LATCHPIPE_OK && !extraction->gpu_failure.message[0])
+        activate(extraction, GPU);
+    pthread_mutex_unlock(&extraction->lock);
+    return status;
+}
+
+void lp_extractor_pool_fail(lp_extractor_pool *extraction, latchpipe_status status,
+                            const latchpipe_error *error) {
+    lp_scheduler_fail(extraction->work->scheduler, status, error);
+    pthread_mutex_lock(&extraction->lock);
+    extraction->stopping = true;
+    drop_pictures(&extraction->waiting);
+    activate(extraction, CPU);
+    activate(extraction, GPU);
+    pthread_mutex_unlock(&extraction->lock);
+}
+
+void lp_extractor_pool_tally(lp_extractor_pool *extraction, lp_device_summary *usage) {
+    pthread_mutex_lock(&extraction->lock);
+    if (*extraction->names[CPU])
+        memcpy(usage->cpu, extraction->names[CPU], sizeof usage->cpu);
+    if (*extraction->names[GPU]) {
+        memcpy(usage->gpu, extraction->names[GPU], sizeof usage->gpu);
+        usage->gpus++;
+    }
+    if (extraction->gpu_failure.message[0])
+        usage->note = extraction->gpu_failure;
+    pthread_mutex_unlock(&extraction->lock);
+}
+
+void lp_extractor_pool_close(lp_extractor_pool *extraction) {
+    if (!extraction)
+        return;
+    lp_extractor_pool_fail(extraction, LATCHPIPE_ERROR_STOPPED, NULL);
+    for (int i = 0; i < extraction->count; i++)
+        pthread_join(extraction->workers[i].thread, NULL);
+    pthread_cond_destroy(&extraction->has_room);
+    pthread_cond_destroy(&extraction->has_picture[CPU]);
+    pthread_cond_destroy(&extraction->has_picture[GPU]);
+    pthread_mutex_destroy(&extraction->lock);
+    free(extraction);
+}

@@ -1,0 +1,307 @@
+/* The job API: opens the inputs, reads the workers' results in order, and tells the caller what happens. */
+#include "pipeline/job/job.h"
+
+#include "common/errors.h"
+#include "io/files/atomic_output.h"
+#include "pipeline/job/header.h"
+#include "pipeline/job/output.h"
+#include "pipeline/job/settings.h"
+
+#include <math.h>
+
+struct latchpipe_job {
+    latchpipe_job_settings settings;
+    lp_job_settings setup;      /* empty if the workers are shared */
+    const char *other_files[2]; /* the mask's and the arrangement's, if given */
+    int other_file_count;
+    lp_source source;
+    lp_job_header job_header; /* empty unless the caller asks for the header */
+    lp_input input;
+    lp_trace_row row;
+    lp_workers *own_workers, *shared_workers; /* at most one of them */
+
+    latchpipe_status outcome; /* once it is not LATCHPIPE_OK, every call returns it */
+    latchpipe_error error;
+    latchpipe_progress progress;
+    latchpipe_totals totals;
+    int64_t first_damaged, last_damaged; /* the stretch not yet reported; -1 if there is none */
+};
+
+void latchpipe_default_job_settings(latchpipe_job_settings *settings) {
+    *settings = (latchpipe_job_settings){.stream = -1, .every = 1};
+    latchpipe_default_settings(&settings->features);
+}
+
+static latchpipe_status open_source(latchpipe_job *job, const latchpipe_job_settings *settings,
+                                    latchpipe_error *error) {
+    job->settings = *settings;
+    job->input = (lp_input){.source = &job->source, .decoder = settings->decoder};
+    if (settings->mask_path)
+        job->other_files[job->other_file_count++] = settings->mask_path;
+    if (settings->arrangement_path)
+        job->other_files[job->other_file_count++] = settings->arrangement_path;
+    latchpipe_status status = lp_source_open(settings, &job->source, error);
+    if (status == LATCHPIPE_OK && settings->decoder == LATCHPIPE_DECODER_NVDEC)
+        status = lp_check_nvdec(&job->source, error);
+    return status;
+}
+
+latchpipe_status lp_job_open_shared(const latchpipe_job_settings *settings, lp_workers *workers,
+                                    latchpipe_job **job, latchpipe_error *error) {
+    latchpipe_job *self = *job = calloc(1, sizeof *self);
+    if (!self)
+        return lp_out_of_memory(error);
+    self->shared_workers = workers;
+    self->first_damaged = -1;
+    latchpipe_status status = workers ? LATCHPIPE_OK : lp_job_settings_load(&self->setup, settings, error);
+    if (status == LATCHPIPE_OK)
+        status = open_source(self, workers ? settings : &self->setup.settings, error);
+    if (status != LATCHPIPE_OK) {
+        latchpipe_job_close(self);
+        *job = NULL;
+    }
+    return status;
+}
+
+latchpipe_status latchpipe_job_open(const latchpipe_job_settings *settings, latchpipe_job **job,
+                                    latchpipe_error *error) {
+    return lp_job_open_shared(settings, NULL, job, error);
+}
+
+bool lp_job_has_begun(const latchpipe_job *job) {
+    return job->input.queue || job->outcome != LATCHPIPE_OK;
+}
+
+static void report(latchpipe_job *job, const char *message) {
+    job->progress.faults++;
+    if (job->settings.on_fault)
+        job->settings.on_fault(job->settings.user, message);
+}
+
+static void report_damaged_stretch(latchpipe_job *job) {
+    int64_t first = job->first_damaged, last = job->last_damaged;
+    char message[sizeof job->error.message];
+    if (first < 0)
+        return;
+    if (!job->source.video)
+        (void)snprintf(message, sizeof message, "%s: the image is damaged", job->source.images.paths[first]);
+    else if (first == last)
+        (void)snprintf(message, sizeof message, "%s: frame %" PRId64 " is damaged", job->source.name, first);
+    else
+        (void)snprintf(message, sizeof message, "%s: frames %" PRId64 " to %" PRId64 " are damaged",
+                       job->source.name, first, last);
+    job->first_damaged = -1;
+    report(job, message);
+}
+
+static void count_frame(latchpipe_job *job, const latchpipe_frame *frame) {
+    /* An image that has no size was reported with the reason. */
+    if (frame->damaged && frame->width > 0) {
+        job->first_damaged = job->first_damaged < 0 ? frame->index : job->first_damaged;
+        job->last_damaged = frame->index;
+    }
+    if (!frame->damaged || !job->source.video)
+        report_damaged_stretch(job);
+    job->totals.frames++;
+    job->totals.keypoints += frame->count;
+    job->totals.damaged_frames += frame->damaged;
+    job->progress.frames++;
+    if (job->progress.expected > 0)
+        job->progress.expected = FFMAX(job->progress.expected, job->progress.frames);
+    if (job->settings.on_progress)
+        job->settings.on_progress(job->settings.user, &job->progress);
+}
+
+static latchpipe_status conclude(latchpipe_job *job) {
+    const latchpipe_job_settings *settings = &job->settings;
+    report_damaged_stretch(job);
+    latchpipe_status status =
+        job->own_workers ? lp_workers_await_gpu(job->own_workers, &job->error) : LATCHPIPE_OK;
+    if (status == LATCHPIPE_OK && job->progress.frames == 0 && job->progress.resumed_at == 0)
+        status = latchpipe_fail(&job->error, LATCHPIPE_ERROR_INPUT, "%s: %s", job->source.name,
+                                settings->start > 0 || settings->end > 0 ? "no frame lies in the chosen time"
+                                                                         : "no frame could be decoded");
+    if (status == LATCHPIPE_OK)
+        status = lp_trace_flush(job->input.trace, &job->error);
+    return status == LATCHPIPE_OK ? LATCHPIPE_END : status;
+}
+
+static latchpipe_status await_frame(latchpipe_job *job, latchpipe_frame *frame) {
+    const latchpipe_job_settings *settings = &job->settings;
+    lp_segment_queue *queue = job->input.queue;
+    for (;;) {
+        if (settings->should_stop && settings->should_stop(settings->user))
+            lp_queue_fail(queue, LATCHPIPE_ERROR_STOPPED, NULL);
+        const lp_result *result = NULL;
+        latchpipe_status status = lp_queue_next(queue, &result, &job->error);
+        if (status != LATCHPIPE_OK)
+            return status == LATCHPIPE_END ? conclude(job) : status;
+        if (result && result->fault) {
+            job->totals.lost_frames = true;
+            report(job, result->fault);
+        } else if (result) {
+            *frame = result->frame;
+            lp_trace_lap(&job->row, "wait for a frame", frame->index);
+            count_frame(job, frame);
+            return LATCHPIPE_OK;
+        }
+    }
+}
+
+/* `output` is where the features go; it has no path if they are returned. */
+static latchpipe_status open_trace(latchpipe_job *job, latchpipe_destination output, latchpipe_error *error) {
+    const char *path = job->settings.trace_path;
+    const lp_image_list *images = &job->source.images;
+    if (!path)
+        return LATCHPIPE_OK;
+    if (output.path && lp_outputs_clash(path, output.path))
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
+                              "%s: the trace and the output need different places", path);
+    latchpipe_status status =
+        lp_refuse_if_input(path, job->settings.inputs, job->settings.input_count, error);
+    if (status == LATCHPIPE_OK)
+        status = lp_refuse_if_input(path, (const char *const *)images->paths, images->count, error);
+    if (status == LATCHPIPE_OK)
+        status = lp_refuse_if_input(path, job->other_files, job->other_file_count, error);
+    if (status == LATCHPIPE_OK)
+        status = lp_trace_open(&(latchpipe_destination){.path = path, .force = output.force},
+                               &job->input.trace, error);
+    job->row = lp_trace_add_row(job->input.trace, "writer", 0);
+    return status;
+}
+
+static void stop(latchpipe_job *job) {
+    lp_input_stop(&job->input);
+    lp_workers_close(job->own_workers);
+    job->own_workers = NULL;
+}
+
+static latchpipe_status start(latchpipe_job *job) {
+    job->progress.expected = lp_source_expected_frames(&job->source);
+    if (job->shared_workers)
+        return lp_input_start(&job->input, lp_workers_scheduler(job->shared_workers), &job->error);
+    latchpipe_status status = lp_workers_start(&job->settings, &job->input, &job->own_workers, &job->error);
+    if (status != LATCHPIPE_OK)
+        stop(job);
+    return status;
+}
+
+/* Blur weakens fine detail first, so each keypoint's response is weighted by how small it is. */
+static float sharpness_of(const latchpipe_frame *frame) {
+    double sum = 0;
+    for (const latchpipe_keypoint *k = frame->keypoints; k < frame->keypoints + frame->count; k++)
+        sum += k->response / (k->size * k->size);
+    return (float)sqrt(sum);
+}
+
+latchpipe_status latchpipe_job_next(latchpipe_job *job, latchpipe_frame *frame, latchpipe_error *error) {
+    LP_REQUIRE(job && frame);
+    if (job->outcome == LATCHPIPE_OK && !job->input.trace)
+        job->outcome = open_trace(job, (latchpipe_destination){0}, &job->error);
+    if (job->outcome == LATCHPIPE_OK && !job->input.queue)
+        job->outcome = start(job);
+    if (job->outcome == LATCHPIPE_OK)
+        job->outcome = await_frame(job, frame);
+    if (job->outcome == LATCHPIPE_OK && frame->count > 0)
+        frame->sharpness = sharpness_of(frame);
+    if (error && job->outcome != LATCHPIPE_OK && job->outcome != LATCHPIPE_END)
+        *error = job->error;
+    return job->outcome;
+}
+
+static lp_output_plan plan_of(const latchpipe_job *job, const latchpipe_job_output *request) {
+    const latchpipe_job_settings *settings = &job->settings;
+    const lp_source *source = &job->source;
+    return (lp_output_plan){.destination = request->destination,
+                            .resume = request->resume,
+                            .keyframes = request->keyframes,
+                            .settings = &settings->features,
+                            .inputs = settings->inputs,
+                            .input_count = settings->input_count,
+                            .files =
+                                source->video ? settings->inputs : (const char *const *)source->images.paths,
+                            .file_count = source->video ? 1 : source->images.count,
+                            .other_files = job->other_files,
+                            .other_file_count = job->other_file_count,
+                            .time_base_numerator = source->time_base.num,
+                            .time_base_denominator = source->time_base.den,
+                            .stream = source->video ? source->info->stream : -1,
+                            .start = (double)settings->start / AV_TIME_BASE,
+                            .end = (double)settings->end / AV_TIME_BASE,
+                            .every = settings->every};
+}
+
+latchpipe_status latchpipe_job_get_header(latchpipe_job *job, latchpipe_header *header,
+                                          latchpipe_error *error) {
+    LP_REQUIRE(job && header);
+    lp_output_plan plan = plan_of(job, &(latchpipe_job_output){0});
+    latchpipe_status status = lp_job_header_gather(&plan, &job->job_header, error);
+    *header = job->job_header.header;
+    return status;
+}
+
+static latchpipe_status write_next(latchpipe_job *job, lp_output *file, latchpipe_error *error) {
+    latchpipe_frame frame = {0};
+    latchpipe_status next = latchpipe_job_next(job, &frame, error);
+    bool goes_on = next == LATCHPIPE_OK || next == LATCHPIPE_END;
+    latchpipe_status status =
+        goes_on && job->totals.lost_frames ? lp_output_note_loss(file, error) : LATCHPIPE_OK;
+    if (status != LATCHPIPE_OK || next != LATCHPIPE_OK)
+        return status != LATCHPIPE_OK ? status : next;
+    status = lp_output_add(file, &frame, error);
+    lp_trace_lap(&job->row, "write", frame.index);
+    return status;
+}
+
+latchpipe_status latchpipe_job_write(latchpipe_job *job, const latchpipe_job_output *output,
+                                     latchpipe_error *error) {
+    LP_REQUIRE(job);
+    LP_REQUIRE_STRUCT(output);
+    if (lp_job_has_begun(job))
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "the job has already begun");
+    lp_output *file = NULL;
+    lp_output_plan plan = plan_of(job, output);
+    latchpipe_status status = open_trace(job, output->destination, error);
+    if (status == LATCHPIPE_OK)
+        status = lp_output_open(&plan, &file, error);
+    if (status != LATCHPIPE_OK) {
+        lp_trace_close(job->input.trace, false);
+        job->input.trace = NULL;
+        job->row = (lp_trace_row){0};
+        return status;
+    }
+    lp_selection *selection = &job->source.selection;
+    job->progress.resumed_at = lp_output_next_index(file);
+    selection->first_index = FFMAX(selection->first_index, job->progress.resumed_at);
+
+    while (status == LATCHPIPE_OK)
+        status = write_next(job, file, error);
+    if (status == LATCHPIPE_END)
+        status = lp_output_finish(file, error);
+    lp_trace_lap(&job->row, "finish", -1);
+    job->totals = lp_output_totals(file);
+    lp_output_close(file);
+    return status;
+}
+
+void latchpipe_job_get_summary(latchpipe_job *job, latchpipe_job_summary *summary) {
+    *summary = (latchpipe_job_summary){.progress = job->progress, .totals = job->totals};
+    if (!job->own_workers)
+        return;
+    lp_device_summary usage = {0};
+    lp_workers_tally(job->own_workers, &usage);
+    lp_device_summary_format(
+        &usage, job->source.info ? avcodec_get_name(job->source.info->codec->id) : "images", summary);
+}
+
+void latchpipe_job_close(latchpipe_job *job) {
+    if (!job)
+        return;
+    bool began = job->input.queue;
+    stop(job);
+    lp_trace_lap(&job->row, "close", -1);
+    lp_trace_close(job->input.trace, began);
+    lp_source_close(&job->source);
+    lp_job_settings_free(&job->setup);
+    free(job);
+}

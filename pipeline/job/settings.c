@@ -1,0 +1,63 @@
+#include "pipeline/job/settings.h"
+
+#include "common/errors.h"
+#include "io/files/read_file.h"
+#include "io/image/mask.h"
+
+#include <libavutil/log.h>
+#include <libavutil/mem.h>
+#include <stdlib.h>
+
+enum { MAX_ARRANGEMENT_BYTES = 1 << 20 };
+
+static latchpipe_status load_arrangement(lp_job_settings *setup, const char *path, latchpipe_error *error) {
+    unsigned capacity = 0;
+    size_t size = 0;
+    latchpipe_status status =
+        lp_read_file(path, MAX_ARRANGEMENT_BYTES, &setup->arrangement, &capacity, &size, error);
+    if (status != LATCHPIPE_OK)
+        return status;
+    if (memchr(setup->arrangement, 0, size))
+        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: not ASCII or UTF-8 text", path);
+    setup->settings.features.arrangement = (const char *)setup->arrangement;
+    latchpipe_error cause;
+    if (latchpipe_check_settings(&setup->settings.features, NULL, &cause) != LATCHPIPE_OK)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: %s", path, cause.message);
+    return LATCHPIPE_OK;
+}
+
+static const char *find_problem(const latchpipe_job_settings *settings) {
+    if (settings->every < 1)
+        return "the step between frames must be at least 1";
+    if (settings->start < 0 || settings->end < 0)
+        return "a time cannot be negative";
+    if (settings->end > 0 && settings->end <= settings->start)
+        return "the end must come after the start";
+    return NULL;
+}
+
+latchpipe_status lp_job_settings_load(lp_job_settings *setup, const latchpipe_job_settings *settings,
+                                      latchpipe_error *error) {
+    LP_REQUIRE_STRUCT(settings);
+    *setup = (lp_job_settings){.settings = *settings};
+    av_log_set_level(AV_LOG_QUIET);
+    if (settings->threads < 0 || settings->threads > LATCHPIPE_MAX_THREADS)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "there can be at most %d threads",
+                              LATCHPIPE_MAX_THREADS);
+    const char *problem = find_problem(settings);
+    if (problem)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "%s", problem);
+    latchpipe_status status = latchpipe_check_settings(&settings->features, NULL, error);
+    if (status == LATCHPIPE_OK && settings->arrangement_path)
+        status = load_arrangement(setup, settings->arrangement_path, error);
+    if (status == LATCHPIPE_OK && settings->mask_path) {
+        status = lp_mask_read(settings->mask_path, &setup->mask, error);
+        setup->settings.features.mask = &setup->mask;
+    }
+    return status;
+}
+
+void lp_job_settings_free(lp_job_settings *setup) {
+    free((void *)setup->mask.pixels);
+    av_free(setup->arrangement);
+}

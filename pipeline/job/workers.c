@@ -1,0 +1,176 @@
+/* Opening CUDA and closing it again takes as long as a short job. So work begins on the CPU, and the GPU
+ * joins from another thread, if there is enough work to repay it. Only a long job for NVDEC waits for the
+ * GPU: busy cores slow the start of the sessions by more than they would decode meanwhile. */
+#include "pipeline/job/workers.h"
+
+#include "kernels/pinned.h"
+#include "pipeline/decode/decoder_pool.h"
+#include "pipeline/job/extractor_pool.h"
+
+#include <dlfcn.h>
+
+/* What a core decodes and extracts in about half a second, and in two seconds. */
+static const double SHORT_JOB_PIXELS = 60e6, LONG_JOB_PIXELS = 240e6;
+static const double IMAGE_PIXELS = 6e6; /* a guess */
+
+enum { CORES_PER_EXTRACTOR = 8 };
+
+struct lp_workers {
+    latchpipe_job_settings settings;
+    lp_cores cores;
+    lp_decode_context work;
+    lp_decoder_pool *decoding;
+    lp_extractor_pool *extraction;
+    bool wants_cuda, wants_nvdec;
+    lp_pinner pinner;
+
+    pthread_t opener;
+    bool opening;
+    atomic_int gpu_status; /* why the GPU is not in full use; once it is set, `gpu_error` is fixed */
+    latchpipe_error gpu_error;
+};
+
+/* 0 if it is not known. */
+static double pixels_per_core(const lp_source *source, int cores) {
+    const AVCodecParameters *stream = source->video ? source->info->parameters : NULL;
+    double pixels = stream ? (double)stream->width * stream->height * source->selection.every : IMAGE_PIXELS;
+    return (double)lp_source_expected_frames(source) * pixels / cores;
+}
+
+static void choose_devices(lp_workers *workers, const lp_input *only) {
+    latchpipe_device device = workers->settings.features.device;
+    latchpipe_decoder decoder = workers->settings.decoder;
+    double work = only ? pixels_per_core(only->source, workers->cores.count) : 0;
+    bool repays = decoder == LATCHPIPE_DECODER_NVDEC || work == 0 || work > SHORT_JOB_PIXELS;
+    workers->wants_cuda = device == LATCHPIPE_DEVICE_CUDA || (device == LATCHPIPE_DEVICE_AUTO && repays);
+    workers->wants_nvdec =
+        decoder == LATCHPIPE_DECODER_NVDEC || (decoder == LATCHPIPE_DECODER_AUTO && workers->wants_cuda &&
+                                               repays && (!only || lp_suits_nvdec(only->source, decoder)));
+    lp_scheduler_hold_cpu(workers->work.scheduler, workers->wants_nvdec && work > LONG_JOB_PIXELS);
+}
+
+/* Records the first thing that the work has to do without. If that was demanded, the work fails. */
+static void do_without(lp_workers *workers, latchpipe_status status, bool demanded,
+                       const latchpipe_error *error) {
+    if (status == LATCHPIPE_OK)
+        return;
+    if (demanded)
+        lp_extractor_pool_fail(workers->extraction, status, error);
+    if (workers->gpu_status == LATCHPIPE_OK) {
+        workers->gpu_error = *error;
+        workers->gpu_status = status;
+    }
+}
+
+static void *open_gpu(void *argument) {
+    lp_workers *workers = argument;
+    const latchpipe_settings *features = &workers->settings.features;
+    lp_scheduler *scheduler = workers->work.scheduler;
+    bool nvdec_demanded = workers->settings.decoder == LATCHPIPE_DECODER_NVDEC;
+    latchpipe_error error = {0};
+    latchpipe_status cuda =
+        workers->wants_cuda ? lp_extractor_pool_add_gpu(workers->extraction, &error) : LATCHPIPE_OK;
+    do_without(workers, cuda, features->device == LATCHPIPE_DEVICE_CUDA, &error);
+    workers->pinner = (lp_pinner){lp_pinned_allocate, lp_pinned_free, features->device_index};
+    if (workers->wants_cuda && cuda == LATCHPIPE_OK)
+        workers->work.pinner = &workers->pinner;
+    if (workers->wants_nvdec && (cuda == LATCHPIPE_OK || nvdec_demanded))
+        do_without(workers, lp_decoder_pool_add_nvdec(workers->decoding, features->device_index, &error),
+                   nvdec_demanded, &error);
+
+    if (workers->gpu_status != LATCHPIPE_OK)
+        lp_scheduler_hold_cpu(scheduler, false);
+
+    /* One extractor cannot keep up with all the NVDEC engines, or with the copies of many cores' frames. */
+    int useful = workers->wants_nvdec ? workers->cores.count : workers->cores.count / CORES_PER_EXTRACTOR;
+    int extractors = workers->wants_cuda ? FFMIN(useful, LP_MAX_GPU_EXTRACTORS) : 0;
+    for (int i = 1;
+         i < extractors && workers->gpu_status == LATCHPIPE_OK && !lp_scheduler_status(scheduler, NULL); i++)
+        if (lp_extractor_pool_add_gpu(workers->extraction, NULL) != LATCHPIPE_OK)
+            break;
+    return NULL;
+}
+
+static latchpipe_status start_threads(lp_workers *workers, lp_input *only, latchpipe_error *error) {
+    lp_decode_context *work = &workers->work;
+    latchpipe_status status = lp_decoder_pool_open(work, &workers->decoding, error);
+    if (status == LATCHPIPE_OK)
+        status = lp_extractor_pool_open(work, &workers->settings.features, &workers->extraction, error);
+    if (status == LATCHPIPE_OK && only) {
+        status = lp_input_start(only, work->scheduler, error);
+        lp_scheduler_seal(work->scheduler);
+    }
+    int decoders = only && !only->source->video ? only->source->images.count : workers->cores.count;
+    if (status == LATCHPIPE_OK && workers->settings.decoder != LATCHPIPE_DECODER_NVDEC)
+        status = lp_decoder_pool_add_cpu(workers->decoding, decoders, error);
+    if (status == LATCHPIPE_OK && (workers->wants_cuda || workers->wants_nvdec)) {
+        status = lp_start_thread(&workers->opener, open_gpu, workers, error);
+        workers->opening = status == LATCHPIPE_OK;
+    }
+    return status;
+}
+
+latchpipe_status lp_workers_start(const latchpipe_job_settings *settings, lp_input *only,
+                                  lp_workers **workers, latchpipe_error *error) {
+    lp_workers *self = *workers = calloc(1, sizeof *self);
+    if (!self)
+        return lp_out_of_memory(error);
+    self->settings = *settings;
+    lp_cores_init(&self->cores, settings->threads);
+    const latchpipe_settings *features = &settings->features;
+    size_t result_bytes =
+        (size_t)features->max_keypoints * (sizeof(latchpipe_keypoint) + (size_t)features->bits / 8);
+    self->work = (lp_decode_context){.scheduler = lp_scheduler_open(self->cores.count, result_bytes),
+                                     .cores = &self->cores,
+                                     .trace = only ? only->trace : NULL};
+    if (!self->work.scheduler)
+        return lp_out_of_memory(error);
+    choose_devices(self, only);
+    return start_threads(self, only, error);
+}
+
+lp_scheduler *lp_workers_scheduler(const lp_workers *workers) {
+    return workers->work.scheduler;
+}
+
+lp_cores *lp_workers_cores(lp_workers *workers) {
+    return &workers->cores;
+}
+
+int lp_workers_decoders(const lp_workers *workers) {
+    return lp_decoder_pool_count(workers->decoding);
+}
+
+latchpipe_status lp_workers_await_gpu(lp_workers *workers, latchpipe_error *error) {
+    if (workers->opening)
+        pthread_join(workers->opener, NULL);
+    workers->opening = false;
+    return lp_scheduler_status(workers->work.scheduler, error);
+}
+
+/* Whether the attempt to open CUDA got as far as a driver. A machine that has none needs no explanation. */
+static bool found_driver(void) {
+    void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    return driver && dlclose(driver) == 0;
+}
+
+void lp_workers_tally(lp_workers *workers, lp_device_summary *usage) {
+    lp_decoder_pool_tally(workers->decoding, usage);
+    if (workers->gpu_status != LATCHPIPE_OK && found_driver())
+        usage->note = workers->gpu_error;
+    lp_extractor_pool_tally(workers->extraction, usage);
+}
+
+void lp_workers_close(lp_workers *workers) {
+    if (!workers)
+        return;
+    if (workers->work.scheduler) {
+        lp_scheduler_fail(workers->work.scheduler, LATCHPIPE_ERROR_STOPPED, NULL);
+        lp_workers_await_gpu(workers, NULL);
+    }
+    lp_extractor_pool_close(workers->extraction);
+    lp_decoder_pool_close(workers->decoding);
+    lp_scheduler_close(workers->work.scheduler);
+    lp_cores_free(&workers->cores);
+    free(workers);
+}

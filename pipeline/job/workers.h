@@ -1,0 +1,33 @@
+/* The decoders and extractors that go with one GPU, or with none. A single job starts its own; the jobs of a
+ * batch share them. */
+#ifndef LATCHPIPE_PIPELINE_JOB_WORKERS_H
+#define LATCHPIPE_PIPELINE_JOB_WORKERS_H
+
+#include "common/threads.h"
+#include "pipeline/decode/input.h"
+#include "pipeline/job/device_summary.h"
+
+typedef struct lp_workers lp_workers;
+
+/* Starts the threads, and chooses between the CPU and the GPU. If they are for one input alone, `only` names
+ * it, and it is started too; otherwise it is NULL. The workers must be closed even on failure. */
+latchpipe_status lp_workers_start(const latchpipe_job_settings *settings, lp_input *only,
+                                  lp_workers **workers, latchpipe_error *error);
+
+/* Where inputs start. It fails if a demanded GPU does. */
+lp_scheduler *lp_workers_scheduler(const lp_workers *workers);
+
+lp_cores *lp_workers_cores(lp_workers *workers);
+
+/* How many decoders there are. It grows once the GPU has opened. */
+int lp_workers_decoders(const lp_workers *workers);
+
+/* Waits until the GPU has opened or failed to, and returns the scheduler's status. For the owner alone. */
+latchpipe_status lp_workers_await_gpu(lp_workers *workers, latchpipe_error *error);
+
+void lp_workers_tally(lp_workers *workers, lp_device_summary *usage);
+
+/* Call it once the inputs have stopped. NULL is allowed. */
+void lp_workers_close(lp_workers *workers);
+
+#endif

@@ -1,0 +1,27 @@
+/* A matcher as the library uses it: whole batches of pairs, on either device. */
+#ifndef LATCHPIPE_PIPELINE_MATCHING_MATCHER_H
+#define LATCHPIPE_PIPELINE_MATCHING_MATCHER_H
+
+#include "match/pair.h"
+
+struct latchpipe_matcher {
+    struct lp_gpu_matcher *gpu; /* NULL on the CPU */
+    bool may_fall_back;
+    latchpipe_error note; /* why a GPU that was there is not in use */
+
+    lp_pair_matcher cpu;
+    size_t workspace_size;
+    latchpipe_match *matches;
+    int capacity; /* of `matches` and `cpu.returns` */
+};
+
+const char *lp_matcher_name(const latchpipe_matcher *matcher);
+
+latchpipe_status lp_match_rules_of(const latchpipe_match_settings *settings, lp_match_rules *rules,
+                                   latchpipe_error *error);
+
+/* Fills in each task's matches, which last until the next call. See match/rules.h for the limits. */
+latchpipe_status lp_matcher_run(latchpipe_matcher *matcher, lp_match_task *tasks, int count,
+                                latchpipe_error *error);
+
+#endif

@@ -1,0 +1,64 @@
+/* The version, and settings as users name them: devices, presets and the choice of pairs. */
+#include <latchpipe/names.h>
+
+#include <ctype.h>
+#include <libavutil/avstring.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { SFM_KEYPOINTS = 8000, DEFAULT_WINDOW = 10 };
+
+const char *latchpipe_version(void) {
+    return LATCHPIPE_VERSION;
+}
+
+latchpipe_status latchpipe_parse_device(const char *text, latchpipe_device *device, int *index,
+                                        latchpipe_error *error) {
+    const char *digits = NULL;
+    char *end = NULL;
+    long number = 0;
+    if (av_strstart(text, "cuda:", &digits) && isdigit((unsigned char)*digits))
+        number = strtol(digits, &end, 10);
+    if (strcmp(text, "auto") == 0)
+        *device = LATCHPIPE_DEVICE_AUTO;
+    else if (strcmp(text, "cpu") == 0)
+        *device = LATCHPIPE_DEVICE_CPU;
+    else if (strcmp(text, "cuda") == 0 || (end && !*end && number <= INT_MAX))
+        *device = LATCHPIPE_DEVICE_CUDA;
+    else
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
+                              "device must be auto, cpu, cuda or cuda:N, not '%s'", text);
+    if (end)
+        *index = (int)number;
+    return LATCHPIPE_OK;
+}
+
+latchpipe_status latchpipe_apply_preset(const char *name, latchpipe_settings *settings,
+                                        latchpipe_error *error) {
+    latchpipe_settings defaults;
+    latchpipe_default_settings(&defaults);
+    if (strcmp(name, "slam") == 0)
+        settings->max_keypoints = defaults.max_keypoints;
+    else if (strcmp(name, "sfm") == 0)
+        settings->max_keypoints = SFM_KEYPOINTS;
+    else
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "preset must be slam or sfm, not '%s'", name);
+    return LATCHPIPE_OK;
+}
+
+latchpipe_status latchpipe_choose_pairing(latchpipe_match_job *job, bool exhaustive, bool two_files,
+                                          latchpipe_error *error) {
+    bool windowed = job->window != LATCHPIPE_NO_WINDOW;
+    if (windowed + exhaustive + (job->pairs_path != NULL) > 1)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
+                              "give only one of window, exhaustive and pairs");
+    if (job->pairs_path)
+        job->pairing = LATCHPIPE_PAIRING_LISTED;
+    else if (exhaustive || (two_files && !windowed))
+        job->pairing = LATCHPIPE_PAIRING_EXHAUSTIVE;
+    else
+        job->pairing = LATCHPIPE_PAIRING_WINDOW;
+    job->window = windowed ? job->window : DEFAULT_WINDOW;
+    return LATCHPIPE_OK;
+}

@@ -1,0 +1,110 @@
+/* NVDEC gives the frames that the CPU's decoders give, and a job gives the same file wherever it runs. */
+#include "tests/support/footage.h"
+
+#include <string.h>
+
+enum { FRAMES = 60, GOP = 10 };
+
+/* NVDEC's least size for HEVC is 144x144. */
+#define LARGE " -s 320x224"
+
+static void nvdec_gives_the_luma_of_software(void **state) {
+    (void)state;
+    for (const structure *kind = STRUCTURES; kind < STRUCTURES + STRUCTURE_COUNT; kind++) {
+        if (!strstr(kind->options, "libx26"))
+            continue;
+        char options[256];
+        print_message("%s\n", kind->path);
+        (void)snprintf(options, sizeof options, "%s" LARGE, kind->options);
+        make_clip(kind->path, FRAMES, options);
+        latchpipe_job_settings settings = settings_for(&kind->path);
+        const listing *expected = list_luma(settings);
+        settings.decoder = LATCHPIPE_DECODER_NVDEC;
+        const listing *frames = list_luma(settings);
+        if (kind->nvdec || frames->status == LATCHPIPE_OK)
+            assert_same_frames(frames, expected);
+        else
+            assert_status(frames->status, LATCHPIPE_ERROR_DEVICE, &frames->error);
+    }
+}
+
+static void either_device_takes_frames_from_nvdec(void **state) {
+    (void)state;
+    static const char *const paths[] = {"cropped.mp4", "full_range.mp4", "main10.mp4"};
+    for (int i = 0; i < COUNT(paths); i++) {
+        const listing *expected = features_of(paths[i]);
+        latchpipe_job_settings settings = settings_for(&paths[i]);
+        settings.decoder = LATCHPIPE_DECODER_NVDEC;
+        assert_same_frames(list_features(settings), expected);
+        settings.features.device = LATCHPIPE_DEVICE_CUDA;
+        assert_same_frames(list_features(settings), expected);
+    }
+}
+
+/* Neither decoder finds all such damage, and each finds some that the other does not. */
+static void damage_inside_a_slice_is_reported(void **state) {
+    (void)state;
+    static const char *const options[] = {X264 " -g 10 -sc_threshold 0 -qp 8" LARGE,
+                                          X265("keyint=10:scenecut=0:open-gop=0:crf=8") LARGE};
+    for (int i = 0; i < COUNT(options); i++) {
+        make_clip("broken.mp4", FRAMES, options[i]);
+        for (int key = GOP; key < FRAMES - GOP; key += GOP)
+            corrupt_packet("broken.mp4", key, 1000, 500, NOISE);
+        latchpipe_job_settings settings = settings_for(&(const char *){"broken.mp4"});
+        const listing *software = list_luma(settings);
+        settings.decoder = LATCHPIPE_DECODER_NVDEC;
+        const listing *frames = list_luma(settings);
+        assert_int_equal(frames->count, FRAMES);
+        int marked = 0;
+        for (int n = 0; n < FRAMES; n++) {
+            if (n < GOP || n >= FRAMES - GOP)
+                assert_same_frame(&frames->frames[n], &software->frames[n]);
+
+            marked += frames->frames[n].damaged;
+        }
+        assert_in_range(marked, GOP, FRAMES - 2 * GOP);
+    }
+}
+
+/* With one thread, a clip of this length is enough for the job to call on the GPU and NVDEC by itself. */
+static void a_job_that_changes_device_gives_the_same_file(void **state) {
+    (void)state;
+    static const char *const paths[] = {"closed.mp4", "open.mp4", "sizes.mkv"};
+    make_clip("small.mkv", GOP, X264 " -x264-params repeat-headers=1");
+    make_clip("large.mkv", FRAMES, X264 " -g 10 -x264-params repeat-headers=1" LARGE);
+    run_ok("printf 'file large.mkv\\nfile small.mkv' > list && " FFMPEG
+           " -f concat -i list -c copy sizes.mkv");
+    for (int i = 0; i < COUNT(paths); i++) {
+        run_ok(FFMPEG " -stream_loop 49 -i %s -c copy long.mp4", paths[i]);
+        assert_contains(run_ok("latchpipe long.mp4 -o auto.bin --threads 1").err, "NVDEC session");
+        run_ok("latchpipe long.mp4 -o cpu.bin --device cpu");
+        assert_same_files("auto.bin", "cpu.bin");
+    }
+}
+
+/* Each session goes from one codec, depth and size to another, and through a damaged video. */
+static void sessions_that_a_batch_keeps_give_the_same_files(void **state) {
+    (void)state;
+    make_clip("wide.mp4", FRAMES, X264 " -g 10 -s 480x160");
+    make_clip("tall.mp4", FRAMES, X265("keyint=10") " -s 192x400");
+    run_ok("for i in {1..8}; do mkdir -p videos/$i; "
+           "ln {broken,closed,open,cropped,full_range,main10,wide,tall}.mp4 videos/$i; done");
+    run("latchpipe batch videos -o cpu --device cpu");
+    run("latchpipe batch videos -o gpu --device cuda --decoder nvdec");
+    run_ok("diff -r -x .latchpipe -x report.jsonl -x 'broken*' cpu gpu");
+    assert_contains(run("latchpipe batch videos -o auto --device cuda --threads 4").err, "NVDEC session");
+    run_ok("diff -r -x .latchpipe -x report.jsonl -x 'broken*' cpu auto");
+}
+
+int main(void) {
+    need_gpu();
+    /* The first test makes the clips that later ones use. */
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(nvdec_gives_the_luma_of_software),
+        cmocka_unit_test(either_device_takes_frames_from_nvdec),
+        cmocka_unit_test(damage_inside_a_slice_is_reported),
+        cmocka_unit_test(a_job_that_changes_device_gives_the_same_file),
+        cmocka_unit_test(sessions_that_a_batch_keeps_give_the_same_files),
+    };
+    return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
+}

@@ -1,0 +1,156 @@
+/* How segments are shared between NVDEC sessions and CPU decoders. The test plays every part, and needs no
+ * GPU.
+ */
+#include "tests/support/support.h"
+
+#include "pipeline/decode/scheduler.h"
+
+enum { CORES = 256, SEGMENTS = 40, SEGMENT_FRAMES = 20, SPEED = 8, QUEUES = 4 };
+
+static lp_scheduler *scheduler;
+
+static lp_segment_queue *add_queue(int width) {
+    lp_segment_queue *queue = lp_queue_open(scheduler, &(lp_queue_plan){.name = "clip",
+                                                                        .selection = lp_select_all(),
+                                                                        .session_speed = SPEED,
+                                                                        .format.width = width});
+    for (int frame = 0; frame < SEGMENTS * SEGMENT_FRAMES; frame++) {
+        if (frame % SEGMENT_FRAMES == 0)
+            assert_int_equal(lp_queue_begin(queue), LATCHPIPE_OK);
+        assert_int_equal(lp_queue_add(queue, NULL, (lp_packet_facts){.shown = true}, true), LATCHPIPE_OK);
+    }
+    lp_queue_end_input(queue);
+    return queue;
+}
+
+static int fill_queue(void **state) {
+    scheduler = lp_scheduler_open(CORES, 0);
+    *state = add_queue(1);
+    return 0;
+}
+
+static int close_queue(void **state) {
+    lp_queue_close(*state);
+    lp_scheduler_close(scheduler);
+    return 0;
+}
+
+static void release(lp_segment_queue *queue, lp_claim *claim, bool whole) {
+    lp_queue_release(queue, claim, (lp_segment_ending){.whole = whole});
+}
+
+static int claim_segment(lp_claim *claim) {
+    assert_true(lp_scheduler_claim(scheduler, claim));
+    return (int)(claim->first_index / SEGMENT_FRAMES);
+}
+
+/* Returns how many of the frames were new. Each result's `count` says whether NVDEC made it. */
+static int decode(lp_segment_queue *queue, lp_claim *claim, int frames) {
+    int placed = 0;
+    for (int i = 0; i < frames; i++) {
+        lp_result *result = NULL;
+        int64_t index = claim->first_index + claim->position;
+        assert_int_equal(lp_queue_place(queue, claim, true, &result), LATCHPIPE_OK);
+        if (result) {
+            result->frame = (latchpipe_frame){.index = index, .count = claim->nvdec};
+            lp_queue_complete(queue, result);
+            placed++;
+        }
+    }
+    return placed;
+}
+
+static void a_session_takes_over_where_the_cpu_had_got_to(void **state) {
+    lp_segment_queue *queue = *state;
+    lp_claim slow = {0}, nearly_done = {.rank = 1}, session = {.nvdec = true, .engines = 1};
+    assert_int_equal(claim_segment(&slow), 0);
+    assert_int_equal(claim_segment(&nearly_done), 1);
+    decode(queue, &slow, 3);
+    decode(queue, &nearly_done, SEGMENT_FRAMES - 1);
+
+    assert_int_equal(claim_segment(&session), 0);
+    lp_result *refused = NULL;
+    assert_int_equal(lp_queue_place(queue, &slow, true, &refused), LATCHPIPE_ERROR_STOPPED);
+    release(queue, &slow, false);
+    assert_int_equal(decode(queue, &session, SEGMENT_FRAMES), SEGMENT_FRAMES - 3);
+    release(queue, &session, true);
+    assert_int_equal(claim_segment(&session), 2);
+
+    for (int i = 0; i < 2 * SEGMENT_FRAMES - 1; i++) {
+        const lp_result *result = NULL;
+        assert_int_equal(lp_queue_next(queue, &result, NULL), LATCHPIPE_OK);
+        assert_null(result->fault);
+        assert_int_equal(result->frame.index, i);
+        assert_int_equal(result->frame.count, i >= 3 && i < SEGMENT_FRAMES);
+    }
+    release(queue, &nearly_done, false);
+    release(queue, &session, false);
+}
+
+static void the_cpu_works_ahead_only_while_a_session_works(void **state) {
+    lp_segment_queue *queue = *state;
+    lp_claim helper = {0}, other = {.rank = 1}, session = {.nvdec = true, .engines = 1};
+    assert_int_equal(claim_segment(&session), 0);
+    lp_scheduler_set_session(scheduler, &session, true);
+    assert_int_equal(claim_segment(&helper), SEGMENTS - 1);
+
+    lp_scheduler_set_session(scheduler, &session, false);
+    assert_int_equal(claim_segment(&other), 1);
+    release(queue, &session, false);
+    assert_int_equal(claim_segment(&session), 2);
+    release(queue, &helper, false);
+    release(queue, &other, false);
+    release(queue, &session, false);
+}
+
+static void a_second_pass_repeats_no_frame(void **state) {
+    lp_segment_queue *queue = *state;
+    lp_claim session = {.nvdec = true, .engines = 1};
+    claim_segment(&session);
+    assert_int_equal(decode(queue, &session, 7), 7);
+    lp_queue_rewind(&session);
+    assert_int_equal(decode(queue, &session, SEGMENT_FRAMES), SEGMENT_FRAMES - 7);
+    assert_int_equal(decode(queue, &session, 1), 0);
+    release(queue, &session, false);
+}
+
+/* Which queue, counted from 1. */
+static int claim_queue(lp_claim *claim) {
+    claim_segment(claim);
+    return (int)claim->serial;
+}
+
+static void decoders_spread_over_queues_and_keep_to_them(void **state) {
+    lp_segment_queue *queues[1 + QUEUES] = {NULL, *state, add_queue(2), add_queue(1), add_queue(1)};
+    lp_claim helper = {0}, session = {.nvdec = true, .engines = 1};
+    assert_int_equal(claim_queue(&session), 1);
+    lp_scheduler_set_session(scheduler, &session, true);
+    assert_int_equal(claim_queue(&helper), 2);
+    assert_int_equal(helper.first_index, 0);
+    release(queues[2], &helper, false);
+    release(queues[1], &session, false);
+    assert_int_equal(claim_queue(&helper), 2);
+    assert_false(helper.new_input);
+    release(queues[2], &helper, false);
+
+    /* A session passes over an older video for one that it need not be rebuilt for. */
+    lp_queue_fail(queues[1], LATCHPIPE_ERROR_STOPPED, NULL);
+    assert_int_equal(claim_queue(&session), 3);
+    assert_true(session.new_input);
+    release(queues[3], &session, false);
+    for (int i = 2; i <= QUEUES; i++)
+        lp_queue_close(queues[i]);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup_teardown(a_session_takes_over_where_the_cpu_had_got_to, fill_queue,
+                                        close_queue),
+        cmocka_unit_test_setup_teardown(the_cpu_works_ahead_only_while_a_session_works, fill_queue,
+                                        close_queue),
+        cmocka_unit_test_setup_teardown(a_second_pass_repeats_no_frame, fill_queue, close_queue),
+        cmocka_unit_test_setup_teardown(decoders_spread_over_queues_and_keep_to_them, fill_queue,
+                                        close_queue),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,64 @@
+/* Fuzzes the readers of feature files and match files. Each input is tried as it is, and again with its
+ * checksums repaired, so that mutations reach the parsers behind them. */
+#include "io/format/feature_file.h"
+#include "io/format/match_file.h"
+
+#include <latchpipe/export.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void repair_checksums(uint8_t *data, size_t size) {
+    for (size_t at = sizeof(lp_preamble); at + sizeof(lp_block_header) <= size;) {
+        lp_block_header *header = (lp_block_header *)(data + at);
+        at += sizeof *header;
+        if (header->size > size - at || lp_padding(header->size))
+            return;
+        header->checksum = lp_checksum(&(struct iovec){data + at, header->size}, 1);
+        at += header->size;
+    }
+}
+
+static void read_features(lp_bytes bytes) {
+    const latchpipe_destination nowhere = {.path = "/dev/null"};
+    latchpipe_file *file = NULL;
+    int64_t position = 0;
+    if (lp_file_open_memory(bytes, &file, NULL) != LATCHPIPE_OK)
+        return;
+    (void)latchpipe_header_property(&file->info.header, "source");
+    (void)latchpipe_file_find(file, 3, &position, NULL);
+    bool sound = latchpipe_file_verify(file, NULL) == LATCHPIPE_OK;
+    bool exported = latchpipe_export_csv(file, &nowhere, NULL) == LATCHPIPE_OK &&
+                    latchpipe_export_frames(file, &nowhere, NULL) == LATCHPIPE_OK;
+    if (sound && !exported)
+        abort();
+    latchpipe_file_close(file);
+}
+
+static void read_matches(lp_bytes bytes) {
+    latchpipe_matches *matches = NULL;
+    if (lp_matches_open_memory(bytes, &matches, NULL) != LATCHPIPE_OK)
+        return;
+    bool sound = latchpipe_matches_verify(matches, NULL) == LATCHPIPE_OK;
+    latchpipe_pair pair = {0};
+    (void)lp_matches_find(matches, 1, 2, &pair, NULL);
+    for (int64_t i = 0; i < matches->info.pairs; i++)
+        if (latchpipe_matches_read(matches, i, &pair, NULL) == LATCHPIPE_OK)
+            (void)lp_checksum(&(struct iovec){(void *)pair.matches, pair.count * sizeof *pair.matches}, 1);
+        else if (sound)
+            abort();
+    latchpipe_matches_close(matches);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    uint8_t *aligned = size ? malloc(size) : NULL;
+    if (!aligned)
+        return 0;
+    memcpy(aligned, data, size);
+    for (int attempt = 0; attempt < 2; attempt++) {
+        read_features((lp_bytes){aligned, size});
+        read_matches((lp_bytes){aligned, size});
+        repair_checksums(aligned, size);
+    }
+    free(aligned);
+    return 0;
+}
