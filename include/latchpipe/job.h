@@ -15,6 +15,14 @@ typedef enum latchpipe_decoder {
     LATCHPIPE_DECODER_NVDEC,
 } latchpipe_decoder;
 
+/* How the images of a folder are put in order, and those that a shell pattern names. */
+typedef enum latchpipe_order {
+    LATCHPIPE_ORDER_AUTO,    /* as the names show; an error if they fit the next two equally well */
+    LATCHPIPE_ORDER_NUMERIC, /* each group of digits is a whole number: 1.5 comes before 1.25 */
+    LATCHPIPE_ORDER_DECIMAL, /* digits after a point are a fraction: 1.25 comes before 1.5 */
+    LATCHPIPE_ORDER_GIVEN,   /* images stay in the order in which they are named; a folder's is numeric */
+} latchpipe_order;
+
 typedef struct latchpipe_progress {
     int64_t frames;     /* returned or written by this job so far */
     int64_t expected;   /* an estimate of what `frames` will reach; 0 if unknown */
@@ -50,7 +58,11 @@ typedef struct latchpipe_job_settings {
      * LATCHPIPE_ERROR_STOPPED. A signal handler should set a flag that this reads. A wait for the
      * reader of an output pipe is ended in the same way by any signal whose handler lacks SA_RESTART. */
     bool (*should_stop)(void *user);
-    uint64_t reserved[8];
+    /* Names sound input that the job leaves out, such as a second lens's stream, and how to include it. */
+    void (*on_notice)(void *user, const char *message);
+
+    latchpipe_order order;
+    uint64_t reserved[6];
 } latchpipe_job_settings;
 
 typedef struct latchpipe_job_output {

@@ -126,13 +126,14 @@ static void shorten_names(lp_image_list *list) {
         memmove(list->names[i], list->names[i] + shared, strlen(list->names[i] + shared) + 1);
 }
 
-latchpipe_status lp_image_list_make(const char *const *inputs, int input_count, lp_image_list *list,
-                                    latchpipe_error *error) {
+latchpipe_status lp_image_list_make(const char *const *inputs, int input_count, latchpipe_order order,
+                                    lp_image_list *list, latchpipe_error *error) {
     *list = (lp_image_list){0};
     const char **ordered = av_memdup(inputs, (size_t)input_count * sizeof *inputs);
     if (!ordered)
         return lp_out_of_memory(error);
-    undo_shell_order(ordered, input_count);
+    if (order != LATCHPIPE_ORDER_GIVEN)
+        undo_shell_order(ordered, input_count);
     latchpipe_status status = LATCHPIPE_OK;
     for (int i = 0; i < input_count && status == LATCHPIPE_OK; i++)
         status = lp_is_folder(ordered[i]) ? add_folder(list, ordered[i], error)

@@ -2,20 +2,21 @@
 #ifndef LATCHPIPE_IO_LISTS_IMAGE_LIST_H
 #define LATCHPIPE_IO_LISTS_IMAGE_LIST_H
 
-#include <latchpipe/common.h>
+#include <latchpipe/job.h>
 
 typedef struct lp_image_list {
     char **paths;
     char **names; /* each path from the deepest folder that holds them all */
     int count;
+    latchpipe_error notice; /* names images that are left out; otherwise empty */
 } lp_image_list;
 
 /* Whether the path is a folder, or a file that has the extension of an image and holds no video. */
 bool lp_names_images(const char *path);
 
 /* `list` must be freed even on failure. */
-latchpipe_status lp_image_list_make(const char *const *inputs, int input_count, lp_image_list *list,
-                                    latchpipe_error *error);
+latchpipe_status lp_image_list_make(const char *const *inputs, int input_count, latchpipe_order order,
+                                    lp_image_list *list, latchpipe_error *error);
 
 void lp_image_list_free(lp_image_list *list);
 

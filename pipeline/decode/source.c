@@ -41,7 +41,8 @@ latchpipe_status lp_source_open(const latchpipe_job_settings *settings, lp_sourc
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
                               "a start, an end or a stream can be chosen in a video, not in images");
     if (images)
-        return lp_image_list_make(settings->inputs, settings->input_count, &source->images, error);
+        return lp_image_list_make(settings->inputs, settings->input_count, settings->order, &source->images,
+                                  error);
 
     lp_demuxer_request request = {.path = source->name,
                                   .stream = settings->stream,

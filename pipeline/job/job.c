@@ -178,6 +178,8 @@ static void stop(latchpipe_job *job) {
 
 static latchpipe_status start(latchpipe_job *job) {
     job->progress.expected = lp_source_expected_frames(&job->source);
+    if (*job->source.images.notice.message && job->settings.on_notice)
+        job->settings.on_notice(job->settings.user, job->source.images.notice.message);
     if (job->shared_workers)
         return lp_input_start(&job->input, lp_workers_scheduler(job->shared_workers), &job->error);
     latchpipe_status status = lp_workers_start(&job->settings, &job->input, &job->own_workers, &job->error);

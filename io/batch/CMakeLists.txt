@@ -1,0 +1,1 @@
+target_sources(latchpipe PRIVATE done_marker.c report.c)

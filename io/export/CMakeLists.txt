@@ -1,0 +1,3 @@
+pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
+target_link_libraries(latchpipe PUBLIC PkgConfig::SQLITE)
+target_sources(latchpipe PRIVATE colmap_camera.c colmap_database.c colmap_images.c csv.c)

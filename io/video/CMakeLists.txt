@@ -1,0 +1,16 @@
+# NVDEC needs only its headers: the driver is loaded at run time.
+pkg_check_modules(NVDEC REQUIRED IMPORTED_TARGET ffnvcodec>=11)
+target_link_libraries(latchpipe PRIVATE PkgConfig::NVDEC ${CMAKE_DL_LIBS})
+target_sources(latchpipe PRIVATE
+  byte_source.c
+  container.c
+  cpu_decoder.c
+  demuxer.c
+  nal.c
+  nvdec_cache.c
+  nvdec_device.c
+  nvdec_session.c
+  parameter_sets.c
+  split_points.c
+  truncation.c
+)

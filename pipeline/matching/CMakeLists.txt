@@ -1,0 +1,1 @@
+target_sources(latchpipe PRIVATE match_job.c matcher.c pairs.c)

@@ -1,0 +1,8 @@
+latchpipe_test(decoding decoding.c)
+latchpipe_test(input_faults input_faults.c)
+latchpipe_test(nvdec nvdec.c)
+latchpipe_test(real_inputs real_inputs.c)
+latchpipe_test(scheduler scheduler.c)
+latchpipe_test(sessions sessions.c)
+latchpipe_test(video video.c)
+target_link_libraries(test_sessions PRIVATE mock_nvdec)

@@ -1,0 +1,16 @@
+latchpipe_test(arrangement arrangement.c)
+latchpipe_test(cpu_functions cpu_functions.c)
+latchpipe_test(extractor extractor.c)
+latchpipe_test(golden golden.c)
+latchpipe_test(properties properties.c)
+latchpipe_test(user_keypoints user_keypoints.c)
+set_tests_properties(arrangement PROPERTIES TIMEOUT 1800) # it trains twice, which takes minutes under ThreadSanitizer
+foreach(name extractor golden user_keypoints)
+  latchpipe_command_test(${name}_cuda test_${name} cuda)
+endforeach()
+if(LATCHPIPE_CUDA)
+  foreach(name cuda_guest cuda_stages cuda_textures)
+    latchpipe_test(${name} ${name}.cu)
+    set_tests_properties(${name} PROPERTIES RUN_SERIAL ON) # one of them fills the GPU
+  endforeach()
+endif()

@@ -1,0 +1,1 @@
+latchpipe_test(images images.c)

@@ -1,0 +1,3 @@
+latchpipe_test(keyframes keyframes.c)
+latchpipe_test(resume resume.c)
+latchpipe_test(streaming streaming.c)

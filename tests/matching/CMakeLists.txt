@@ -1,0 +1,6 @@
+latchpipe_test(matching matching.c)
+latchpipe_test(pair_list pair_list.c)
+latchpipe_command_test(matching_cuda test_matching cuda)
+foreach(set baseline avx2)
+  latchpipe_command_test(matching_${set} env LATCHPIPE_ISA=${set} $<TARGET_FILE:test_matching>)
+endforeach()
