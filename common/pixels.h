@@ -22,6 +22,17 @@ LP_SHARED lp_turn lp_turn_of(int exif_code) {
     return turn;
 }
 
+typedef struct lp_size {
+    int width, height;
+} lp_size;
+
+/* The size that a stored picture has once it is turned upright. */
+LP_SHARED lp_size lp_upright_size(int width, int height, int exif_code) {
+    bool transposed = lp_turn_of(exif_code).transpose;
+    lp_size size = {transposed ? height : width, transposed ? width : height};
+    return size;
+}
+
 LP_SHARED int lp_sample_bytes(const latchpipe_image *image) {
     return image->depth > 8 ? 2 : 1;
 }

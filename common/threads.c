@@ -1,6 +1,7 @@
 #include "common/threads.h"
 
 #include <latchpipe/job.h>
+#include <libavutil/avstring.h>
 #include <libavutil/common.h>
 #include <libavutil/cpu.h>
 #include <limits.h>
@@ -9,14 +10,14 @@
 
 enum { PATIENCE_NANOSECONDS = 100000000, NANOSECONDS_PER_SECOND = 1000000000 };
 
-/* Reads up to two numbers from a file; those that it lacks stay as they are. */
-static void read_numbers(const char *path, long *first, long *second) {
-    char line[64];
+/* Reads up to two numbers from a cgroup's file. Those that it lacks are left as they are. */
+static void read_numbers(const char *folder, const char *name, long *first, long *second) {
+    char path[2 * PATH_MAX], line[64], *rest = NULL;
+    (void)snprintf(path, sizeof path, "%s/%s", folder, name);
     FILE *file = fopen(path, "re");
     if (!file)
         return;
     if (fgets(line, sizeof line, file)) {
-        char *rest = NULL;
         *first = strtol(line, &rest, 10);
         if (second)
             *second = strtol(rest, NULL, 10);
@@ -24,14 +25,43 @@ static void read_numbers(const char *path, long *first, long *second) {
     (void)fclose(file);
 }
 
+/* One cgroup's own quota, from the files of version 1 or version 2. */
+static int quota_of(const char *folder) {
+    long quota = 0, period = 0;
+    read_numbers(folder, "cpu.cfs_quota_us", &quota, NULL);
+    read_numbers(folder, "cpu.cfs_period_us", &period, NULL);
+    read_numbers(folder, "cpu.max", &quota, &period);
+    return quota > 0 && period > 0 ? (int)FFMIN((quota - 1) / period + 1, INT_MAX) : INT_MAX;
+}
+
+int lp_cgroup_cores(const char *membership, const char *mount) {
+    FILE *file = fopen(membership, "re");
+    if (!file)
+        return INT_MAX;
+    int cores = INT_MAX;
+    /* Each line is NUMBER:CONTROLLERS:PATH. Version 2 names no controllers, and has no folder for them. */
+    for (char line[PATH_MAX]; fgets(line, sizeof line, file);) {
+        char *path = line, folder[PATH_MAX];
+        strsep(&path, ":");
+        const char *controllers = strsep(&path, ":");
+        if (!path || (*controllers && !av_match_name("cpu", controllers)))
+            continue;
+        for (char *end = path + strcspn(path, "\n"); end; end = strrchr(path, '/')) {
+            *end = 0;
+            (void)snprintf(folder, sizeof folder, "%s%s%s", mount, *controllers ? "/cpu" : "", path);
+            int own = quota_of(folder);
+            cores = FFMIN(cores, own);
+        }
+    }
+    (void)fclose(file);
+    return cores;
+}
+
 int lp_count_cores(int requested) {
     if (requested > 0)
         return requested;
-    long cores = FFMIN(av_cpu_count(), LATCHPIPE_MAX_THREADS), quota = 0, period = 0;
-    read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", &quota, NULL);
-    read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_period_us", &period, NULL);
-    read_numbers("/sys/fs/cgroup/cpu.max", &quota, &period);
-    return (int)(quota > 0 && period > 0 ? FFMIN(cores, (quota + period - 1) / period) : cores);
+    int allowed = av_cpu_count(), quota = lp_cgroup_cores("/proc/self/cgroup", "/sys/fs/cgroup");
+    return FFMIN3(allowed, quota, LATCHPIPE_MAX_THREADS);
 }
 
 void lp_cores_init(lp_cores *cores, int requested) {
@@ -45,9 +75,17 @@ void lp_cores_free(lp_cores *cores) {
     sem_destroy(&cores->free);
 }
 
+void lp_cond_init(pthread_cond_t *condition) {
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(condition, &attributes);
+    pthread_condattr_destroy(&attributes);
+}
+
 struct timespec lp_next_check(void) {
     struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
+    clock_gettime(CLOCK_MONOTONIC, &deadline);
     deadline.tv_nsec += PATIENCE_NANOSECONDS;
     deadline.tv_sec += deadline.tv_nsec / NANOSECONDS_PER_SECOND;
     deadline.tv_nsec %= NANOSECONDS_PER_SECOND;
@@ -64,4 +102,31 @@ latchpipe_status lp_start_thread(pthread_t *thread, void *(*work)(void *), void 
     return result == 0
                ? LATCHPIPE_OK
                : latchpipe_fail(error, LATCHPIPE_ERROR_MEMORY, "cannot start a thread; try fewer threads");
+}
+
+typedef struct worker {
+    pthread_t thread;
+    void (*work)(void *argument, int rank);
+    void *argument;
+    int rank;
+} worker;
+
+static void *run_worker(void *argument) {
+    const worker *self = argument;
+    self->work(self->argument, self->rank);
+    return NULL;
+}
+
+void lp_run_workers(int count, void (*work)(void *argument, int rank), void *argument) {
+    worker workers[LATCHPIPE_MAX_THREADS];
+    int started = 1;
+    for (; started < FFMIN(count, LATCHPIPE_MAX_THREADS); started++) {
+        worker *added = &workers[started];
+        *added = (worker){.work = work, .argument = argument, .rank = started};
+        if (lp_start_thread(&added->thread, run_worker, added, NULL) != LATCHPIPE_OK)
+            break;
+    }
+    work(argument, 0);
+    for (int rank = 1; rank < started; rank++)
+        pthread_join(workers[rank].thread, NULL);
 }

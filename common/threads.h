@@ -1,4 +1,4 @@
-/* How many CPU cores there are to use, and threads to put on them. */
+/* Threads, timed waits, and the number of CPU cores that they may keep busy. */
 #ifndef LATCHPIPE_COMMON_THREADS_H
 #define LATCHPIPE_COMMON_THREADS_H
 
@@ -6,21 +6,25 @@
 #include <pthread.h>
 #include <semaphore.h>
 
-/* `requested` if it is positive; otherwise what the affinity mask and a container's quota allow. */
+/* `requested` if it is positive; otherwise what the affinity mask and the cgroups' CPU quotas allow. */
 int lp_count_cores(int requested);
 
-/* The cores that a pool of threads may keep busy. Each thread holds one while it computes. */
+/* The tightest CPU quota of a process's cgroup and of those above it, in cores, rounded up; INT_MAX if there
+ * is none. `membership` is a file like /proc/self/cgroup, and `mount` is where the cgroups are mounted. */
+int lp_cgroup_cores(const char *membership, const char *mount);
+
+/* Limits how many threads of a pool compute at once. Each holds a core while it does. */
 typedef struct lp_cores {
     int count;
     sem_t free;
 } lp_cores;
 
-/* `requested` is as above. */
+/* `requested` is as for lp_count_cores. */
 void lp_cores_init(lp_cores *cores, int requested);
 
 void lp_cores_free(lp_cores *cores);
 
-/* For threads that block all signals, so that the wait is never cut short. */
+/* The caller must block all signals, since one would end the wait early. */
 static inline void lp_take_core(lp_cores *cores) {
     sem_wait(&cores->free);
 }
@@ -29,11 +33,19 @@ static inline void lp_give_core(lp_cores *cores) {
     sem_post(&cores->free);
 }
 
-/* The time for pthread_cond_timedwait at which a waiting thread should next ask whether to stop. */
+/* Makes a condition variable whose timed waits go by the monotonic clock, which setting the date leaves
+ * alone. */
+void lp_cond_init(pthread_cond_t *condition);
+
+/* A deadline for such a wait: a tenth of a second from now, when the thread should ask whether to stop. */
 struct timespec lp_next_check(void);
 
 /* Starts a thread with every signal blocked, so that signals reach the program's own threads. */
 latchpipe_status lp_start_thread(pthread_t *thread, void *(*work)(void *), void *argument,
                                  latchpipe_error *error);
+
+/* Calls `work` on up to `count` threads at once, and waits for them. Rank 0 runs on the calling thread. The
+ * higher ranks are left out if threads are short, so workers must take their work from a shared list. */
+void lp_run_workers(int count, void (*work)(void *argument, int rank), void *argument);
 
 #endif

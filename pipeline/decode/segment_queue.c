@@ -38,7 +38,7 @@ lp_segment_queue *lp_queue_open(lp_scheduler *scheduler, const lp_queue_plan *pl
     queue->plan = *plan;
     queue->primed = plan->live;
     pthread_cond_init(&queue->for_demuxer, NULL);
-    pthread_cond_init(&queue->for_reader, NULL);
+    lp_cond_init(&queue->for_reader);
     STAILQ_INIT(&queue->order);
     TAILQ_INIT(&queue->work);
     pthread_mutex_lock(&scheduler->lock);
