@@ -1,4 +1,5 @@
-/* Times each stage's kernels from CUDA events, which add a few microseconds to each, and describing alone.
+/* Times each graph step's kernels from CUDA events, which add a few microseconds to each, and describing
+ * alone.
  *
  *     bench_kernels INPUT
  *
@@ -10,27 +11,27 @@ extern "C" {
 
 #include <stdlib.h>
 
-enum { RUNS = 101, MAX_STAGES = 5 };
+enum { RUNS = 101, MAX_STEPS = 5 };
 
 static void check(cudaError_t result) {
     latchpipe_error error;
     insist(lp_cuda_status(result, &error), &error);
 }
 
-/* Fills `microseconds` with each stage's median. */
-static void time_stages(const lp_slot *slot, const lp_config *config, lp_graph_step *const *stages, int count,
-                        double *microseconds) {
-    cudaEvent_t events[MAX_STAGES + 1];
+/* Fills `microseconds` with each graph step's median. */
+static void time_steps(const lp_slot *slot, const lp_config *config, lp_graph_step *const *steps, int count,
+                       double *microseconds) {
+    cudaEvent_t events[MAX_STEPS + 1];
     lp_graph graph = lp_graph_begin();
     for (int i = 0; i <= count; i++) {
         check(cudaEventCreate(&events[i]));
         lp_graph_event(&graph, events[i]);
         if (i < count)
-            stages[i](&graph, &slot->frame, config);
+            steps[i](&graph, &slot->frame, config);
     }
     cudaGraphExec_t executable;
     check(lp_graph_end(&graph, &executable));
-    double times[MAX_STAGES][RUNS];
+    double times[MAX_STEPS][RUNS];
     for (int run = 0; run < RUNS; run++) {
         check(cudaGraphLaunch(executable, slot->stream));
         check(cudaStreamSynchronize(slot->stream));
@@ -58,17 +59,17 @@ static void run(const lp_pictures *footage, lp_config *config, int width, int he
     check(lp_slot_context_init(&context, config, false));
     check(lp_slot_send(&slot, &context, &work.frames[0], &layout));
 
-    lp_graph_step *const stages[MAX_STAGES] = {lp_graph_pyramid, lp_graph_response, lp_graph_select,
-                                               lp_graph_shape, lp_graph_describe};
-    double times[MAX_STAGES], alone;
-    time_stages(&slot, config, stages, MAX_STAGES, times);
+    lp_graph_step *const steps[MAX_STEPS] = {lp_graph_pyramid, lp_graph_response, lp_graph_select,
+                                             lp_graph_shape, lp_graph_describe};
+    double times[MAX_STEPS], alone;
+    time_steps(&slot, config, steps, MAX_STEPS, times);
     int count = *slot.frame.results.count;
 
     lp_buffer results = {};
     check(lp_buffer_reserve(&results, slot.results.size, false));
     slot.frame.results.keypoints = (latchpipe_keypoint *)results.bytes;
     slot.frame.results.descriptors = (uint8_t *)(slot.frame.results.keypoints + count);
-    time_stages(&slot, config, &stages[MAX_STAGES - 1], 1, &alone);
+    time_steps(&slot, config, &steps[MAX_STEPS - 1], 1, &alone);
     printf("%dx%d, %d keypoints: pyramid %.1f, response %.1f, select %.1f, shape %.1f, describe %.1f us; "
            "describing alone %.2f ns each\n",
            width, height, count, times[0], times[1], times[2], times[3], times[4], alone * 1e3 / count);

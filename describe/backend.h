@@ -9,7 +9,7 @@
 
 /* The caller's own keypoints have a slot to themselves, so that describing and detecting can alternate with
  * nothing set up again. */
-enum { LP_GIVEN_SLOT = LATCHPIPE_MAX_IN_FLIGHT, LP_SLOTS };
+enum { LP_USER_SLOT = LATCHPIPE_MAX_IN_FLIGHT, LP_SLOTS };
 
 /* A back end's own structure starts with this one. */
 typedef struct lp_backend lp_backend;
@@ -18,9 +18,10 @@ struct lp_backend {
     const char *name;
     latchpipe_status (*send)(lp_backend *backend, int slot, const latchpipe_image *image,
                              const lp_layout *layout, latchpipe_error *error);
-    /* To LP_GIVEN_SLOT. `keypoints` may lie in any slot's results. */
-    latchpipe_status (*send_given)(lp_backend *backend, const latchpipe_image *image, const lp_layout *layout,
-                                   const latchpipe_keypoint *keypoints, int count, latchpipe_error *error);
+    /* To LP_USER_SLOT. `keypoints` may lie in any slot's results. */
+    latchpipe_status (*send_keypoints)(lp_backend *backend, const latchpipe_image *image,
+                                       const lp_layout *layout, const latchpipe_keypoint *keypoints,
+                                       int count, latchpipe_error *error);
     latchpipe_status (*receive)(lp_backend *backend, int slot, latchpipe_features *features,
                                 latchpipe_error *error);
     void (*close)(lp_backend *backend);

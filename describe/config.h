@@ -17,7 +17,7 @@ typedef struct lp_config {
     int max_keypoints, bits, max_size;
     bool upright;
     uint64_t *blocked;    /* from detect/mask.h; NULL without a mask */
-    int64_t mask_changes; /* how often that has changed, which it may do between frames */
+    int64_t mask_changes; /* counts the changes of `blocked`, so that a GPU sees when its copy is stale */
 } lp_config;
 
 void lp_model_init(lp_model *model, const lp_arrangement *arrangement);

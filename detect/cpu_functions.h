@@ -1,4 +1,4 @@
-/* The detector's stages on the CPU, as function types.
+/* The types of the detector's CPU functions.
  *
  * Those that work on keypoints take one for each lane of a vector. Their samples and channels have the lanes
  * side by side, and are aligned to LP_MAX_LANES words. */
@@ -9,7 +9,7 @@
 
 enum { LP_SAMPLE_CHUNK = 32, LP_MAX_LANES = 16, LP_VECTOR_ALIGNMENT = LP_MAX_LANES * sizeof(int32_t) };
 
-/* The planes that stages write have the pitch of a layout's level. */
+/* The planes that these functions write have the pitch of a layout's level. */
 typedef void lp_ingest_function(const latchpipe_image *image, lp_plane upright);
 typedef void lp_resize_function(lp_plane from, lp_plane to);
 
@@ -37,7 +37,7 @@ typedef void lp_sample_function(const lp_layout *layout, const uint16_t *stacked
 typedef void lp_probe_function(const lp_layout *layout, const uint16_t *stacked, const lp_shape_model *model,
                                const lp_peak *peaks, const lp_shape *shapes, int32_t *channels);
 
-/* One such stage finds the scales. At those, another finds the shapes: the stretches and the angles. */
+/* lp_find_scales sets each shape's scale. lp_find_angles reads it, and sets the angle and the stretch. */
 typedef void lp_shapes_function(const lp_layout *layout, const uint16_t *stacked, const lp_shape_model *model,
                                 const lp_peak *peaks, lp_shape *shapes);
 

@@ -16,6 +16,6 @@ lp_peaks_function LP_ISA(lp_find_peaks);
 lp_select_function LP_ISA(lp_select);
 lp_sample_function LP_ISA(lp_sample);
 lp_probe_function LP_ISA(lp_probe);
-lp_shapes_function LP_ISA(lp_find_scales), LP_ISA(lp_find_shapes);
+lp_shapes_function LP_ISA(lp_find_scales), LP_ISA(lp_find_angles);
 
 #endif

@@ -76,7 +76,7 @@ void LP_ISA(lp_find_scales)(const lp_layout *layout, const uint16_t *stacked, co
         shapes[lane].scale = lp_scale_from(model, sums[lane]);
 }
 
-void LP_ISA(lp_find_shapes)(const lp_layout *layout, const uint16_t *stacked, const lp_shape_model *model,
+void LP_ISA(lp_find_angles)(const lp_layout *layout, const uint16_t *stacked, const lp_shape_model *model,
                             const lp_peak *peaks, lp_shape *shapes) {
     channel_planes channels;
     int32_t sums[LP_LANES][LP_READINGS];

@@ -31,12 +31,13 @@ static latchpipe_status send(lp_backend *backend, int slot, const latchpipe_imag
     });
 }
 
-static latchpipe_status send_given(lp_backend *backend, const latchpipe_image *image, const lp_layout *layout,
-                                   const latchpipe_keypoint *keypoints, int count, latchpipe_error *error) {
+static latchpipe_status send_keypoints(lp_backend *backend, const latchpipe_image *image,
+                                       const lp_layout *layout, const latchpipe_keypoint *keypoints,
+                                       int count, latchpipe_error *error) {
     cuda_backend *self = (cuda_backend *)backend;
-    lp_slot *slot = &self->slots[LP_GIVEN_SLOT];
+    lp_slot *slot = &self->slots[LP_USER_SLOT];
     return lp_on_device(&self->device, error, [&] {
-        return settle(self, lp_slot_send_given(slot, &self->context, image, layout, keypoints, count));
+        return settle(self, lp_slot_send_keypoints(slot, &self->context, image, layout, keypoints, count));
     });
 }
 
@@ -108,7 +109,7 @@ latchpipe_status lp_cuda_backend_open(const lp_config *config, const latchpipe_s
     cuda_backend *self = (cuda_backend *)calloc(1, sizeof *self);
     if (!self)
         return latchpipe_fail(error, LATCHPIPE_ERROR_MEMORY, "out of memory");
-    self->base = {LATCHPIPE_DEVICE_CUDA, self->name, send, send_given, receive, close_backend};
+    self->base = {LATCHPIPE_DEVICE_CUDA, self->name, send, send_keypoints, receive, close_backend};
     self->device.index = settings->device_index;
     bool exact = false;
     latchpipe_status status = lp_on_device(

@@ -1,6 +1,6 @@
-/* One frame's memory as kernels see it, and the stages that work on it.
+/* One frame's memory as kernels see it, and the graph steps that work on it.
  *
- * A stage adds its kernels to a graph, which becomes a CUDA graph. Counts stay on the device throughout. */
+ * A step appends its kernels to the frame's CUDA graph. Counts stay on the device throughout. */
 #ifndef LATCHPIPE_KERNELS_FRAME_CUH
 #define LATCHPIPE_KERNELS_FRAME_CUH
 
@@ -39,7 +39,7 @@ typedef struct lp_device_frame {
     int capacity; /* of keypoints */
 } lp_device_frame;
 
-/* The first error sticks, so that a graph is built without a check at each link. */
+/* The first error sticks, so that a graph is built without a check after each node. */
 typedef struct lp_graph {
     cudaGraph_t handle;
     cudaGraphNode_t last;
@@ -54,7 +54,7 @@ cudaError_t lp_graph_end(lp_graph *graph, cudaGraphExec_t *executable);
 
 typedef void lp_graph_step(lp_graph *graph, const lp_device_frame *frame, const lp_config *config);
 lp_graph_step lp_graph_shrink, lp_graph_pyramid, lp_graph_response, lp_graph_select, lp_graph_shape,
-    lp_graph_given, lp_graph_describe;
+    lp_graph_user_shapes, lp_graph_describe;
 
 /* Turns an image that is in device memory into the upright frame. Its place differs from frame to frame, so
  * this is not part of the graph. */

@@ -91,13 +91,13 @@ static __global__ void __launch_bounds__(PICK_THREADS)
     static_assert(LP_GRADES % PICK_THREADS == 0, "each thread takes as many grades");
     typedef cub::BlockScan<int, PICK_THREADS> scan;
     __shared__ scan::TempStorage scratch[3];
-    __shared__ int last_grade,
-        spare; /* the grade that gets only what is left of the budget, and how much that is */
+    __shared__ int last_grade; /* the grade at which the budget runs out */
+    __shared__ int remainder;  /* the keypoints that the better grades leave for it */
     __shared__ int reaching[2][LP_CELLS];
     lp_tallies *tallies = frame.tallies;
     int cell = threadIdx.x % LP_CELLS, count = tallies->counts[cell].value;
     if (threadIdx.x == 0)
-        last_grade = -1, spare = 0;
+        last_grade = -1, remainder = 0;
 
     int tally[GRADES_EACH], better[GRADES_EACH], top = LP_GRADES - 1 - threadIdx.x * GRADES_EACH;
     for (int i = 0; i < GRADES_EACH; i++)
@@ -107,7 +107,7 @@ static __global__ void __launch_bounds__(PICK_THREADS)
     for (int i = 0; i < GRADES_EACH; i++) {
         tallies->grades[top - i] = 0;
         if (better[i] < frame.capacity && better[i] + tally[i] >= frame.capacity)
-            last_grade = top - i, spare = frame.capacity - better[i];
+            last_grade = top - i, remainder = frame.capacity - better[i];
     }
     __syncthreads();
 
@@ -117,7 +117,7 @@ static __global__ void __launch_bounds__(PICK_THREADS)
     __syncthreads();
     int tied = above ? 0 : reaching[0][cell] - reaching[1][cell], tied_before, start;
     scan(scratch[1]).ExclusiveSum(tied, tied_before);
-    int taken = above ? 0 : reaching[1][cell] + lp_clamp(spare - tied_before, 0, tied);
+    int taken = above ? 0 : reaching[1][cell] + lp_clamp(remainder - tied_before, 0, tied);
     scan(scratch[2]).ExclusiveSum(taken, start);
     if (threadIdx.x <= LP_CELLS)
         tallies->starts[threadIdx.x] = start;

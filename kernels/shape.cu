@@ -85,7 +85,7 @@ static __device__ __forceinline__ float turns_from(const lp_shape_model *model, 
                          __shfl_sync(LP_ALL_LANES, score, best + 1));
 }
 
-static __device__ __forceinline__ void find_shape(const lp_device_frame *frame, lp_peak peak,
+static __device__ __forceinline__ void find_angle(const lp_device_frame *frame, lp_peak peak,
                                                   warp_memory *memory, lp_shape *shape) {
     int32_t sums[LP_READINGS];
     take_readings(frame, peak, shape->scale, LP_READ_CONTRAST, LP_READINGS, memory, sums);
@@ -104,7 +104,7 @@ static __global__ void __launch_bounds__(WARPS *LP_WARP, 4)
         take_readings(&frame, peak, 1, LP_READ_SCALE, LP_READ_CONTRAST + 1, &memories[warp], sums);
         lp_shape shape = lp_plain_shape(lp_scale_from(model, sums));
         if (!upright)
-            find_shape(&frame, peak, &memories[warp], &shape);
+            find_angle(&frame, peak, &memories[warp], &shape);
         if (lane == 0) {
             frame.grids[index] = lp_grid_of(peak, shape);
             frame.keypoints[index] = lp_keypoint_of(&frame.maps.layout, peak, shape);
@@ -113,19 +113,19 @@ static __global__ void __launch_bounds__(WARPS *LP_WARP, 4)
 }
 
 static __global__ void __launch_bounds__(WARPS *LP_WARP, 4)
-    given_kernel(const __grid_constant__ lp_device_frame frame, bool upright) {
+    user_shape_kernel(const __grid_constant__ lp_device_frame frame, bool upright) {
     __shared__ warp_memory memories[WARPS];
     int warp = threadIdx.x / LP_WARP, count = frame.tallies->starts[LP_CELLS];
     const lp_layout *layout = &frame.maps.layout;
     for (int index = blockIdx.x * WARPS + warp; index < count; index += gridDim.x * WARPS) {
         latchpipe_keypoint keypoint = frame.keypoints[index];
-        lp_peak peak = lp_given_peak(layout, keypoint);
-        lp_shape shape = lp_plain_shape(lp_given_scale(layout, keypoint));
+        lp_peak peak = lp_user_peak(layout, keypoint);
+        lp_shape shape = lp_plain_shape(lp_user_scale(layout, keypoint));
         if (!upright)
-            find_shape(&frame, peak, &memories[warp], &shape);
+            find_angle(&frame, peak, &memories[warp], &shape);
         __syncwarp(); /* every lane has read the keypoint */
         if (threadIdx.x % LP_WARP == 0) {
-            lp_complete_given(layout, upright, &keypoint, &shape);
+            lp_complete_user_keypoint(layout, upright, &keypoint, &shape);
             frame.grids[index] = lp_grid_of(peak, shape);
             frame.keypoints[index] = keypoint;
         }
@@ -143,6 +143,6 @@ void lp_graph_shape(lp_graph *graph, const lp_device_frame *frame, const lp_conf
     graph_warps(graph, (const void *)shape_kernel, frame, config);
 }
 
-void lp_graph_given(lp_graph *graph, const lp_device_frame *frame, const lp_config *config) {
-    graph_warps(graph, (const void *)given_kernel, frame, config);
+void lp_graph_user_shapes(lp_graph *graph, const lp_device_frame *frame, const lp_config *config) {
+    graph_warps(graph, (const void *)user_shape_kernel, frame, config);
 }

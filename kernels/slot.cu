@@ -2,7 +2,7 @@
 
 #include "kernels/texture.cuh"
 
-enum { MIN_GIVEN_CAPACITY = 1024 };
+enum { MIN_USER_CAPACITY = 1024 };
 
 cudaError_t lp_slot_context_init(lp_slot_context *context, const lp_config *config, bool timing) {
     context->config = config;
@@ -73,12 +73,12 @@ static void forget_layout(lp_slot *slot) {
 static cudaError_t build_graph(lp_slot *slot, const lp_slot_context *context) {
     lp_graph_step *const detection[] = {lp_graph_shrink, lp_graph_pyramid, lp_graph_response,
                                         lp_graph_select, lp_graph_shape,   NULL};
-    lp_graph_step *const given[] = {lp_graph_shrink, lp_graph_pyramid, lp_graph_given, NULL};
+    lp_graph_step *const description[] = {lp_graph_shrink, lp_graph_pyramid, lp_graph_user_shapes, NULL};
     lp_graph graph = lp_graph_begin();
     if (context->timing)
         lp_graph_event(&graph, slot->events[LP_STARTED]);
-    for (lp_graph_step *const *stage = slot->given_capacity ? given : detection; *stage; stage++)
-        (*stage)(&graph, &slot->frame, context->config);
+    for (lp_graph_step *const *step = slot->user_capacity ? description : detection; *step; step++)
+        (*step)(&graph, &slot->frame, context->config);
     if (context->timing)
         lp_graph_event(&graph, slot->events[LP_DETECTED]);
     lp_graph_describe(&graph, &slot->frame, context->config);
@@ -86,14 +86,14 @@ static cudaError_t build_graph(lp_slot *slot, const lp_slot_context *context) {
 }
 
 static bool wants_mask(const lp_slot *slot, const lp_slot_context *context) {
-    return context->config->blocked && !slot->given_capacity;
+    return context->config->blocked && !slot->user_capacity;
 }
 
 static cudaError_t take_layout(lp_slot *slot, const lp_slot_context *context, const lp_layout *layout) {
     if (!slot->stream)
         LP_TRY(create_stream(slot, context->timing));
     forget_layout(slot);
-    bool detects = !slot->given_capacity;
+    bool detects = !slot->user_capacity;
     lp_device_frame *frame = &slot->frame;
     int bits = context->config->bits;
     frame->maps.layout = *layout;
@@ -104,7 +104,7 @@ static cudaError_t take_layout(lp_slot *slot, const lp_slot_context *context, co
         slot->mask_changes = -1;
     }
     frame->model = (const lp_model *)context->model.bytes;
-    frame->capacity = detects ? lp_keypoint_capacity(context->config, layout) : slot->given_capacity;
+    frame->capacity = detects ? lp_keypoint_capacity(context->config, layout) : slot->user_capacity;
     LP_TRY(lp_buffer_reserve(&slot->memory, lay_out_memory(frame, detects, 0), false));
     LP_TRY(lp_buffer_reserve(&slot->results, lay_out_results(frame, bits, 0), true));
     lay_out_memory(frame, detects, (uintptr_t)slot->memory.bytes);
@@ -120,8 +120,7 @@ static cudaError_t take_layout(lp_slot *slot, const lp_slot_context *context, co
 static cudaError_t prepare(lp_slot *slot, const lp_slot_context *context, const lp_layout *layout) {
     const lp_device_frame *frame = &slot->frame;
     bool fits = slot->graph && memcmp(layout, &frame->maps.layout, sizeof *layout) == 0 &&
-                frame->capacity >= slot->given_capacity &&
-                (frame->maps.blocked || !wants_mask(slot, context));
+                frame->capacity >= slot->user_capacity && (frame->maps.blocked || !wants_mask(slot, context));
     return fits ? cudaSuccess : take_layout(slot, context, layout);
 }
 
@@ -172,11 +171,12 @@ cudaError_t lp_slot_send(lp_slot *slot, const lp_slot_context *context, const la
     return launch(slot, context, image);
 }
 
-cudaError_t lp_slot_send_given(lp_slot *slot, const lp_slot_context *context, const latchpipe_image *image,
-                               const lp_layout *layout, const latchpipe_keypoint *keypoints, int count) {
-    slot->given_capacity = slot->graph ? slot->frame.capacity : MIN_GIVEN_CAPACITY;
-    while (slot->given_capacity < count)
-        slot->given_capacity *= 2;
+cudaError_t lp_slot_send_keypoints(lp_slot *slot, const lp_slot_context *context,
+                                   const latchpipe_image *image, const lp_layout *layout,
+                                   const latchpipe_keypoint *keypoints, int count) {
+    slot->user_capacity = slot->graph ? slot->frame.capacity : MIN_USER_CAPACITY;
+    while (slot->user_capacity < count)
+        slot->user_capacity *= 2;
     LP_TRY(prepare(slot, context, layout));
     const lp_device_frame *frame = &slot->frame;
     size_t size = count * sizeof *keypoints;

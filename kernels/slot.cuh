@@ -29,7 +29,7 @@ typedef struct lp_slot {
     lp_upload upload;
     lp_buffer blocked, blocked_staging; /* each slot has its copy of the mask, which may change in flight */
     int64_t mask_changes;               /* the config's, when it was copied */
-    int given_capacity;                 /* 0 in a slot that detects */
+    int user_capacity;                  /* 0 in a slot that detects */
 } lp_slot;
 
 cudaError_t lp_slot_context_init(lp_slot_context *context, const lp_config *config, bool timing);
@@ -41,8 +41,9 @@ cudaError_t lp_slot_send(lp_slot *slot, const lp_slot_context *context, const la
 
 /* The same for the caller's keypoints, which may be the slot's last results. A slot serves only one of the
  * two calls, and this one's last frame is done. */
-cudaError_t lp_slot_send_given(lp_slot *slot, const lp_slot_context *context, const latchpipe_image *image,
-                               const lp_layout *layout, const latchpipe_keypoint *keypoints, int count);
+cudaError_t lp_slot_send_keypoints(lp_slot *slot, const lp_slot_context *context,
+                                   const latchpipe_image *image, const lp_layout *layout,
+                                   const latchpipe_keypoint *keypoints, int count);
 
 void lp_slot_free(lp_slot *slot);
 

@@ -84,17 +84,17 @@ void update_descriptors(window_set *set, int word, const lp_triplet *triplets) {
     for_each(set->threads, 2 * set->pairs / BLOCK, update_block, &(update){set, word, triplets});
 }
 
-typedef struct hunt {
+typedef struct rival_search {
     const window_set *set;
     int bits;
     uint64_t seed;
     example *examples;
-} hunt;
+} rival_search;
 
-/* A task takes the even or the odd pairs of a stretch, and searches the others, so that it cannot find a
- * partner. */
-static void hunt_stretch(void *context, int index) {
-    const hunt *self = context;
+/* A task takes the even or the odd pairs of a group of NEIGHBOURS, and searches the others, so that it cannot
+ * find a partner. */
+static void search_group(void *context, int index) {
+    const rival_search *self = context;
     const window_set *set = self->set;
     uint64_t random = random_branch(self->seed, index);
     int start = index / 2 * NEIGHBOURS, count = lp_min(NEIGHBOURS, set->pairs - start) / 2,
@@ -122,6 +122,6 @@ static void hunt_stretch(void *context, int index) {
 }
 
 void find_rivals(const window_set *set, int bits, uint64_t seed, example *examples) {
-    for_each(set->threads, 2 * lp_divide_up(set->pairs, NEIGHBOURS), hunt_stretch,
-             &(hunt){set, bits, seed, examples});
+    for_each(set->threads, 2 * lp_divide_up(set->pairs, NEIGHBOURS), search_group,
+             &(rival_search){set, bits, seed, examples});
 }

@@ -128,7 +128,7 @@ static void make_pairs(void *context, int index) {
         lp_cpu_frame_shape(frame, keypoints[side]);
         free(view.pixels);
     }
-    views.map = chain_maps(inverse_map(maps[0]), maps[1]);
+    views.map = compose_maps(inverse_map(maps[0]), maps[1]);
     pair_up(&views, keypoints, self->kind->same_angle, &random);
     self->counts[index] = views.frames[0].count;
     self->records[index] = allocate(self->counts[index], self->kind->size);

@@ -24,7 +24,7 @@ affine inverse_map(affine map) {
     return inverse;
 }
 
-affine chain_maps(affine first, affine second) {
+affine compose_maps(affine first, affine second) {
     return (affine){plus(lp_times(second.turn, first.turn), lp_times(second.skew, conjugate(first.skew))),
                     plus(lp_times(second.turn, first.skew), lp_times(second.skew, conjugate(first.turn))),
                     map_point(second, first.shift)};

@@ -37,6 +37,6 @@ static inline float map_zoom(affine map) {
 affine inverse_map(affine map);
 
 /* `first`, then `second`. */
-affine chain_maps(affine first, affine second);
+affine compose_maps(affine first, affine second);
 
 #endif

@@ -71,16 +71,17 @@ static latchpipe_status send(lp_backend *backend, int index, const latchpipe_ima
     return LATCHPIPE_OK;
 }
 
-static latchpipe_status send_given(lp_backend *backend, const latchpipe_image *image, const lp_layout *layout,
-                                   const latchpipe_keypoint *keypoints, int count, latchpipe_error *error) {
+static latchpipe_status send_keypoints(lp_backend *backend, const latchpipe_image *image,
+                                       const lp_layout *layout, const latchpipe_keypoint *keypoints,
+                                       int count, latchpipe_error *error) {
     cpu_backend *self = (cpu_backend *)backend;
-    result *slot = &self->slots[LP_GIVEN_SLOT];
+    result *slot = &self->slots[LP_USER_SLOT];
     latchpipe_status status = begin(&self->frame, slot, count, image, layout, error);
     if (status != LATCHPIPE_OK)
         return status;
     if (count > 0)
         memmove(slot->keypoints, keypoints, count * sizeof *keypoints);
-    status = lp_cpu_frame_shape_given(&self->frame, slot->keypoints, count, error);
+    status = lp_cpu_frame_shape_user(&self->frame, slot->keypoints, count, error);
     if (status == LATCHPIPE_OK)
         finish(&self->frame, slot);
     return status;
@@ -108,8 +109,8 @@ latchpipe_status lp_cpu_backend_open(const lp_config *config, const latchpipe_se
     if (!self)
         return lp_out_of_memory(error);
     self->frame = (lp_cpu_frame){.functions = lp_best_cpu_functions(), .config = config};
-    self->base = (lp_backend){LATCHPIPE_DEVICE_CPU, self->frame.functions->name, send, send_given, receive,
-                              close_backend};
+    self->base = (lp_backend){
+        LATCHPIPE_DEVICE_CPU, self->frame.functions->name, send, send_keypoints, receive, close_backend};
     *backend = &self->base;
     return LATCHPIPE_OK;
 }

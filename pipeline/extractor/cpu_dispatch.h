@@ -18,7 +18,7 @@ typedef struct lp_cpu_functions {
     lp_select_function *select;
     lp_sample_function *sample;
     lp_probe_function *probe;
-    lp_shapes_function *find_scales, *find_shapes;
+    lp_shapes_function *find_scales, *find_angles;
     lp_compare_function *compare;
     lp_search_function *search;
 } lp_cpu_functions;

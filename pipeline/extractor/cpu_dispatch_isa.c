@@ -18,7 +18,7 @@ const lp_cpu_functions LP_ISA(lp_cpu_table) = {
     .sample = LP_ISA(lp_sample),
     .probe = LP_ISA(lp_probe),
     .find_scales = LP_ISA(lp_find_scales),
-    .find_shapes = LP_ISA(lp_find_shapes),
+    .find_angles = LP_ISA(lp_find_angles),
     .compare = LP_ISA(lp_compare),
     .search = LP_ISA(lp_search_nearest),
 };

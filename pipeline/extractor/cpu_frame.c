@@ -110,37 +110,37 @@ void lp_cpu_frame_detect(lp_cpu_frame *frame) {
         frame->peaks[i] = frame->peaks[i - 1];
 }
 
-static void shape_vector(lp_cpu_frame *frame, lp_shapes_function *stage, int first) {
-    stage(&frame->maps.layout, frame->stacked, &frame->config->model.shape, frame->peaks + first,
-          frame->shapes + first);
+static void shape_vector(lp_cpu_frame *frame, lp_shapes_function *function, int first) {
+    function(&frame->maps.layout, frame->stacked, &frame->config->model.shape, frame->peaks + first,
+             frame->shapes + first);
 }
 
 void lp_cpu_frame_shape(lp_cpu_frame *frame, latchpipe_keypoint *keypoints) {
     for (int first = 0; first < frame->count; first += frame->functions->lanes) {
         shape_vector(frame, frame->functions->find_scales, first);
         if (!frame->config->upright)
-            shape_vector(frame, frame->functions->find_shapes, first);
+            shape_vector(frame, frame->functions->find_angles, first);
     }
     for (int i = 0; i < frame->count; i++)
         keypoints[i] = lp_keypoint_of(&frame->maps.layout, frame->peaks[i], frame->shapes[i]);
 }
 
-latchpipe_status lp_cpu_frame_shape_given(lp_cpu_frame *frame, latchpipe_keypoint *keypoints, int count,
-                                          latchpipe_error *error) {
+latchpipe_status lp_cpu_frame_shape_user(lp_cpu_frame *frame, latchpipe_keypoint *keypoints, int count,
+                                         latchpipe_error *error) {
     const lp_layout *layout = &frame->maps.layout;
     if (!reserve_keypoints(frame, count))
         return lp_out_of_memory(error);
     build_pyramid(frame, 0);
     frame->count = count;
     for (int i = 0; i < lp_round_up(count, frame->functions->lanes); i++) {
-        latchpipe_keypoint given = keypoints[lp_min(i, count - 1)];
-        frame->peaks[i] = lp_given_peak(layout, given);
-        frame->shapes[i] = lp_plain_shape(lp_given_scale(layout, given));
+        latchpipe_keypoint keypoint = keypoints[lp_min(i, count - 1)];
+        frame->peaks[i] = lp_user_peak(layout, keypoint);
+        frame->shapes[i] = lp_plain_shape(lp_user_scale(layout, keypoint));
     }
     for (int first = 0; first < count && !frame->config->upright; first += frame->functions->lanes)
-        shape_vector(frame, frame->functions->find_shapes, first);
+        shape_vector(frame, frame->functions->find_angles, first);
     for (int i = 0; i < count; i++)
-        lp_complete_given(layout, frame->config->upright, &keypoints[i], &frame->shapes[i]);
+        lp_complete_user_keypoint(layout, frame->config->upright, &keypoints[i], &frame->shapes[i]);
     return LATCHPIPE_OK;
 }
 

@@ -1,11 +1,12 @@
-/* One frame on its way through the CPU's stages. The extractor and the trainer both work through this. */
+/* One frame's memory on the CPU, and the steps that fill it. The extractor and the trainer both work through
+ * this. */
 #ifndef LATCHPIPE_PIPELINE_EXTRACTOR_CPU_FRAME_H
 #define LATCHPIPE_PIPELINE_EXTRACTOR_CPU_FRAME_H
 
 #include "describe/config.h"
 #include "pipeline/extractor/cpu_dispatch.h"
 
-/* Start from zeros, with `stages` and `config` set. */
+/* Start from zeros, with `functions` and `config` set. */
 typedef struct lp_cpu_frame {
     const lp_cpu_functions *functions;
     const lp_config *config;
@@ -30,8 +31,8 @@ void lp_cpu_frame_detect(lp_cpu_frame *frame);
 void lp_cpu_frame_shape(lp_cpu_frame *frame, latchpipe_keypoint *keypoints);
 
 /* In place of the two above: builds the pyramid, and shapes and completes the caller's keypoints. */
-latchpipe_status lp_cpu_frame_shape_given(lp_cpu_frame *frame, latchpipe_keypoint *keypoints, int count,
-                                          latchpipe_error *error);
+latchpipe_status lp_cpu_frame_shape_user(lp_cpu_frame *frame, latchpipe_keypoint *keypoints, int count,
+                                         latchpipe_error *error);
 
 /* Samples the windows of one vector of peaks, from `first` on. */
 void lp_cpu_frame_sample(const lp_cpu_frame *frame, int first, int32_t *windows);

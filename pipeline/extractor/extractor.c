@@ -220,11 +220,11 @@ static latchpipe_status check_keypoints(const latchpipe_keypoint *keypoints, int
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "there are no keypoints, but a count of %d",
                               count);
     for (int row = 0; row < count; row++) {
-        const latchpipe_keypoint *given = &keypoints[row];
-        if (!isfinite(given->x) || !isfinite(given->y) || !isfinite(given->size) || !isfinite(given->angle))
+        const latchpipe_keypoint *point = &keypoints[row];
+        if (!isfinite(point->x) || !isfinite(point->y) || !isfinite(point->size) || !isfinite(point->angle))
             return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
                                   "the keypoint in row %d is not finite: x %g, y %g, size %g, angle %g", row,
-                                  given->x, given->y, given->size, given->angle);
+                                  point->x, point->y, point->size, point->angle);
     }
     return LATCHPIPE_OK;
 }
@@ -242,8 +242,8 @@ latchpipe_status latchpipe_extractor_describe(latchpipe_extractor *extractor, co
     if (status == LATCHPIPE_OK)
         status = prepare(extractor, &source, &layout, error);
     if (status == LATCHPIPE_OK)
-        status = backend->send_given(backend, &source, &layout, keypoints, count, error);
-    return status == LATCHPIPE_OK ? backend->receive(backend, LP_GIVEN_SLOT, features, error) : status;
+        status = backend->send_keypoints(backend, &source, &layout, keypoints, count, error);
+    return status == LATCHPIPE_OK ? backend->receive(backend, LP_USER_SLOT, features, error) : status;
 }
 
 void *latchpipe_extractor_allocate(const latchpipe_extractor *extractor, size_t size) {

@@ -4,7 +4,6 @@ latchpipe_test(extractor extractor.c)
 latchpipe_test(golden golden.c)
 latchpipe_test(properties properties.c)
 latchpipe_test(user_keypoints user_keypoints.c)
-set_tests_properties(arrangement PROPERTIES TIMEOUT 1800) # it trains twice, which takes minutes under ThreadSanitizer
 foreach(name extractor golden user_keypoints)
   latchpipe_command_test(${name}_cuda test_${name} cuda)
 endforeach()

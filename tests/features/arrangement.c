@@ -7,6 +7,17 @@
 #define BUILTIN "\"$LATCHPIPE_SOURCE/data/arrangement.txt\""
 #define SAMPLE "\"$LATCHPIPE_SOURCE/data/sample.mp4\""
 
+/* ThreadSanitizer slows training greatly, and looks only for races, which a small run shows too. */
+#ifdef __SANITIZE_THREAD__
+#define CROP "crop=128:112"
+#define PAIRS "256"
+enum { TRAINS_IN_FULL = false };
+#else
+#define CROP "crop=240:200"
+#define PAIRS "1024"
+enum { TRAINS_IN_FULL = true };
+#endif
+
 static latchpipe_status hash_of(const char *text, uint64_t *hash, latchpipe_error *error) {
     latchpipe_settings settings;
     latchpipe_default_settings(&settings);
@@ -83,12 +94,17 @@ static long matches_with(const char *arrangement) {
 
 static void training_is_reproducible_and_learns_something_usable(void **state) {
     (void)state;
-    run_ok("mkdir frames && ffmpeg -v error -i " SAMPLE
-           " -vf 'select=not(mod(n\\,20)),crop=240:200' -vsync 0 -frames 3 frames/%%d.png");
+    run_ok("mkdir frames && ffmpeg -v error -i " SAMPLE " -vf 'select=not(mod(n\\,20))," CROP
+           "' -vsync 0 -frames 3 frames/%%d.png");
     run_ok("ffmpeg -v error -i frames/1.png -vf rotate=2,scale=200:-1 turned.png");
-    run_ok("latchpipe-train frames --pairs 1024 --threads 3 -o first.txt");
+    run_ok("latchpipe-train frames --pairs " PAIRS " --threads 3 -o first.txt");
+    if (!TRAINS_IN_FULL) {
+        assert_int_equal(hash_of(run_ok("cat first.txt").out, NULL, NULL), LATCHPIPE_OK);
+        return;
+    }
     run_ok("echo junk > frames/9.jpg");
-    run_expecting(3, "LATCHPIPE_ISA=baseline latchpipe-train frames --pairs 1024 --threads 1 -o second.txt");
+    run_expecting(3, "LATCHPIPE_ISA=baseline latchpipe-train frames --pairs " PAIRS
+                     " --threads 1 -o second.txt");
     assert_same_files("first.txt", "second.txt");
     long learned = matches_with("first.txt"), builtin = matches_with(BUILTIN);
     print_message("%ld matches, against %ld\n", learned, builtin);

@@ -1,4 +1,4 @@
-/* Every stage of every instruction set that this processor has gives exactly what the reference does. */
+/* Every function of every instruction set that this processor has gives exactly what the reference does. */
 #include "pipeline/extractor/cpu_frame.h"
 #include "tests/support/reference.h"
 
@@ -26,7 +26,7 @@ static int check_case(const lp_cpu_functions *functions, const extraction_case *
     return count;
 }
 
-static void every_stage_equals_the_reference(void **state) {
+static void every_function_equals_the_reference(void **state) {
     (void)state;
     const lp_cpu_functions *tables[LP_MAX_INSTRUCTION_SETS];
     int table_count = lp_list_cpu_functions(tables);
@@ -43,6 +43,6 @@ static void every_stage_equals_the_reference(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(every_stage_equals_the_reference)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(every_function_equals_the_reference)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
