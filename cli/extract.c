@@ -27,7 +27,7 @@ static void show_progress(void *bar, const latchpipe_progress *progress) {
     progress_update(bar, progress->frames, progress->expected);
 }
 
-static void show_fault(void *bar, const char *message) {
+static void show_message(void *bar, const char *message) {
     progress_clear(bar);
     say("%s", message);
 }
@@ -63,7 +63,7 @@ static int extract(job_options *options, bool quiet) {
     latchpipe_job_settings settings = options->settings;
     settings.user = &bar;
     settings.on_progress = show_progress;
-    settings.on_fault = show_fault;
+    settings.on_fault = settings.on_notice = show_message;
     settings.should_stop = should_stop;
     catch_stop_signals();
 
@@ -106,7 +106,7 @@ static bool is_stray_word(const command_line *line, bool has_output) {
 }
 
 int run_extract(int argc, char **argv) {
-    enum { OWN_OPTIONS = 5 };
+    enum { OWN_OPTIONS = 7 };
     job_options options;
     bool quiet = false;
     cli_option table[OWN_OPTIONS + JOB_OPTION_COUNT + 1] = {
@@ -116,6 +116,9 @@ int run_extract(int argc, char **argv) {
          .target = &options.output.resume},
         force_option(&options.output.destination),
         quiet_option(&quiet),
+        {.help = "Images"},
+        {"order", "auto|numeric|decimal|given", "numeric: 1.5 before 1.25; decimal: after", parse_order,
+         .target = &options.settings.order},
     };
     job_options_init(&options, table + OWN_OPTIONS);
     table[COUNT(table) - 1] = (cli_option){"trace", "FILE", "write a Perfetto trace of every stage",

@@ -81,6 +81,10 @@ bool parse_device(const cli_option *self, const char *text) {
            expect(self, self->value, text);
 }
 
+bool parse_order(const cli_option *self, const char *text) {
+    return latchpipe_parse_order(text, self->target, NULL) == LATCHPIPE_OK || expect(self, self->value, text);
+}
+
 bool parse_preset(const cli_option *self, const char *text) {
     return latchpipe_apply_preset(text, self->target, NULL) == LATCHPIPE_OK ||
            expect(self, self->value, text);

@@ -38,6 +38,7 @@ option_parser parse_positive; /* double */
 option_parser parse_time;     /* int64_t, in microseconds */
 option_parser parse_choice;   /* int: the position among the words of `value`, which reads "a|b|c" */
 option_parser parse_device;   /* device_choice */
+option_parser parse_order;    /* latchpipe_order */
 option_parser parse_preset;   /* latchpipe_settings */
 
 typedef struct device_choice {

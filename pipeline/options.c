@@ -1,4 +1,4 @@
-/* The version, and settings as users name them: devices, presets and the choice of pairs. */
+/* The version, and settings as users name them: devices, orders, presets and the choice of pairs. */
 #include <latchpipe/names.h>
 
 #include <ctype.h>
@@ -32,6 +32,20 @@ latchpipe_status latchpipe_parse_device(const char *text, latchpipe_device *devi
     if (end)
         *index = (int)number;
     return LATCHPIPE_OK;
+}
+
+latchpipe_status latchpipe_parse_order(const char *text, latchpipe_order *order, latchpipe_error *error) {
+    static const char *const names[] = {[LATCHPIPE_ORDER_AUTO] = "auto",
+                                        [LATCHPIPE_ORDER_NUMERIC] = "numeric",
+                                        [LATCHPIPE_ORDER_DECIMAL] = "decimal",
+                                        [LATCHPIPE_ORDER_GIVEN] = "given"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (strcmp(text, names[i]) == 0) {
+            *order = (latchpipe_order)i;
+            return LATCHPIPE_OK;
+        }
+    return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
+                          "order must be auto, numeric, decimal or given, not '%s'", text);
 }
 
 latchpipe_status latchpipe_apply_preset(const char *name, latchpipe_settings *settings,

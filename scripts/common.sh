@@ -2,9 +2,8 @@
 # What the scripts share: installing what is missing, and building. Source it from the repository's root.
 
 BUILD_PACKAGES=(build-essential cmake ninja-build pkg-config libavcodec-dev libavformat-dev libswscale-dev
-    libffmpeg-nvenc-dev libjpeg-dev libsqlite3-dev)
-# shellcheck disable=SC2034 # for the scripts that source this
-TEST_PACKAGES=("${BUILD_PACKAGES[@]}" ccache ffmpeg groff-base iproute2 libcmocka-dev python3-dev python3-venv)
+    libffmpeg-nvenc-dev libheif-dev libjpeg-dev libpng-dev libsqlite3-dev libtiff-dev)
+TEST_PACKAGES=(ccache ffmpeg groff-base iproute2 libcmocka-dev libheif-examples libtiff-tools python3-dev python3-venv)
 
 # CUDA's installer does not put nvcc on the PATH.
 if [[ -d /usr/local/cuda/bin ]]; then PATH=$PATH:/usr/local/cuda/bin; fi
@@ -29,6 +28,25 @@ install_packages() {
     echo "Installing missing packages with ${as_root[*]:+sudo }apt-get: ${missing[*]}" >&2
     "${as_root[@]}" apt-get -qq update
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "${missing[@]}"
+}
+
+# install_heif_plugins CODEC... does nothing before libheif 1.16, whose package has the codecs built in.
+install_heif_plugins() {
+    local version
+    if version=$(dpkg-query -W -f '${Version}' libheif-dev 2>/dev/null) && dpkg --compare-versions "$version" ge 1.16; then
+        install_packages "${@/#/libheif-plugin-}"
+    fi
+}
+
+install_build_packages() {
+    install_packages "${BUILD_PACKAGES[@]}"
+    install_heif_plugins libde265 dav1d # the decoders of HEIC and AVIF
+}
+
+install_test_packages() {
+    install_build_packages
+    install_packages "${TEST_PACKAGES[@]}"
+    install_heif_plugins x265 aomenc # their encoders
 }
 
 # make_venv FOLDER takes the system's Python, which is the one that install_packages completes.

@@ -2,6 +2,7 @@
 #ifndef LATCHPIPE_NAMES_H
 #define LATCHPIPE_NAMES_H
 
+#include "job.h"
 #include "match.h"
 
 enum { LATCHPIPE_NO_WINDOW = INT32_MIN };
@@ -9,6 +10,10 @@ enum { LATCHPIPE_NO_WINDOW = INT32_MIN };
 /* Reads "auto", "cpu", "cuda" or "cuda:N". Only the last changes `index`. */
 LATCHPIPE_API latchpipe_status latchpipe_parse_device(const char *text, latchpipe_device *device, int *index,
                                                       latchpipe_error *error);
+
+/* Reads "auto", "numeric", "decimal" or "given". */
+LATCHPIPE_API latchpipe_status latchpipe_parse_order(const char *text, latchpipe_order *order,
+                                                     latchpipe_error *error);
 
 /* Sets the fields that a preset decides, and leaves the others: "slam" has the defaults, and "sfm" suits
  * reconstruction. */

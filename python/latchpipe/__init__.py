@@ -9,6 +9,7 @@ from ._errors import (
     Error,
     InputError,
     InputNotFoundError,
+    NoticeWarning,
     OutOfMemoryError,
     OutputError,
 )
@@ -41,6 +42,7 @@ __all__ = [
     "LATCH_create",
     "MatchFile",
     "MatchSummary",
+    "NoticeWarning",
     "OutOfMemoryError",
     "Outcome",
     "OutputError",

@@ -37,6 +37,10 @@ class DamageWarning(UserWarning):
     """Some input was damaged or lost, and the rest was used."""
 
 
+class NoticeWarning(UserWarning):
+    """Some sound input was left out. The message says how to include it."""
+
+
 def exception(kind: str, message: str, code: int | None) -> Error:
     """The exception for a message of the library's, with the system's error number if there is one."""
     if kind == "InputError" and code == errno.ENOENT:

@@ -38,7 +38,7 @@ class Frames(Iterator[Frame]):
             finally:
                 if not fields:
                     job = self._job = None
-                self._watch.warn_of_faults()
+                self._watch.issue_warnings()
         if not fields:
             raise StopIteration
         return Frame(*fields)

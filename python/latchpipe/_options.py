@@ -30,6 +30,7 @@ class VideoOptions(FeatureOptions, total=False):
 
 
 class JobOptions(VideoOptions, total=False):
+    order: Literal["auto", "numeric", "decimal", "given"] | None
     trace: AnyPath | None
 
 

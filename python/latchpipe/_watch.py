@@ -6,7 +6,7 @@ from concurrent.futures import Future, wait
 from typing import TypeVar
 
 from . import _native
-from ._errors import Error, warn
+from ._errors import Error, NoticeWarning, warn
 from ._options import OnProgress
 
 Result = TypeVar("Result")
@@ -15,11 +15,12 @@ SECONDS_BETWEEN_REPORTS = 0.1
 
 
 class Watch:
-    """Gathers one call's progress and faults. `handle` goes to the extension."""
+    """Gathers one call's progress and messages. `handle` goes to the extension."""
 
     def __init__(self) -> None:
         self.faults: list[str] = []
-        self.handle = _native.watch_open(self.faults)
+        self._notices: list[str] = []
+        self.handle = _native.watch_open(self.faults, self._notices)
         self._warned = 0
         self._stopped = False
 
@@ -30,7 +31,9 @@ class Watch:
                 raise Error("stopped")
             yield item
 
-    def warn_of_faults(self) -> None:
+    def issue_warnings(self) -> None:
+        while self._notices:
+            warn(self._notices.pop(0), NoticeWarning)
         while self._warned < len(self.faults):
             self._warned += 1
             warn(self.faults[self._warned - 1])
@@ -42,7 +45,7 @@ class Watch:
             _start(future, call)
             while True:
                 finished = wait([future], SECONDS_BETWEEN_REPORTS).done
-                self.warn_of_faults()
+                self.issue_warnings()
                 if on_progress:
                     on_progress(*_native.watch_progress(self.handle))
                 if finished:

@@ -87,6 +87,7 @@ bool lp_py_read_int(const lp_py_option *self, PyObject *value, PyObject *kept);
 bool lp_py_read_bool(const lp_py_option *self, PyObject *value, PyObject *kept);
 bool lp_py_read_double(const lp_py_option *self, PyObject *value, PyObject *kept);
 bool lp_py_read_text(const lp_py_option *self, PyObject *value, PyObject *kept); /* or a path */
+bool lp_py_read_order(const lp_py_option *self, PyObject *value, PyObject *kept);
 bool lp_py_read_device(const lp_py_option *self, PyObject *value, PyObject *kept);
 
 /* An "O&" converter from a dict, which it leaves as it is. Unless parsing fails, call lp_py_options_free. */
@@ -114,6 +115,7 @@ int lp_py_watch_of(PyObject *handle, void *user);
 bool lp_py_should_stop(void *user);
 void lp_py_on_progress(void *user, int64_t done, int64_t total);
 void lp_py_on_fault(void *user, const char *message);
+void lp_py_on_notice(void *user, const char *message);
 
 /* "O&" converters from handles to the library's pointers. */
 int lp_py_file_of(PyObject *handle, void *file);

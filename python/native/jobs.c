@@ -15,7 +15,8 @@ static void close_job(void *job) {
 static latchpipe_job *open_job(PyObject *inputs, lp_py_options *options, void *watch) {
     latchpipe_job_settings settings;
     latchpipe_default_job_settings(&settings);
-    if (!lp_py_take_job(options, &settings) || !lp_py_took_all(options))
+    const lp_py_option order = {"order", lp_py_read_order, .target = &settings.order}; /* not for batches */
+    if (!lp_py_take_job(options, &settings) || !lp_py_take(options, &order, 1) || !lp_py_took_all(options))
         return NULL;
     settings.inputs = lp_py_paths(inputs, options->kept, &settings.input_count);
     if (!settings.inputs)
@@ -23,6 +24,7 @@ static latchpipe_job *open_job(PyObject *inputs, lp_py_options *options, void *w
     settings.user = watch;
     settings.on_progress = on_progress;
     settings.on_fault = lp_py_on_fault;
+    settings.on_notice = lp_py_on_notice;
     settings.should_stop = lp_py_should_stop;
     latchpipe_job *job = NULL;
     latchpipe_error error;

@@ -55,6 +55,13 @@ bool lp_py_read_device(const lp_py_option *self, PyObject *value, PyObject *kept
     return text && lp_py_succeeded(latchpipe_parse_device(text, self->target, self->index, &error), &error);
 }
 
+bool lp_py_read_order(const lp_py_option *self, PyObject *value, PyObject *kept) {
+    const char *text = NULL;
+    latchpipe_error error;
+    return lp_py_read_text(&(lp_py_option){self->name, .target = (void *)&text}, value, kept) &&
+           lp_py_succeeded(latchpipe_parse_order(text, self->target, &error), &error);
+}
+
 static bool read_preset(const lp_py_option *self, PyObject *value, PyObject *kept) {
     const char *text = NULL;
     latchpipe_error error;

@@ -1,4 +1,4 @@
-/* A watch stands between a long call and Python: it holds the call's progress, its faults and a stop flag. */
+/* A watch is the state that a long call shares with Python: its progress, its messages and a stop flag. */
 #include "python/native/binding.h"
 
 #include <stdatomic.h>
@@ -13,7 +13,7 @@ typedef struct watch {
     atomic_bool stopped;
     _Atomic int64_t done, total;
     _Atomic double next_check;
-    PyObject *faults; /* a list, which the handle keeps */
+    PyObject *faults, *notices; /* lists of messages, which the handle keeps */
 } watch;
 
 int lp_py_watch_of(PyObject *handle, void *user) {
@@ -48,27 +48,35 @@ void lp_py_on_progress(void *user, int64_t done, int64_t total) {
     self->done = done;
 }
 
-void lp_py_on_fault(void *user, const char *message) {
-    watch *self = user;
+static void append_message(watch *self, PyObject *list, const char *message) {
     if (self->stopped)
         return;
     PyGILState_STATE state = PyGILState_Ensure();
     PyObject *text = lp_py_text(message);
-    if (!text || PyList_Append(self->faults, text) < 0)
+    if (!text || PyList_Append(list, text) < 0)
         self->stopped = true;
     Py_XDECREF(text);
     PyGILState_Release(state);
 }
 
+void lp_py_on_fault(void *user, const char *message) {
+    append_message(user, ((watch *)user)->faults, message);
+}
+
+void lp_py_on_notice(void *user, const char *message) {
+    append_message(user, ((watch *)user)->notices, message);
+}
+
 LP_PY_FUNCTION(watch_open) {
-    PyObject *faults = NULL;
-    if (!PyArg_ParseTuple(args, "O!", &PyList_Type, &faults))
+    PyObject *faults = NULL, *notices = NULL;
+    if (!PyArg_ParseTuple(args, "O!O!", &PyList_Type, &faults, &PyList_Type, &notices))
         return NULL;
     watch *self = calloc(1, sizeof *self);
     if (!self)
         return PyErr_NoMemory();
     self->faults = faults;
-    return lp_py_handle(WATCH, self, free, faults);
+    self->notices = notices;
+    return lp_py_handle(WATCH, self, free, args);
 }
 
 LP_PY_FUNCTION(watch_stop) {
