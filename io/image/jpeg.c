@@ -1,4 +1,5 @@
-#include "io/image/jpeg.h"
+/* Decodes JPEG with libjpeg-turbo. Unless colour is wanted, only the luma is decoded. */
+#include "io/image/formats.h"
 
 #include <setjmp.h>
 
@@ -17,14 +18,15 @@ typedef struct reader {
     struct jpeg_error_mgr errors;
     struct jpeg_progress_mgr progress;
     jmp_buf escape;
-    lp_picture *decoded;
+    lp_picture *picture;
+    bool too_deep; /* more than 8 bits a sample, which only some versions of the library decode */
 } reader;
 
-bool lp_is_jpeg(const uint8_t *bytes, size_t size) {
-    return size >= 3 && memcmp(bytes, "\xFF\xD8\xFF", 3) == 0;
+bool lp_is_jpeg(lp_span file) {
+    return LP_HAS_AT(file, 0, "\xFF\xD8\xFF");
 }
 
-static void give_up(j_common_ptr jpeg) {
+static void leave_decoder(j_common_ptr jpeg) {
     longjmp(((reader *)jpeg)->escape, 1);
 }
 
@@ -33,13 +35,13 @@ static void note_warning(j_common_ptr jpeg, int level) {
     int code = jpeg->err->msg_code;
     bool harmless =
         code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM || code == JWRN_NOT_SEQUENTIAL ||
-        (code == JWRN_EXTRANEOUS_DATA && (!self->decoded->frame || jpeg->err->msg_parm.i[0] <= MAX_PADDING));
-    self->decoded->damaged |= level < 0 && !harmless;
+        (code == JWRN_EXTRANEOUS_DATA && (!self->picture->frame || jpeg->err->msg_parm.i[0] <= MAX_PADDING));
+    self->picture->damaged |= level < 0 && !harmless;
 }
 
 static void limit_scans(j_common_ptr jpeg) {
     if (((reader *)jpeg)->jpeg.input_scan_number > MAX_SCANS)
-        give_up(jpeg);
+        leave_decoder(jpeg);
 }
 
 /* Turns rows of four inks into RGB, in place. Adobe's files store the inks inverted. */
@@ -56,23 +58,24 @@ static void remove_inks(AVFrame *frame, bool inverted) {
     frame->format = AV_PIX_FMT_RGB24;
 }
 
-static latchpipe_status read_picture(reader *self, const lp_jpeg_request *request, latchpipe_error *error) {
+static latchpipe_status read_picture(reader *self, const lp_image_file *file, latchpipe_error *error) {
     struct jpeg_decompress_struct *jpeg = &self->jpeg;
     jpeg_create_decompress(jpeg);
     jpeg->progress = &self->progress;
-    jpeg_mem_src(jpeg, request->bytes, request->size);
+    jpeg_mem_src(jpeg, file->bytes.data, file->bytes.size);
     jpeg_read_header(jpeg, TRUE);
     int width = (int)jpeg->image_width, height = (int)jpeg->image_height;
-    latchpipe_status status = lp_check_size(request->path, width, height, error);
-    if (status != LATCHPIPE_OK || jpeg->data_precision != 8)
-        return status == LATCHPIPE_OK ? LATCHPIPE_END : status;
+    latchpipe_status status = lp_check_size(file->path, width, height, error);
+    self->too_deep = status == LATCHPIPE_OK && jpeg->data_precision != 8;
+    if (status != LATCHPIPE_OK || self->too_deep)
+        return status;
 
     bool inks = jpeg->num_components == 4;
-    jpeg->out_color_space = inks ? JCS_CMYK : request->colour ? JCS_RGB : JCS_GRAYSCALE;
-    enum AVPixelFormat format = inks              ? AV_PIX_FMT_RGBA
-                                : request->colour ? AV_PIX_FMT_RGB24
-                                                  : AV_PIX_FMT_GRAY8;
-    AVFrame *frame = self->decoded->frame = lp_frame_pool_get(request->pool, format, width, height);
+    jpeg->out_color_space = file->colour ? JCS_RGB : JCS_GRAYSCALE;
+    if (inks)
+        jpeg->out_color_space = JCS_CMYK;
+    enum AVPixelFormat format = inks ? AV_PIX_FMT_RGBA : lp_packed_format(file->colour, false);
+    AVFrame *frame = self->picture->frame = lp_frame_pool_get(file->pool, format, width, height);
     if (!frame)
         return lp_out_of_memory(error);
     jpeg_start_decompress(jpeg);
@@ -91,38 +94,37 @@ static latchpipe_status read_picture(reader *self, const lp_jpeg_request *reques
 
 static latchpipe_status explain(reader *self, const char *path, latchpipe_error *error) {
     const struct jpeg_decompress_struct *jpeg = &self->jpeg;
-    if (self->decoded->frame && jpeg->output_height > 0 && jpeg->output_scanline == jpeg->output_height) {
-        self->decoded->damaged = true; /* the picture was whole before the fault came */
+    if (self->errors.msg_code == JERR_OUT_OF_MEMORY)
+        return lp_out_of_memory(error);
+    if (self->picture->frame && jpeg->output_height > 0 && jpeg->output_scanline == jpeg->output_height) {
+        self->picture->damaged = true; /* the picture was whole before the fault came */
         return LATCHPIPE_OK;
     }
-    if (self->errors.msg_code == JERR_BAD_PRECISION)
-        return LATCHPIPE_END;
+    self->too_deep = self->errors.msg_code == JERR_BAD_PRECISION;
+    if (self->too_deep)
+        return LATCHPIPE_OK;
     if (jpeg->input_scan_number > MAX_SCANS)
         return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: past the limit of %d scans", path,
                               MAX_SCANS);
     char cause[JMSG_LENGTH_MAX];
     self->errors.format_message((j_common_ptr)&self->jpeg, cause);
-    return latchpipe_fail(
-        error, self->errors.msg_code == JERR_OUT_OF_MEMORY ? LATCHPIPE_ERROR_MEMORY : LATCHPIPE_ERROR_INPUT,
-        "%s: %s", path, cause);
+    return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: %s", path, cause);
 }
 
 /* The reader lives in the caller's frame, so that a jump back here leaves it defined. */
-static latchpipe_status read_or_explain(reader *self, const lp_jpeg_request *request,
-                                        latchpipe_error *error) {
+static latchpipe_status read_or_explain(reader *self, const lp_image_file *file, latchpipe_error *error) {
     if (setjmp(self->escape))
-        return explain(self, request->path, error);
-    return read_picture(self, request, error);
+        return explain(self, file->path, error);
+    return read_picture(self, file, error);
 }
 
-latchpipe_status lp_jpeg_decode(const lp_jpeg_request *request, lp_picture *decoded, latchpipe_error *error) {
-    reader self = {.progress.progress_monitor = limit_scans, .decoded = decoded};
+latchpipe_status lp_jpeg_decode(const lp_image_file *file, lp_picture *picture, latchpipe_error *error) {
+    reader self = {.progress.progress_monitor = limit_scans, .picture = picture};
     self.jpeg.err = jpeg_std_error(&self.errors);
-    self.errors.error_exit = give_up;
+    self.errors.error_exit = leave_decoder;
     self.errors.emit_message = note_warning;
-    latchpipe_status status = read_or_explain(&self, request, error);
+    latchpipe_status status = read_or_explain(&self, file, error);
     jpeg_destroy_decompress(&self.jpeg);
-    if (status != LATCHPIPE_OK)
-        av_frame_free(&decoded->frame);
-    return status;
+    picture->lossy = true;
+    return self.too_deep ? lp_ffmpeg_decode(file, picture, error) : status;
 }

@@ -45,16 +45,16 @@ static latchpipe_status threshold(const char *path, const latchpipe_image *image
 latchpipe_status lp_mask_read(const char *path, latchpipe_image *mask, latchpipe_error *error) {
     lp_image_reader reader = {0};
     lp_luma_converter converter = {0};
-    lp_picture decoded;
+    lp_picture picture;
     latchpipe_image image;
-    latchpipe_status status = lp_image_read(&reader, path, &decoded, error);
-    if (status == LATCHPIPE_OK && decoded.damaged)
+    latchpipe_status status = lp_image_read(&reader, path, &picture, error);
+    if (status == LATCHPIPE_OK && picture.damaged)
         status = latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: the mask is damaged", path);
     if (status == LATCHPIPE_OK)
-        status = lp_luma_of(&converter, &decoded, &image, error);
+        status = lp_luma_of(&converter, &picture, &image, error);
     if (status == LATCHPIPE_OK)
-        status = threshold(path, &image, decoded.lossy, mask, error);
-    av_frame_free(&decoded.frame);
+        status = threshold(path, &image, picture.lossy, mask, error);
+    av_frame_free(&picture.frame);
     lp_luma_converter_free(&converter);
     lp_image_reader_free(&reader);
     return status;

@@ -1,15 +1,18 @@
 #include "io/lists/image_list.h"
 
 #include "io/files/paths.h"
-#include "io/picture.h"
+#include "io/image/read.h"
 #include "io/video/demuxer.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <libavformat/avformat.h>
 #include <libavutil/avstring.h>
 #include <libgen.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+enum { HEAD_BYTES = 32768 }; /* enough to tell a file's format */
 
 static const char EXTENSIONS[] =
     "jpg,jpeg,jpe,jfif,mpo,png,tif,tiff,pgm,ppm,pbm,pnm,pam,webp,bmp,jp2,jxl,dpx,exr,avif,heic,heif";
@@ -21,9 +24,23 @@ static bool is_irregular(const char *path) {
     return stat(path, &facts) == 0 && !S_ISREG(facts.st_mode);
 }
 
+/* A file that cannot be read counts as an image, whose reader then names the cause. */
+static bool holds_still_image(const char *path) {
+    uint8_t head[HEAD_BYTES];
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return true;
+    ssize_t size = read(descriptor, head, sizeof head);
+    close(descriptor);
+    lp_image_kind kind = size < 0 ? LP_STILL_IMAGE : lp_image_kind_of(head, (size_t)size);
+    return kind == LP_STILL_IMAGE || (kind == LP_IMAGE_OR_ANIMATION && !lp_video_moves(path));
+}
+
 bool lp_names_images(const char *path) {
-    return strcmp(path, "-") != 0 && (lp_is_folder(path) || (av_match_ext(path, EXTENSIONS) &&
-                                                             !is_irregular(path) && !lp_video_moves(path)));
+    if (strcmp(path, "-") == 0)
+        return false;
+    return lp_is_folder(path) ||
+           (av_match_ext(path, EXTENSIONS) && !is_irregular(path) && holds_still_image(path));
 }
 
 static bool append(char ***strings, int count, char *string) {

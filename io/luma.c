@@ -2,76 +2,12 @@
  *
  * Planar YUV and grey are used as they are. RGB is weighted here, as JPEG weights it, because swscale's
  * rounding changes with its version and the instruction set; swscale only unpacks rarer layouts. */
+#include "io/luma.h"
+
 #include "io/picture.h"
 
-#include <libavutil/imgutils.h>
 #include <libavutil/pixdesc.h>
 #include <libswscale/swscale.h>
-
-enum { ROW_ALIGNMENT = 64 };
-
-#if LIBAVUTIL_VERSION_MAJOR < 57
-typedef int buffer_size;
-#else
-typedef size_t buffer_size;
-#endif
-
-static void free_pinned(void *opaque, uint8_t *bytes) {
-    const lp_pinner *pinner = opaque;
-    pinner->free(pinner->device_index, bytes);
-}
-
-/* A page-locked buffer is known by its opaque pointer, and so is a frame that has one. */
-static AVBufferRef *allocate_buffer(void *opaque, buffer_size size) {
-    const lp_pinner *pinner = opaque;
-    uint8_t *bytes = pinner ? pinner->allocate(pinner->device_index, size) : NULL;
-    AVBufferRef *buffer =
-        bytes ? av_buffer_create(bytes, size, free_pinned, opaque, 0) : av_buffer_alloc(size);
-    if (bytes && !buffer)
-        free_pinned(opaque, bytes);
-    return buffer;
-}
-
-void lp_frame_pool_pin(lp_frame_pool *pool, const lp_pinner *pinner) {
-    if (pinner != pool->pinner)
-        av_buffer_pool_uninit(&pool->buffers);
-    pool->pinner = pinner;
-}
-
-AVFrame *lp_frame_pool_get(lp_frame_pool *pool, enum AVPixelFormat format, int width, int height) {
-    int stride = FFALIGN(av_image_get_linesize(format, width, 0), ROW_ALIGNMENT);
-    size_t size = (size_t)stride * height + ROW_ALIGNMENT;
-    if (!pool->buffers || pool->size < size) {
-        av_buffer_pool_uninit(&pool->buffers);
-        pool->buffers = av_buffer_pool_init2(size, (void *)pool->pinner, allocate_buffer, NULL);
-        pool->size = size;
-    }
-    AVFrame *frame = pool->buffers ? av_frame_alloc() : NULL;
-    if (frame)
-        frame->buf[0] = av_buffer_pool_get(pool->buffers);
-    if (!frame || !frame->buf[0]) {
-        av_frame_free(&frame);
-        return NULL;
-    }
-    frame->data[0] = frame->buf[0]->data;
-    frame->linesize[0] = stride;
-    frame->opaque = av_buffer_pool_buffer_get_opaque(frame->buf[0]);
-    frame->format = format;
-    frame->width = width;
-    frame->height = height;
-    return frame;
-}
-
-void lp_frame_pool_free(lp_frame_pool *pool) {
-    av_buffer_pool_uninit(&pool->buffers);
-}
-
-latchpipe_status lp_check_size(const char *path, int width, int height, latchpipe_error *error) {
-    if (width <= LATCHPIPE_MAX_SIDE && height <= LATCHPIPE_MAX_SIDE)
-        return LATCHPIPE_OK;
-    return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: %dx%d is past the limit of %d pixels a side",
-                          path, width, height, LATCHPIPE_MAX_SIDE);
-}
 
 static bool is_yuv(const AVPixFmtDescriptor *layout) {
     return layout->nb_components >= 3 && !(layout->flags & AV_PIX_FMT_FLAG_RGB) &&
@@ -110,35 +46,39 @@ static bool has_luma_plane(const AVPixFmtDescriptor *layout, const AVFrame *fram
            layout->comp[0].step == (depth_of(layout) > 8 ? 2 : 1) && frame->linesize[0] > 0;
 }
 
-static void replace_frame(lp_picture *decoded, AVFrame *frame) {
-    frame->pts = decoded->frame->pts;
-    frame->sample_aspect_ratio = decoded->frame->sample_aspect_ratio;
-    av_frame_free(&decoded->frame);
-    decoded->frame = frame;
+static void replace_frame(lp_picture *picture, AVFrame *frame) {
+    frame->pts = picture->frame->pts;
+    frame->sample_aspect_ratio = picture->frame->sample_aspect_ratio;
+    av_frame_free(&picture->frame);
+    picture->frame = frame;
+}
+
+latchpipe_status lp_cannot_convert(enum AVPixelFormat format, latchpipe_error *error) {
+    if (sws_isSupportedInput(format))
+        return lp_out_of_memory(error);
+    return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "the pixel format %s is not supported",
+                          av_get_pix_fmt_name(format));
 }
 
 /* Rewrites the frame with plain samples. Grey stays grey, and everything else becomes full-range RGB. */
-static latchpipe_status unpack(lp_luma_converter *converter, lp_picture *decoded, latchpipe_error *error) {
-    const AVFrame *from = decoded->frame;
+static latchpipe_status unpack(lp_luma_converter *converter, lp_picture *picture, latchpipe_error *error) {
+    const AVFrame *from = picture->frame;
     const AVPixFmtDescriptor *layout = av_pix_fmt_desc_get(from->format);
     bool grey = layout->nb_components < 3 && !(layout->flags & AV_PIX_FMT_FLAG_PAL);
     bool wide = layout->comp[0].depth > 8;
-    enum AVPixelFormat format = grey   ? (wide ? AV_PIX_FMT_GRAY16LE : AV_PIX_FMT_GRAY8)
-                                : wide ? AV_PIX_FMT_RGB48LE
-                                       : AV_PIX_FMT_RGB24;
+    enum AVPixelFormat format = lp_packed_format(!grey, wide);
     converter->scaler = sws_getCachedContext(converter->scaler, from->width, from->height, from->format,
                                              from->width, from->height, format,
                                              SWS_POINT | SWS_BITEXACT | SWS_ACCURATE_RND, NULL, NULL, NULL);
     if (!converter->scaler)
-        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "the pixel format %s is not supported",
-                              layout->name);
+        return lp_cannot_convert(from->format, error);
     AVFrame *to = lp_frame_pool_get(&converter->unpacked, format, from->width, from->height);
     if (!to)
         return lp_out_of_memory(error);
-    sws_scale(converter->scaler, (const uint8_t *const *)from->data, from->linesize, 0, from->height,
-              to->data, to->linesize);
-    replace_frame(decoded, to);
-    return LATCHPIPE_OK;
+    int rows = sws_scale(converter->scaler, (const uint8_t *const *)from->data, from->linesize, 0,
+                         from->height, to->data, to->linesize);
+    replace_frame(picture, to);
+    return rows == AVERROR(ENOMEM) ? lp_out_of_memory(error) : LATCHPIPE_OK;
 }
 
 static inline uint32_t sample_at(const uint8_t *row, int x, int step, bool wide) {
@@ -159,8 +99,8 @@ static inline void weigh_row(const uint8_t *const rows[3], int step, bool wide, 
 
 /* Makes a luma plane of RGB, or of luma that lies between other samples. The weights add up to one, so the
  * second case reads the same sample three times. */
-static latchpipe_status gather(lp_luma_converter *converter, lp_picture *decoded, latchpipe_error *error) {
-    const AVFrame *from = decoded->frame;
+static latchpipe_status gather(lp_luma_converter *converter, lp_picture *picture, latchpipe_error *error) {
+    const AVFrame *from = picture->frame;
     const AVPixFmtDescriptor *layout = av_pix_fmt_desc_get(from->format);
     bool wide = depth_of(layout) > 8;
     AVFrame *to = lp_frame_pool_get(&converter->luma, wide ? AV_PIX_FMT_GRAY16LE : AV_PIX_FMT_GRAY8,
@@ -179,35 +119,39 @@ static latchpipe_status gather(lp_luma_converter *converter, lp_picture *decoded
         else
             weigh_row(rows, layout->comp[0].step, false, from->width, out);
     }
-    replace_frame(decoded, to);
+    replace_frame(picture, to);
     return LATCHPIPE_OK;
 }
 
-latchpipe_status lp_luma_of(lp_luma_converter *converter, lp_picture *decoded, latchpipe_image *image,
+static latchpipe_memory memory_of(const lp_picture *picture) {
+    if (picture->session)
+        return LATCHPIPE_MEMORY_CUDA;
+    return picture->frame->opaque ? LATCHPIPE_MEMORY_PINNED : LATCHPIPE_MEMORY_HOST;
+}
+
+latchpipe_status lp_luma_of(lp_luma_converter *converter, lp_picture *picture, latchpipe_image *image,
                             latchpipe_error *error) {
     latchpipe_status status = LATCHPIPE_OK;
-    if (!has_plain_samples(av_pix_fmt_desc_get(decoded->frame->format)))
-        status = unpack(converter, decoded, error);
-    const AVPixFmtDescriptor *layout = av_pix_fmt_desc_get(decoded->frame->format);
-    bool limited = lp_is_limited_range(decoded->frame->format, decoded->frame->color_range);
-    if (status == LATCHPIPE_OK && !has_luma_plane(layout, decoded->frame))
-        status = gather(converter, decoded, error);
+    if (!has_plain_samples(av_pix_fmt_desc_get(picture->frame->format)))
+        status = unpack(converter, picture, error);
+    const AVPixFmtDescriptor *layout = av_pix_fmt_desc_get(picture->frame->format);
+    bool limited = lp_is_limited_range(picture->frame->format, picture->frame->color_range);
+    if (status == LATCHPIPE_OK && !has_luma_plane(layout, picture->frame))
+        status = gather(converter, picture, error);
     if (status != LATCHPIPE_OK)
         return status;
 
-    const AVFrame *frame = decoded->frame;
+    const AVFrame *frame = picture->frame;
     *image = (latchpipe_image){.pixels = frame->data[0],
                                .width = frame->width,
                                .height = frame->height,
                                .stride = (size_t)frame->linesize[0],
                                .depth = depth_of(layout),
                                .limited_range = limited,
-                               .orientation = decoded->orientation,
-                               .memory = decoded->session ? LATCHPIPE_MEMORY_CUDA
-                                         : frame->opaque  ? LATCHPIPE_MEMORY_PINNED
-                                                          : LATCHPIPE_MEMORY_HOST,
-                               .cuda_stream = decoded->cuda_stream};
-    if (decoded->still && image->depth == 16 && !limited)
+                               .orientation = picture->orientation,
+                               .memory = memory_of(picture),
+                               .cuda_stream = picture->cuda_stream};
+    if (picture->still && image->depth == 16 && !limited)
         image->depth = lp_depth_in_use(image);
     return LATCHPIPE_OK;
 }

@@ -1,0 +1,61 @@
+#include "io/frame_pool.h"
+
+#include <libavutil/imgutils.h>
+
+enum { ROW_ALIGNMENT = 64 };
+
+#if LIBAVUTIL_VERSION_MAJOR < 57
+typedef int buffer_size;
+#else
+typedef size_t buffer_size;
+#endif
+
+static void free_pinned(void *opaque, uint8_t *bytes) {
+    const lp_pinner *pinner = opaque;
+    pinner->free(pinner->device_index, bytes);
+}
+
+/* Only a page-locked buffer has an opaque pointer. Its frame gets the same one, which tells lp_luma_of. */
+static AVBufferRef *allocate_buffer(void *opaque, buffer_size size) {
+    const lp_pinner *pinner = opaque;
+    uint8_t *bytes = pinner ? pinner->allocate(pinner->device_index, size) : NULL;
+    AVBufferRef *buffer =
+        bytes ? av_buffer_create(bytes, size, free_pinned, opaque, 0) : av_buffer_alloc(size);
+    if (bytes && !buffer)
+        free_pinned(opaque, bytes);
+    return buffer;
+}
+
+void lp_frame_pool_pin(lp_frame_pool *pool, const lp_pinner *pinner) {
+    if (pinner != pool->pinner)
+        av_buffer_pool_uninit(&pool->buffers);
+    pool->pinner = pinner;
+}
+
+AVFrame *lp_frame_pool_get(lp_frame_pool *pool, enum AVPixelFormat format, int width, int height) {
+    int stride = FFALIGN(av_image_get_linesize(format, width, 0), ROW_ALIGNMENT);
+    size_t size = (size_t)stride * height + ROW_ALIGNMENT;
+    if (!pool->buffers || pool->size < size) {
+        av_buffer_pool_uninit(&pool->buffers);
+        pool->buffers = av_buffer_pool_init2(size, (void *)pool->pinner, allocate_buffer, NULL);
+        pool->size = size;
+    }
+    AVFrame *frame = pool->buffers ? av_frame_alloc() : NULL;
+    if (frame)
+        frame->buf[0] = av_buffer_pool_get(pool->buffers);
+    if (!frame || !frame->buf[0]) {
+        av_frame_free(&frame);
+        return NULL;
+    }
+    frame->data[0] = frame->buf[0]->data;
+    frame->linesize[0] = stride;
+    frame->opaque = av_buffer_pool_buffer_get_opaque(frame->buf[0]);
+    frame->format = format;
+    frame->width = width;
+    frame->height = height;
+    return frame;
+}
+
+void lp_frame_pool_free(lp_frame_pool *pool) {
+    av_buffer_pool_uninit(&pool->buffers);
+}

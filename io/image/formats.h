@@ -1,0 +1,35 @@
+/* The image formats. Each has a probe and a decoder in a file of its own, and a row in read.c's table.
+ *
+ * A probe may be shown only the start of a file. A decoder fills `picture->frame`, which the caller frees
+ * even on failure, and whatever else the format tells. A picture of which a part is wrong is marked
+ * `damaged`. */
+#ifndef LATCHPIPE_IO_IMAGE_FORMATS_H
+#define LATCHPIPE_IO_IMAGE_FORMATS_H
+
+#include "io/image/span.h"
+#include "io/picture.h"
+
+typedef struct lp_image_file {
+    const char *path; /* for messages */
+    lp_span bytes;
+    bool colour; /* otherwise the decoder may give luma alone */
+    lp_frame_pool *pool;
+} lp_image_file;
+
+typedef latchpipe_status lp_image_decoder(const lp_image_file *file, lp_picture *picture,
+                                          latchpipe_error *error);
+
+bool lp_is_jpeg(lp_span file);
+lp_image_decoder lp_jpeg_decode;
+
+/* Whether FFmpeg knows the bytes as an image. Its decoder takes any file, and explains what it cannot read.
+ */
+bool lp_is_ffmpeg_image(lp_span file);
+lp_image_decoder lp_ffmpeg_decode;
+
+static inline latchpipe_status lp_refuse_image(const lp_image_file *file, const char *cause,
+                                               latchpipe_error *error) {
+    return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: %s", file->path, cause);
+}
+
+#endif

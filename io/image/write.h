@@ -1,0 +1,18 @@
+/* Saves a colour picture as PNG or JPEG. */
+#ifndef LATCHPIPE_IO_IMAGE_WRITE_H
+#define LATCHPIPE_IO_IMAGE_WRITE_H
+
+#include <latchpipe/file.h>
+
+typedef struct lp_rgb lp_rgb;
+
+typedef enum lp_rgb_format { LP_RGB_PNG, LP_RGB_JPEG } lp_rgb_format;
+
+/* Whether the name ends as a PNG's or a JPEG's does, and which. */
+bool lp_rgb_format_of(const char *name, lp_rgb_format *format);
+
+/* The file has no orientation tag, and has a comment by which it is known as latchpipe's. */
+latchpipe_status lp_rgb_save(const lp_rgb *picture, lp_rgb_format format,
+                             const latchpipe_destination *destination, latchpipe_error *error);
+
+#endif
