@@ -2,9 +2,7 @@
 #include "cli/options.h"
 #include "cli/progress.h"
 
-#include <ctype.h>
 #include <inttypes.h>
-#include <string.h>
 
 static const char usage[] = "Usage: latchpipe export FILE [--format FORMAT] -o OUTPUT [OPTION]...\n"
                             "Writes a feature file in a form that other tools take:\n"
@@ -14,38 +12,43 @@ static const char usage[] = "Usage: latchpipe export FILE [--format FORMAT] -o O
 
 enum { FORMAT_CSV, FORMAT_FRAMES, FORMAT_COLMAP };
 
-/* Prints an option whose value is a path in the folder, quoted for the shell if it needs that. */
-static void print_path(const char *option, const char *folder, const char *name) {
-    bool plain = true;
-    for (const char *at = folder; *at; at++)
-        plain &= isalnum((unsigned char)*at) || strchr("/._-+,", *at);
-    printf(" %s %s%s", option, plain ? "" : "'", *folder == '-' ? "./" : "");
+/* The script for COLMAP is printed in brackets, which make a sub-shell, so that an `exit` does
+ * not close the terminal of a user who pastes it. The mapper's status is 1 for most failures, so only its log
+ * tells that it found no model. */
+static const char verify_with_list[] =
+    "matches_importer --match_type pairs --match_list_path \"$project/pairs.txt\"";
+static const char colmap_script[] =
+    "# Verify the matches. COLMAP 3.13 renamed the option that keeps it from asking for a GPU.\n"
+    "case $(colmap matches_importer --help 2>&1) in\n"
+    "*FeatureMatching.use_gpu*) options=FeatureMatching ;;\n"
+    "*) options=SiftMatching ;;\n"
+    "esac\n"
+    "colmap %s \\\n"
+    "    --database_path \"$project/database.db\" \"--$options.use_gpu\" 0 || exit\n"
+    "# Reconstruct. This function ends the script, unless the mapper ran and found no model.\n"
+    "log=$(mktemp) || exit\n"
+    "trap 'rm -f \"$log\"' EXIT\n"
+    "reconstruct() {\n"
+    "    if colmap mapper --database_path \"$project/database.db\" --image_path \"$project/images\" \\\n"
+    "        --output_path \"$project/sparse\" \"$@\" 2>&1; then echo 'Made a model.'; fi | tee \"$log\"\n"
+    "    if grep -q 'Made a model\\.$' \"$log\"; then exit 0; fi\n"
+    "    grep -qi 'failed to create.* sparse model' \"$log\" || { echo 'The mapper failed.' >&2; exit 1; }\n"
+    "}\n"
+    "reconstruct\n"
+    "# The second try is for a camera that moves straight ahead, or not far.\n"
+    "reconstruct --Mapper.init_max_forward_motion 1 --Mapper.init_min_tri_angle 4\n"
+    "echo 'No model. The camera must travel, not only turn, through a scene that stands still;' \\\n"
+    "    'and the frames must overlap, so try more keyframes.' >&2\n"
+    "exit 1\n";
+
+static void print_colmap_script(const char *folder, bool pairs_listed) {
+    /* With "./" before it, the folder cannot be taken for an option, or by SQLite for a URI. */
+    printf("(\nproject='%s", *folder == '/' ? "" : "./");
     for (const char *at = folder; *at; at++)
         *at == '\'' ? fputs("'\\''", stdout) : putchar(*at);
-    printf("%s%s%s", folder[strlen(folder) - 1] == '/' ? "" : "/", name, plain ? "" : "'");
-}
-
-static void print_mapper(const char *folder, const char *ending) {
-    printf("colmap mapper");
-    print_path("--database_path", folder, "database.db");
-    print_path("--image_path", folder, "images");
-    print_path("--output_path", folder, "sparse");
-    puts(ending);
-}
-
-static void print_colmap_commands(const char *folder, bool pairs_listed) {
-    puts("# Verify the matches. From COLMAP 3.13 on, use 'colmap geometric_verifier --database_path ...' "
-         "instead.");
-    printf("colmap %s", pairs_listed ? "matches_importer" : "exhaustive_matcher");
-    print_path("--database_path", folder, "database.db");
-    if (pairs_listed)
-        print_path("--match_type pairs --match_list_path", folder, "pairs.txt");
-    puts(" --SiftMatching.use_gpu 0");
-    puts("# Reconstruct. The second try is for a camera that moves straight ahead, or not far.");
-    print_mapper(folder, " ||");
-    print_mapper(folder, " --Mapper.init_max_forward_motion 1 --Mapper.init_min_tri_angle 4 ||");
-    puts("{ echo 'No model. The camera must travel, not only turn, through a scene that stands still; "
-         "and the frames must overlap, so try more keyframes.' >&2; false; }");
+    puts("'");
+    printf(colmap_script, pairs_listed ? verify_with_list : "exhaustive_matcher");
+    puts(")");
 }
 
 static void name_unreadable(const latchpipe_file *file) {
@@ -70,7 +73,7 @@ static int report_project(const latchpipe_colmap_export *request, const latchpip
     if (latchpipe_matches_get_info(request->matches)->matches == 0)
         say("%s: no two images have matches, so COLMAP cannot reconstruct anything", request->folder.path);
     else if (!quiet)
-        print_colmap_commands(request->folder.path, summary->pairs_listed);
+        print_colmap_script(request->folder.path, summary->pairs_listed);
     int result = report_incomplete(request->file, NULL, request->matches);
     return left_out ? EXIT_DAMAGED : result;
 }

@@ -12,6 +12,7 @@ endif()
 add_library(python_module MODULE
   native/arrays.c
   native/batch.c
+  native/exports.c
   native/extractor.c
   native/files.c
   native/images.c

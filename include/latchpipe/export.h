@@ -19,7 +19,7 @@ LATCHPIPE_API latchpipe_status latchpipe_export_frames(const latchpipe_file *fil
 typedef struct latchpipe_colmap_export {
     const latchpipe_file *file;
     const latchpipe_matches *matches;
-    latchpipe_destination folder; /* it may exist; other files in it are left alone */
+    latchpipe_destination folder; /* it may exist; an earlier export is replaced, other files stay */
     const char *source;           /* the video, or the folder of images; NULL to look for it */
     int threads;                  /* 0 for all that the process may use */
 
@@ -46,6 +46,26 @@ typedef struct latchpipe_colmap_summary {
 /* `summary` may be NULL. */
 LATCHPIPE_API latchpipe_status latchpipe_export_colmap(const latchpipe_colmap_export *request,
                                                        latchpipe_colmap_summary *summary,
+                                                       latchpipe_error *error);
+
+/* The pictures that other programs cannot take from the source as it is: frames of video, and stills that
+ * must be turned or converted. They get the pixels and the names that they have in a COLMAP export. */
+typedef struct latchpipe_image_export {
+    const latchpipe_file *file;
+    const char *folder;   /* in it, only pictures that latchpipe encoded are replaced */
+    const char *source;   /* as for a COLMAP export */
+    bool source_optional; /* if it is looked for and not found, do nothing and succeed */
+    int threads;          /* 0 for all that the process may use */
+
+    void *user;
+    /* May be NULL. It gets every picture, saved or not, with the path of its still or its video. It runs on
+     * the export's threads, one call at a time and in no order. */
+    void (*on_image)(void *user, int64_t frame, const char *name, const char *original, bool saved);
+    bool (*should_stop)(void *user); /* as for a COLMAP export */
+    uint64_t reserved[4];
+} latchpipe_image_export;
+
+LATCHPIPE_API latchpipe_status latchpipe_export_images(const latchpipe_image_export *request,
                                                        latchpipe_error *error);
 
 /* A picture of one frame's keypoints, or of two frames side by side with their matches. */

@@ -7,6 +7,10 @@
 
 static const double GUESSED_FOCAL_LENGTH = 1.2; /* times the longer side */
 
+/* Distortion starts at zero, but for the FOV model's omega: its derivative is zero there, so bundle
+ * adjustment would never move it. */
+static const double FIRST_OMEGA = 0.01;
+
 /* A model's parameters are its focal lengths, the principal point, then its distortion. Its number is its
  * place here. */
 static const struct model {
@@ -84,7 +88,9 @@ latchpipe_status lp_colmap_camera_of(const latchpipe_colmap_export *request, con
     if (model->focal_lengths == 2)
         *parameter++ = focal_length * frame->pixel_aspect;
     *parameter++ = frame->width / 2.0;
-    *parameter = frame->height / 2.0;
+    *parameter++ = frame->height / 2.0;
+    if (strcmp(model->name, "FOV") == 0)
+        *parameter = FIRST_OMEGA;
     return LATCHPIPE_OK;
 }
 

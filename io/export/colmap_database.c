@@ -1,5 +1,6 @@
 #include "io/export/colmap_database.h"
 
+#include <fcntl.h>
 #include <libavutil/avstring.h>
 #include <libavutil/mem.h>
 #include <math.h>
@@ -13,11 +14,15 @@ static const int64_t PAIR_ID_FACTOR = 2147483647;
 static const float PIXEL_CENTRE = 0.5F; /* COLMAP measures from the top-left pixel's corner */
 
 /* SQLite keeps the application id, which spells this signature, at byte 68. COLMAP leaves it alone. */
+static const char SIGNATURE[] = "LTCH";
 static const lp_file_kind database_kind = {
-    .noun = "COLMAP export", .signature = "LTCH", .signature_offset = 68};
+    .noun = "COLMAP export", .signature = SIGNATURE, .signature_offset = 68};
 
 #define MATRIX "rows INTEGER NOT NULL, cols INTEGER NOT NULL, data BLOB"
 #define OF_IMAGE "image_id INTEGER PRIMARY KEY NOT NULL REFERENCES images(image_id) ON DELETE CASCADE"
+
+/* An export has no descriptors, so the images that have some are those that COLMAP has added. */
+#define ADDED_IMAGES "SELECT image_id FROM descriptors WHERE rows > 0"
 
 /* The file is not yet under its name, so it needs no journal. */
 static const char SCHEMA[] =
@@ -44,6 +49,8 @@ static const char *const INSERTS[LP_COLMAP_TABLES] = {
 static latchpipe_status check(const lp_colmap_database *database, int result, latchpipe_error *error) {
     if (result == SQLITE_OK || result == SQLITE_DONE)
         return LATCHPIPE_OK;
+    if (result == SQLITE_NOMEM)
+        return lp_out_of_memory(error);
     return latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT, "%s: cannot write: %s", database->file.name,
                           sqlite3_errmsg(database->connection));
 }
@@ -61,18 +68,122 @@ static latchpipe_status insert(const lp_colmap_database *database, int table, co
     return status;
 }
 
-/* An export has no descriptors, so any are of images that COLMAP has added, which exporting would not
- * restore. */
-static bool has_added_images(const char *path) {
+static void convert_keypoint(const latchpipe_keypoint *keypoint, float row[KEYPOINT_COLUMNS]) {
+    row[0] = keypoint->x + PIXEL_CENTRE;
+    row[1] = keypoint->y + PIXEL_CENTRE;
+    row[2] = keypoint->size / 2;
+    row[3] = keypoint->angle * (float)(M_PI / 180);
+}
+
+static latchpipe_status has_signature(const char *path, bool *found, latchpipe_error *error) {
+    char bytes[sizeof SIGNATURE] = "";
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return errno == ENOENT ? LATCHPIPE_OK : lp_cannot_read(path, errno, error);
+    latchpipe_status status = LATCHPIPE_OK;
+    if (pread(fd, bytes, strlen(SIGNATURE), database_kind.signature_offset) < 0)
+        status = lp_cannot_read(path, errno, error);
+    close(fd);
+    *found = strcmp(bytes, SIGNATURE) == 0;
+    return status;
+}
+
+typedef latchpipe_status row_visitor(void *user, sqlite3_stmt *row, latchpipe_error *error);
+
+/* Visits the rows of a query on an earlier export. A missing or foreign file has none. */
+static latchpipe_status query_earlier(const char *path, const char *sql, row_visitor *visit, void *user,
+                                      latchpipe_error *error) {
+    bool exported = false;
+    latchpipe_status status = has_signature(path, &exported, error);
+    if (status || !exported)
+        return status;
     sqlite3 *connection = NULL;
     sqlite3_stmt *query = NULL;
-    bool found = sqlite3_open_v2(path, &connection, SQLITE_OPEN_READWRITE, NULL) == SQLITE_OK &&
-                 sqlite3_prepare_v2(connection, "SELECT 1 FROM descriptors WHERE rows > 0", -1, &query,
-                                    NULL) == SQLITE_OK &&
-                 sqlite3_step(query) == SQLITE_ROW;
+    /* Read-only, SQLite could not take in the log of an interrupted COLMAP. */
+    int result = sqlite3_open_v2(path, &connection, SQLITE_OPEN_READWRITE, NULL);
+    if (result == SQLITE_OK)
+        result = sqlite3_prepare_v2(connection, sql, -1, &query, NULL);
+    if (result == SQLITE_OK)
+        while (!status && (result = sqlite3_step(query)) == SQLITE_ROW)
+            status = visit(user, query, error);
+    if (!status && result != SQLITE_DONE)
+        status =
+            latchpipe_fail(error, result == SQLITE_NOMEM ? LATCHPIPE_ERROR_MEMORY : LATCHPIPE_ERROR_OUTPUT,
+                           "%s: cannot read the earlier export: %s", path, sqlite3_errstr(result));
     sqlite3_finalize(query);
     sqlite3_close(connection);
-    return found;
+    return status;
+}
+
+typedef struct name_visitor {
+    latchpipe_status (*visit)(void *user, const char *name, latchpipe_error *error);
+    void *user;
+} name_visitor;
+
+static latchpipe_status visit_name(void *user, sqlite3_stmt *row, latchpipe_error *error) {
+    const name_visitor *visitor = user;
+    const char *name = (const char *)sqlite3_column_text(row, 0);
+    return name ? visitor->visit(visitor->user, name, error) : lp_out_of_memory(error);
+}
+
+latchpipe_status lp_colmap_database_list_images(const char *path,
+                                                latchpipe_status (*visit)(void *user, const char *name,
+                                                                          latchpipe_error *error),
+                                                void *user, latchpipe_error *error) {
+    return query_earlier(path, "SELECT name FROM images WHERE image_id NOT IN (" ADDED_IMAGES ")", visit_name,
+                         &(name_visitor){visit, user}, error);
+}
+
+typedef struct comparison {
+    const lp_image_names *names;
+    int64_t rows, equal_rows;
+} comparison;
+
+static bool has_keypoints(const uint8_t *rows, size_t size, const latchpipe_frame *frame) {
+    float row[KEYPOINT_COLUMNS];
+    bool same = size == frame->count * sizeof row && (rows || !frame->count);
+    for (int i = 0; same && i < frame->count; i++) {
+        convert_keypoint(&frame->keypoints[i], row);
+        same = memcmp(rows + i * sizeof row, (const uint8_t *)row, sizeof row) == 0;
+    }
+    return same;
+}
+
+static latchpipe_status compare_image(void *user, sqlite3_stmt *row, latchpipe_error *error) {
+    comparison *self = user;
+    int64_t place = self->rows++;
+    if (place >= self->names->count || sqlite3_column_int64(row, 0) != place + 1)
+        return LATCHPIPE_OK;
+    const char *found = (const char *)sqlite3_column_text(row, 1);
+    const uint8_t *keypoints = sqlite3_column_blob(row, 2);
+    if (!found || (!keypoints && sqlite3_errcode(sqlite3_db_handle(row)) == SQLITE_NOMEM))
+        return lp_out_of_memory(error);
+    size_t size = (size_t)sqlite3_column_bytes(row, 2);
+    const latchpipe_frame *frame = &self->names->frames[place];
+    char name[PATH_MAX]; /* without the ".png" that a converted still gets */
+    latchpipe_status status = lp_name_image(self->names, frame, true, name, error);
+    self->equal_rows += !status && av_strstart(found, name, NULL) && has_keypoints(keypoints, size, frame);
+    return status;
+}
+
+latchpipe_status lp_colmap_database_has_images(const char *path, const lp_image_names *names, bool *same,
+                                               latchpipe_error *error) {
+    comparison result = {.names = names};
+    latchpipe_status status =
+        query_earlier(path,
+                      "SELECT image_id, name, data FROM images JOIN keypoints USING (image_id)"
+                      " WHERE image_id NOT IN (" ADDED_IMAGES ") ORDER BY image_id",
+                      compare_image, &result, error);
+    *same = result.rows == names->count && result.equal_rows == names->count;
+    return status;
+}
+
+/* Exporting would not restore the images that COLMAP has added. */
+static latchpipe_status refuse_added_image(void *path, sqlite3_stmt *row, latchpipe_error *error) {
+    (void)row;
+    return latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT,
+                          "%s: holds features that COLMAP has added; --force replaces it",
+                          (const char *)path);
 }
 
 latchpipe_status lp_colmap_database_open(lp_colmap_database *database,
@@ -83,12 +194,11 @@ latchpipe_status lp_colmap_database_open(lp_colmap_database *database,
         return latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT, "%s: is not a regular file", destination->path);
     latchpipe_status status =
         lp_atomic_output_create(&database->file, destination, &database_kind, inputs, input_count, error);
+    if (!status && !destination->force)
+        status = query_earlier(destination->path, ADDED_IMAGES, refuse_added_image, (void *)destination->path,
+                               error);
     if (status)
         return status;
-    if (!destination->force && has_added_images(database->file.target))
-        return latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT,
-                              "%s: holds features that COLMAP has added; --force replaces it",
-                              destination->path);
     /* The partial file is locked already, and on NFS a second lock would wait for the first. */
     int result =
         sqlite3_open_v2(database->file.partial, &database->connection, SQLITE_OPEN_READWRITE, "unix-none");
@@ -118,13 +228,8 @@ latchpipe_status lp_colmap_add_image(lp_colmap_database *database, int64_t id, c
     float(*rows)[KEYPOINT_COLUMNS] = reserve(database, frame->count * sizeof *rows);
     if (!rows)
         return lp_out_of_memory(error);
-    for (int i = 0; i < frame->count; i++) {
-        const latchpipe_keypoint *keypoint = &frame->keypoints[i];
-        rows[i][0] = keypoint->x + PIXEL_CENTRE;
-        rows[i][1] = keypoint->y + PIXEL_CENTRE;
-        rows[i][2] = keypoint->size / 2;
-        rows[i][3] = keypoint->angle * (float)(M_PI / 180);
-    }
+    for (int i = 0; i < frame->count; i++)
+        convert_keypoint(&frame->keypoints[i], rows[i]);
     latchpipe_status status =
         insert(database, IMAGES, (int64_t[MAX_INTEGERS]){id, camera_id}, name, strlen(name), error);
     return status ? status
@@ -149,14 +254,21 @@ latchpipe_status lp_colmap_add_matches(lp_colmap_database *database, int64_t fir
 latchpipe_status lp_colmap_database_finish(lp_colmap_database *database, latchpipe_error *error) {
     latchpipe_status status =
         check(database, sqlite3_exec(database->connection, "COMMIT", NULL, NULL, NULL), error);
-    if (status)
-        return status;
-    /* A log that an interrupted COLMAP left would be played into the new database. */
-    char *log = av_asprintf("%s-wal", database->file.target);
-    if (!log)
-        return lp_out_of_memory(error);
-    (void)unlink(log);
-    av_free(log);
+    if (!status &&
+        fdatasync(database->file.fd) != 0) /* a full disk must show while the earlier export stands */
+        return lp_cannot_write(database->file.name, errno, error);
+    return status;
+}
+
+latchpipe_status lp_colmap_database_commit(lp_colmap_database *database, latchpipe_error *error) {
+    /* The log or journal of an interrupted COLMAP would be played into the new database. */
+    static const char *const suffixes[] = {"-wal", "-journal"};
+    for (size_t i = 0; i < FF_ARRAY_ELEMS(suffixes); i++) {
+        char log[PATH_MAX + sizeof "-journal"];
+        (void)snprintf(log, sizeof log, "%s%s", database->file.target, suffixes[i]);
+        if (unlink(log) != 0 && errno != ENOENT)
+            return lp_cannot_write(log, errno, error);
+    }
     return lp_atomic_output_commit(&database->file, error);
 }
 

@@ -1,193 +1,353 @@
 #include "io/export/colmap_images.h"
 
-#include "io/files/atomic_output.h"
+#include "io/export/colmap_database.h"
 #include "io/files/find_source.h"
 #include "io/files/paths.h"
 #include "io/files/read_file.h"
-#include "io/image/rgb.h"
 
-#include <errno.h>
-#include <libavformat/avformat.h>
+#include <dirent.h>
 #include <libavutil/avstring.h>
-#include <libavutil/pixdesc.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-static const char READ_BY_COLMAP[] = "jpg,jpeg,jpe,jfif,png,tif,tiff,pgm,ppm,bmp";
-enum { MAX_IMAGE_BYTES = 1 << 30, LEAST_DIGITS = 6 };
+enum { MAX_IMAGE_BYTES = 1 << 30 };
 
-typedef struct lp_file_identity {
-    uint64_t device, inode;
-} identity;
-
-static bool identify(const char *path, identity *file) {
-    struct stat facts;
-    if (stat(path, &facts) != 0)
-        return false;
-    *file = (identity){facts.st_dev, facts.st_ino};
-    return true;
-}
+/* What becomes of an earlier export's image. */
+enum lp_image_fate {
+    UNUSED,   /* this export has no image of its name */
+    REUSED,   /* this export has the same image */
+    REPLACED, /* this export has another image of its name */
+};
 
 static int compare_identities(const void *a, const void *b) {
-    return memcmp(a, b, sizeof(identity));
+    return memcmp(a, b, sizeof(struct lp_file_identity));
 }
 
-static int compare_names(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
+static int compare_entries(const void *a, const void *b) {
+    return strcmp(((const lp_manifest_entry *)a)->name, ((const lp_manifest_entry *)b)->name);
 }
 
-static void note_original(lp_colmap_images *images, const latchpipe_file *file, const latchpipe_frame *frame,
-                          const char *source) {
+static bool is_original(const lp_colmap_images *images, const lp_file_facts *file) {
+    return file->exists && bsearch(&file->identity, images->originals, images->original_count,
+                                   sizeof file->identity, compare_identities);
+}
+
+static bool should_stop(const lp_colmap_images *images) {
+    return images->request->should_stop && images->request->should_stop(images->request->user);
+}
+
+static latchpipe_status note_original(lp_colmap_images *images, const char *name, const char *source,
+                                      latchpipe_error *error) {
     char path[PATH_MAX];
-    if (lp_find_source_file(file, frame, source, path))
-        images->original_count += identify(path, &images->originals[images->original_count]);
+    lp_file_facts file;
+    if (!lp_find_source_file(images->request->file, &(latchpipe_frame){.name = name}, source, path))
+        return LATCHPIPE_OK;
+    latchpipe_status status = lp_stat_file(path, &file, error);
+    if (file.exists)
+        images->originals[images->original_count++] = file.identity;
+    return status;
 }
 
-latchpipe_status lp_colmap_images_open(lp_colmap_images *images, const latchpipe_file *file,
-                                       const char *source, latchpipe_error *error) {
-    const latchpipe_file_info *info = latchpipe_file_get_info(file);
-    images->names = (const char **)calloc((size_t)info->totals.frames + 1, sizeof *images->names);
-    images->originals = calloc(2 * (size_t)info->totals.frames + 1, sizeof *images->originals);
-    if (!images->names || !images->originals)
+/* The stills count both where they were at extraction, and where the user says that they are. */
+static latchpipe_status note_originals(lp_colmap_images *images, latchpipe_error *error) {
+    const lp_image_names *names = images->names;
+    images->originals = calloc(2 * names->still_count + 1, sizeof *images->originals);
+    if (!images->originals)
         return lp_out_of_memory(error);
-    for (int64_t i = 0; i < info->totals.frames; i++) {
-        latchpipe_frame frame;
-        latchpipe_status status = latchpipe_file_read(file, i, &frame, error);
-        if (status)
-            return status;
-        images->digits = FFMAX(LEAST_DIGITS, snprintf(NULL, 0, "%" PRId64, frame.index));
-        if (!frame.name)
-            continue;
-        images->names[images->name_count++] = frame.name;
-        note_original(images, file, &frame, NULL);
-        if (source)
-            note_original(images, file, &frame, source);
+    latchpipe_status status = LATCHPIPE_OK;
+    for (size_t i = 0; !status && i < names->still_count; i++) {
+        status = note_original(images, names->stills[i], NULL, error);
+        if (!status && images->request->source)
+            status = note_original(images, names->stills[i], images->request->source, error);
     }
     qsort(images->originals, images->original_count, sizeof *images->originals, compare_identities);
-    qsort((void *)images->names, images->name_count, sizeof *images->names, compare_names);
-    for (size_t i = 1; i < images->name_count; i++)
-        if (strcmp(images->names[i - 1], images->names[i]) == 0)
-            return latchpipe_fail(
-                error, LATCHPIPE_ERROR_INPUT,
-                "%s: has the image '%s' more than once, and COLMAP takes each name only once", info->path,
-                images->names[i]);
+    return status;
+}
+
+/* Whether `path` is the existing `folder`, or is within it. */
+static latchpipe_status is_within(const char *path, const char *folder, bool *within,
+                                  latchpipe_error *error) {
+    char inner[PATH_MAX], outer[PATH_MAX];
+    if (!realpath(path, inner) || !realpath(folder, outer))
+        return lp_cannot_read(path, errno, error);
+    const char *rest = NULL;
+    *within = av_strstart(inner, outer, &rest) && (!*rest || *rest == '/');
     return LATCHPIPE_OK;
 }
 
-/* Whether the file is the start of `bytes`, or with `whole`, all of them. */
-static bool holds(const char *path, const uint8_t *bytes, size_t size, bool whole) {
-    uint8_t *found = NULL;
-    unsigned capacity = 0;
-    size_t found_size = 0;
-    bool same = lp_read_file(path, size, &found, &capacity, &found_size, NULL) == LATCHPIPE_OK &&
-                (found_size == size || !whole) && memcmp(found, bytes, found_size) == 0;
-    av_free(found);
-    return same;
+static latchpipe_status list_name(void *manifest, const char *name, latchpipe_error *error) {
+    if (!lp_stays_inside(name))
+        return LATCHPIPE_OK;
+    return lp_manifest_add(
+        manifest, &(lp_manifest_entry){.name = (char *)name, .source = "", .owner = LP_OWNER_UNKNOWN}, error);
 }
 
-/* A copy bears no mark, so it is known by its bytes. One that is already there may be the source itself. */
-static latchpipe_status write_copy(latchpipe_destination destination, const char *source,
-                                   const uint8_t *bytes, size_t size, latchpipe_error *error) {
-    static const lp_file_kind kind = {.noun = "copy of that image", .signature = ""};
-    char partial[PATH_MAX + sizeof LP_PARTIAL_SUFFIX];
-    (void)snprintf(partial, sizeof partial, "%s" LP_PARTIAL_SUFFIX, destination.path);
-    if (holds(destination.path, bytes, size, true))
-        return LATCHPIPE_OK;
-    destination.force |= access(destination.path, F_OK) != 0 && holds(partial, bytes, size, false);
-    lp_atomic_output file;
-    latchpipe_status status = lp_atomic_output_create(&file, &destination, &kind, &source, 1, error);
+/* Adds an entry to `earlier`, unless its image has gone or the user has changed it. */
+static latchpipe_status keep_if_present(lp_colmap_images *images, lp_manifest_entry entry, bool has_hash,
+                                        bool in_source, latchpipe_error *error) {
+    char path[PATH_MAX];
+    lp_file_facts file = {0};
+    latchpipe_status status = lp_path_in(images->folder, entry.name, path, error);
+    if (!status)
+        status = lp_hash_file(path, &file, error);
+    if (status || !file.regular || (has_hash && file.hash != entry.hash))
+        return status;
+    entry.hash = file.hash;
+    if (in_source || is_original(images, &file))
+        entry.owner = LP_OWNER_USER;
+    else if (!has_hash && file.encoded_here)
+        entry.owner = LP_OWNER_EXPORT;
+    return lp_manifest_add(&images->earlier, &entry, error);
+}
+
+/* A project that has no manifest, as those of version 0.1.0 have none, names its images in its database. */
+static latchpipe_status read_earlier(lp_colmap_images *images, const char *database, const char *origin,
+                                     latchpipe_error *error) {
+    lp_manifest listed = {0};
+    bool has_manifest = false, in_source = false;
+    latchpipe_status status = is_within(origin, images->folder, &in_source, error);
+    in_source &= images->names->still_count > 0;
+    if (!status)
+        status = lp_manifest_read(&listed, images->manifest.target, &has_manifest, error);
+    if (!status && !has_manifest)
+        status = lp_colmap_database_list_images(database, list_name, &listed, error);
+    for (size_t i = 0; !status && i < listed.count; i++)
+        status = should_stop(images)
+                     ? lp_stopped(error)
+                     : keep_if_present(images, listed.entries[i], has_manifest, in_source, error);
+    lp_manifest_free(&listed);
+    if (status || !images->earlier.count)
+        return status;
+    qsort(images->earlier.entries, images->earlier.count, sizeof *images->earlier.entries, compare_entries);
+    images->fates = calloc(images->earlier.count, sizeof *images->fates);
+    return images->fates ? LATCHPIPE_OK : lp_out_of_memory(error);
+}
+
+/* Removes the hidden folder, which a failed or killed export leaves files in. */
+static void remove_staging(const lp_colmap_images *images) {
+    DIR *folder = rmdir(images->staging) == 0 ? NULL : opendir(images->staging);
+    if (!folder)
+        return;
+    for (const struct dirent *file; (file = readdir(folder));)
+        (void)unlinkat(dirfd(folder), file->d_name, 0);
+    closedir(folder);
+    (void)rmdir(images->staging);
+}
+
+latchpipe_status lp_colmap_images_open(lp_colmap_images *images, const latchpipe_colmap_export *request,
+                                       const lp_image_names *names, const char *database, const char *origin,
+                                       latchpipe_error *error) {
+    images->request = request;
+    images->names = names;
+    images->entries = calloc((size_t)names->count, sizeof *images->entries);
+    images->staged = calloc((size_t)names->count, sizeof *images->staged);
+    if (!images->entries || !images->staged)
+        return lp_out_of_memory(error);
+    char manifest[PATH_MAX];
+    latchpipe_status status = lp_path_in(request->folder.path, ".latchpipe-images", manifest, error);
+    if (!status)
+        status = lp_path_in(request->folder.path, "images", images->folder, error);
+    if (!status)
+        status = lp_path_in(images->folder, ".latchpipe.partial/", images->staging, error);
+    if (!status && lp_atomic_output_is_direct(manifest))
+        status = latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT, "%s: is not a regular file", manifest);
+    if (status)
+        return status;
+    remove_staging(images);
+    status = lp_atomic_output_create(&images->manifest, &(latchpipe_destination){.path = manifest},
+                                     &lp_manifest_kind, NULL, 0, error);
+    if (!status)
+        status = lp_make_folders_for(images->staging, error);
+    if (!status)
+        status = note_originals(images, error);
+    return status ? status : read_earlier(images, database, origin, error);
+}
+
+static latchpipe_status staged_path(const lp_colmap_images *images, int64_t place, char path[PATH_MAX],
+                                    latchpipe_error *error) {
+    char number[24];
+    (void)snprintf(number, sizeof number, "%" PRId64, place);
+    return lp_path_in(images->staging, number, path, error);
+}
+
+static latchpipe_status copy_file(const char *source, const char *path, latchpipe_error *error) {
+    static const lp_file_kind kind = {.noun = "copy of an image", .signature = ""};
+    uint8_t *bytes = NULL;
+    unsigned capacity = 0;
+    size_t size = 0;
+    lp_atomic_output file = {0};
+    latchpipe_status status = lp_read_file(source, MAX_IMAGE_BYTES, &bytes, &capacity, &size, error);
+    if (!status)
+        status =
+            lp_atomic_output_create(&file, &(latchpipe_destination){.path = path}, &kind, NULL, 0, error);
     if (!status)
         status = lp_atomic_output_write(&file, bytes, size, error);
     if (!status)
         status = lp_atomic_output_commit(&file, error);
     lp_atomic_output_close(&file, false);
-    return status;
-}
-
-static latchpipe_status copy(const char *source, const latchpipe_destination *destination,
-                             latchpipe_error *error) {
-    uint8_t *bytes = NULL;
-    unsigned capacity = 0;
-    size_t size = 0;
-    latchpipe_status status = lp_read_file(source, MAX_IMAGE_BYTES, &bytes, &capacity, &size, error);
-    if (!status)
-        status = write_copy(*destination, source, bytes, size, error);
     av_free(bytes);
     return status;
 }
 
-static latchpipe_status encode(const char *source, const lp_picture *decoded,
-                               const latchpipe_destination *destination, latchpipe_error *error) {
-    lp_rgb picture = {0};
-    lp_rgb_format format = LP_RGB_PNG;
-    lp_rgb_format_of(destination->path, &format);
-    latchpipe_status status = lp_refuse_if_input(destination->path, &source, 1, error);
+static latchpipe_status check_replacement(const lp_colmap_images *images, const char *path,
+                                          const lp_file_facts *existing, const lp_manifest_entry *earlier,
+                                          latchpipe_error *error) {
+    bool force = images->request->folder.force;
+    if (is_original(images, existing))
+        return latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT,
+                              "%s: is an input, and will not be overwritten; choose another output", path);
+    if (!existing->regular)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT, "%s: is not a regular file", path);
+    if (access(path, W_OK) != 0) /* a rename would replace even a write-protected file */
+        return lp_cannot_write(path, errno, error);
+    if (earlier)
+        return lp_manifest_check_removal(earlier, path, force, error);
+    if (!force && !existing->encoded_here)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT,
+                              "%s: exists and is not a latchpipe picture; --force replaces it", path);
+    return LATCHPIPE_OK;
+}
+
+/* Decides whether the entry's image is there already, or else may take the place of what is. */
+static latchpipe_status claim_name(lp_colmap_images *images, lp_manifest_entry *entry, bool *already_there,
+                                   latchpipe_error *error) {
+    char path[PATH_MAX];
+    lp_file_facts existing = {0};
+    latchpipe_status status = lp_path_in(images->folder, entry->name, path, error);
     if (!status)
-        status = lp_rgb_of(decoded, &picture, error);
+        status = lp_hash_file(path, &existing, error);
+    if (status)
+        return status;
+    if (!existing.exists)
+        return lp_make_folders_for(path, error);
+    const lp_manifest *manifest = &images->earlier;
+    const lp_manifest_entry *earlier =
+        manifest->count ? bsearch(entry, manifest->entries, manifest->count, sizeof *entry, compare_entries)
+                        : NULL;
+    *already_there = existing.regular && existing.hash == entry->hash;
+    if (earlier)
+        images->fates[earlier - manifest->entries] = *already_there ? REUSED : REPLACED;
+    if (!*already_there)
+        return check_replacement(images, path, &existing, earlier, error);
+    bool exported = earlier ? earlier->owner != LP_OWNER_USER : existing.encoded_here;
+    if (!exported || is_original(images, &existing))
+        entry->owner = LP_OWNER_USER;
+    return LATCHPIPE_OK;
+}
+
+/* `still` is the path of the original, or NULL for a frame of video. */
+static latchpipe_status start_entry(lp_manifest_entry *entry, const char *name, const char *still,
+                                    latchpipe_error *error) {
+    char absolute[PATH_MAX] = "";
+    lp_file_facts original = {0};
+    if (still && !realpath(still, absolute))
+        return lp_cannot_read(still, errno, error);
+    latchpipe_status status = still ? lp_hash_file(still, &original, error) : LATCHPIPE_OK;
+    *entry = (lp_manifest_entry){.name = strdup(name),
+                                 .source = strdup(absolute),
+                                 .owner = LP_OWNER_EXPORT,
+                                 .hash = original.hash,
+                                 .source_hash = original.hash,
+                                 .source_modified = original.modified};
+    return entry->name && entry->source ? status : lp_out_of_memory(error);
+}
+
+latchpipe_status lp_colmap_images_stage(lp_colmap_images *images, int64_t place, const char *source,
+                                        const lp_picture *decoded, latchpipe_error *error) {
+    const latchpipe_frame *frame = &images->names->frames[place];
+    lp_manifest_entry *entry = &images->entries[place];
+    bool unchanged = lp_is_usable_unchanged(frame, decoded), already_there = false;
+    char name[PATH_MAX], staged[PATH_MAX];
+    latchpipe_status status = lp_name_image(images->names, frame, unchanged, name, error);
     if (!status)
-        status = lp_rgb_save(&picture, format, destination, error);
-    free(picture.pixels);
+        status = staged_path(images, place, staged, error);
+    if (!status)
+        status = start_entry(entry, name, frame->name ? source : NULL, error);
+    if (!status && !unchanged) {
+        lp_file_facts encoded = {0};
+        status = lp_encode_image(decoded, name, staged, error);
+        if (!status)
+            status = lp_hash_file(staged, &encoded, error);
+        entry->hash = encoded.hash;
+    }
+    if (!status)
+        status = claim_name(images, entry, &already_there, error);
+    if (!status && unchanged && !already_there)
+        status = copy_file(source, staged, error);
+    if (already_there)
+        (void)unlink(staged);
+    images->staged[place] = !already_there;
     return status;
 }
 
-/* A name comes from a file, so it must not be able to lead out of the folder. */
-static bool stays_inside(const char *name) {
-    return *name && *name != '/' && strncmp(name, "../", 3) != 0 && !strstr(name, "/../");
+static bool is_stale(const lp_colmap_images *images, size_t i) {
+    return images->fates[i] == UNUSED && images->earlier.entries[i].owner != LP_OWNER_USER;
 }
 
-/* Adds ".png" until the name is no other still's. A name that has that ending never comes here, so no two
- * results are equal. */
-static char *name_as_png(const lp_colmap_images *images, const char *name) {
-    char *longer = av_asprintf("%s.png", name);
-    while (longer && bsearch((const void *)&longer, (const void *)images->names, images->name_count,
-                             sizeof *images->names, compare_names)) {
-        char *taken = longer;
-        longer = av_asprintf("%s.png", taken);
-        av_free(taken);
+/* The manifest also lists the images that are about to go, in case the commit is interrupted. */
+latchpipe_status lp_colmap_images_finish(lp_colmap_images *images, latchpipe_error *error) {
+    const char *signature = lp_manifest_kind.signature;
+    latchpipe_status status = lp_atomic_output_write(&images->manifest, signature, strlen(signature), error);
+    for (int64_t i = 0; !status && i < images->names->count; i++)
+        status = lp_manifest_write_entry(&images->manifest, &images->entries[i], error);
+    for (size_t i = 0; !status && i < images->earlier.count; i++) {
+        const lp_manifest_entry *entry = &images->earlier.entries[i];
+        char path[PATH_MAX];
+        status =
+            should_stop(images) ? lp_stopped(error) : lp_path_in(images->folder, entry->name, path, error);
+        if (!status && is_stale(images, i))
+            status = lp_manifest_check_removal(entry, path, images->request->folder.force, error);
+        if (!status && images->fates[i] != REUSED)
+            status = lp_manifest_write_entry(&images->manifest, entry, error);
     }
-    return longer;
+    return status ? status : lp_atomic_output_commit(&images->manifest, error);
 }
 
-/* An image that meets its own original is spared by `copy` and `encode`. */
-static latchpipe_status spare_others(const lp_colmap_images *images, const char *path, const char *source,
+/* Also removes the sub-folders that this leaves empty. */
+static latchpipe_status remove_image(const lp_colmap_images *images, const char *name,
                                      latchpipe_error *error) {
-    identity existing, own;
-    if (!identify(path, &existing) || (identify(source, &own) && compare_identities(&existing, &own) == 0) ||
-        !bsearch(&existing, images->originals, images->original_count, sizeof existing, compare_identities))
-        return LATCHPIPE_OK;
-    return lp_refuse_if_input(path, &path, 1, error);
+    char path[PATH_MAX];
+    latchpipe_status status = lp_path_in(images->folder, name, path, error);
+    if (status)
+        return status;
+    if (unlink(path) != 0 && errno != ENOENT)
+        return lp_cannot_write(path, errno, error);
+    for (char *slash; (slash = strrchr(path, '/')) > path + strlen(images->folder);) {
+        *slash = 0;
+        (void)rmdir(path);
+    }
+    return LATCHPIPE_OK;
 }
 
-latchpipe_status lp_colmap_save_image(const lp_colmap_images *images, const latchpipe_frame *frame,
-                                      const char *source, const lp_picture *decoded, char **name,
-                                      latchpipe_error *error) {
-    if (frame->name && !stays_inside(frame->name))
-        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "the image name '%s' leads out of its folder",
-                              frame->name);
-    lp_rgb_format format = LP_RGB_PNG;
-    bool unchanged = frame->name && decoded->orientation <= 1 && !decoded->damaged &&
-                     av_match_ext(frame->name, READ_BY_COLMAP) &&
-                     av_pix_fmt_desc_get(decoded->frame->format)->comp[0].depth == 8;
-    if (!frame->name)
-        *name = av_asprintf("%0*" PRId64 ".jpg", images->digits, frame->index);
-    else if (unchanged || lp_rgb_format_of(frame->name, &format))
-        *name = av_strdup(frame->name);
-    else
-        *name = name_as_png(images, frame->name);
-    char *path = *name ? av_append_path_component(images->folder.path, *name) : NULL;
-    if (!path)
-        return lp_out_of_memory(error);
-    const latchpipe_destination destination = {path, .force = images->folder.force};
-    latchpipe_status status = spare_others(images, path, source, error);
+static latchpipe_status give_name(const lp_colmap_images *images, int64_t place, latchpipe_error *error) {
+    char staged[PATH_MAX], path[PATH_MAX];
+    latchpipe_status status = staged_path(images, place, staged, error);
     if (!status)
-        status = lp_make_folders_for(path, error);
-    if (!status)
-        status = unchanged ? copy(source, &destination, error) : encode(source, decoded, &destination, error);
-    av_free(path);
+        status = lp_path_in(images->folder, images->entries[place].name, path, error);
+    if (!status && rename(staged, path) != 0)
+        return lp_cannot_write(path, errno, error);
+    return status;
+}
+
+latchpipe_status lp_colmap_images_commit(lp_colmap_images *images, latchpipe_error *error) {
+    latchpipe_status status = LATCHPIPE_OK;
+    for (int64_t i = 0; !status && i < images->names->count; i++)
+        if (images->staged[i])
+            status = give_name(images, i, error);
+    for (size_t i = 0; !status && i < images->earlier.count; i++)
+        if (is_stale(images, i))
+            status = remove_image(images, images->earlier.entries[i].name, error);
     return status;
 }
 
 void lp_colmap_images_close(lp_colmap_images *images) {
-    free((void *)images->names);
+    if (*images->staging)
+        remove_staging(images);
+    for (int64_t i = 0; images->entries && i < images->names->count; i++)
+        lp_manifest_entry_free(&images->entries[i]);
+    lp_atomic_output_close(&images->manifest, false);
+    lp_manifest_free(&images->earlier);
+    free(images->entries);
+    free(images->staged);
+    free(images->fates);
     free(images->originals);
 }

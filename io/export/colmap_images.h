@@ -1,36 +1,45 @@
-/* Fills a COLMAP project's folder of images.
+/* Fills a COLMAP project's folder of images, in place of an earlier export's.
  *
- * COLMAP's versions differ in what they make of an orientation tag, so no saved image has one that turns it:
- * the pixels are upright, as the keypoints are. */
+ * New images wait in a hidden folder. Nothing else changes before lp_colmap_images_commit, which only renames
+ * and removes files. */
 #ifndef LATCHPIPE_IO_EXPORT_COLMAP_IMAGES_H
 #define LATCHPIPE_IO_EXPORT_COLMAP_IMAGES_H
 
-#include "io/picture.h"
+#include "io/export/colmap_manifest.h"
+#include "io/export/image_names.h"
 
-#include <latchpipe/file.h>
+#include <latchpipe/export.h>
 
-/* Set `folder` and zero the rest. */
 typedef struct lp_colmap_images {
-    latchpipe_destination folder;
-    int digits; /* in the name of a frame of video */
+    const latchpipe_colmap_export *request;
+    const lp_image_names *names;
+    char folder[PATH_MAX], staging[PATH_MAX];
 
-    /* Sorted: the stills' names, which no other image may take, and their files, which none may replace. */
-    const char **names;
-    struct lp_file_identity *originals;
-    size_t name_count, original_count;
+    lp_manifest_entry *entries; /* of this export, in the order of `names->frames` */
+    bool *staged;               /* for each: it waits to take its name */
+    lp_manifest earlier;        /* what earlier exports left and is still there, by name */
+    enum lp_image_fate *fates;  /* of each of those */
+    lp_atomic_output manifest;
+
+    struct lp_file_identity *originals; /* sorted: the source's stills, which no image may replace */
+    size_t original_count;
 } lp_colmap_images;
 
-/* Takes note of the file's frames, and writes nothing. `source` is where the user says that they came from,
- * or NULL. Fails if an image is there twice. lp_colmap_images_close is due whether or not this succeeds. */
-latchpipe_status lp_colmap_images_open(lp_colmap_images *images, const latchpipe_file *file,
-                                       const char *source, latchpipe_error *error);
+/* Starts from a zeroed `images`. `database` is the path of the project's database, whose output the caller
+ * has opened, so that no other export is running. `origin` is the source's path. lp_colmap_images_close is
+ * due even after a failure. */
+latchpipe_status lp_colmap_images_open(lp_colmap_images *images, const latchpipe_colmap_export *request,
+                                       const lp_image_names *names, const char *database, const char *origin,
+                                       latchpipe_error *error);
 
-/* Saves the picture of `frame`, decoded from `source`. Any thread may call it, and the caller frees `*name`
- * with av_free. A still keeps its name, and is copied unchanged if COLMAP can take it so. */
-latchpipe_status lp_colmap_save_image(const lp_colmap_images *images, const latchpipe_frame *frame,
-                                      const char *source, const lp_picture *decoded, char **name,
-                                      latchpipe_error *error);
+/* Prepares the image of `names->frames[place]`, decoded from `source`. Any thread may call it. */
+latchpipe_status lp_colmap_images_stage(lp_colmap_images *images, int64_t place, const char *source,
+                                        const lp_picture *decoded, latchpipe_error *error);
 
+/* Once all are staged: checks that the earlier export's other images may go, and writes the manifest. */
+latchpipe_status lp_colmap_images_finish(lp_colmap_images *images, latchpipe_error *error);
+
+latchpipe_status lp_colmap_images_commit(lp_colmap_images *images, latchpipe_error *error);
 void lp_colmap_images_close(lp_colmap_images *images);
 
 #endif

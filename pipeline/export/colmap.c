@@ -1,31 +1,33 @@
-/* Exports a COLMAP project. The database takes its name last, so a project that has one is whole. */
+/* Exports a COLMAP project. Everything is prepared beside an earlier export, and then takes its place. The
+ * database takes its name last, so a project that has one is whole. */
 #include "common/errors.h"
 #include "io/export/colmap_database.h"
 #include "io/export/colmap_images.h"
+#include "io/export/colmap_model.h"
 #include "io/files/find_source.h"
 #include "io/files/paths.h"
 #include "io/format/match_file.h"
 #include "pipeline/export/source_pictures.h"
 
-#include <libavutil/avstring.h>
 #include <pthread.h>
 #include <search.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static const lp_file_kind list_kind = {.noun = "list of pairs",
                                        .signature = "# The pairs that latchpipe matched\n"};
 
-/* An image's id is its place in `frames` plus one, and a camera's likewise. */
+/* An image's id is its place in `names.frames` plus one, and a camera's likewise. */
 typedef struct project {
     const latchpipe_colmap_export *request;
-    const char *inputs[2];
-    char database_path[PATH_MAX], images_path[PATH_MAX], list_path[PATH_MAX], sparse_path[PATH_MAX];
+    char database_path[PATH_MAX], list_path[PATH_MAX], sparse_path[PATH_MAX];
     lp_colmap_database database;
     lp_colmap_images images;
     lp_atomic_output list;
+    lp_colmap_models models;
+    bool keeps_models; /* the folder has models, and they are of these very images and keypoints */
 
-    latchpipe_frame *frames; /* those that have a picture */
-    char **names;
+    lp_image_names names;
     int *camera_ids;
     lp_colmap_camera *cameras;
     int camera_count;
@@ -64,52 +66,72 @@ static latchpipe_status assign_camera(project *self, const latchpipe_frame *fram
 }
 
 static latchpipe_status read_frames(project *self, latchpipe_error *error) {
-    const latchpipe_file_info *info = latchpipe_file_get_info(self->request->file);
-    self->frames = calloc((size_t)info->totals.frames + 1, sizeof *self->frames);
-    self->names = calloc((size_t)info->totals.frames + 1, sizeof(char *));
-    self->camera_ids = calloc((size_t)info->totals.frames + 1, sizeof *self->camera_ids);
-    self->cameras = calloc((size_t)info->totals.frames + 1, sizeof *self->cameras);
-    if (!self->frames || !self->names || !self->camera_ids || !self->cameras)
+    const char *path = latchpipe_file_get_info(self->request->file)->path;
+    const lp_image_names *names = &self->names;
+    latchpipe_status status =
+        lp_image_names_open(&self->names, self->request->file, should_stop, self, error);
+    if (status)
+        return status;
+    if (names->count == 0)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: has no readable frames", path);
+    for (size_t i = 1; i < names->still_count; i++)
+        if (strcmp(names->stills[i - 1], names->stills[i]) == 0)
+            return latchpipe_fail(
+                error, LATCHPIPE_ERROR_INPUT,
+                "%s: has the image '%s' more than once, and COLMAP takes each name only once", path,
+                names->stills[i]);
+    self->summary.images = names->count;
+    self->camera_ids = calloc((size_t)names->count, sizeof *self->camera_ids);
+    self->cameras = calloc((size_t)names->count, sizeof *self->cameras);
+    if (!self->camera_ids || !self->cameras)
         return lp_out_of_memory(error);
-    latchpipe_status status = LATCHPIPE_OK;
-    for (int64_t i = 0; !status && i < info->totals.frames; i++) {
-        latchpipe_frame *frame = &self->frames[self->summary.images];
-        status =
-            should_stop(self) ? lp_stopped(error) : latchpipe_file_read(self->request->file, i, frame, error);
-        if (!status && frame->width > 0)
-            status = assign_camera(self, frame, &self->camera_ids[self->summary.images++], error);
-    }
-    if (!status && self->summary.images == 0)
-        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: has no readable frames", info->path);
+    for (int64_t i = 0; !status && i < names->count; i++)
+        status = assign_camera(self, &names->frames[i], &self->camera_ids[i], error);
     return status;
 }
 
-/* With "./" before it, no name can be taken for a URI by SQLite. */
-static bool join(char path[PATH_MAX], const char *folder, const char *name) {
-    const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
-    return snprintf(path, PATH_MAX, "%s%s%s%s", av_strstart(folder, "file:", NULL) ? "./" : "", folder, slash,
-                    name) < PATH_MAX;
-}
-
-static latchpipe_status open_outputs(project *self, latchpipe_error *error) {
-    const latchpipe_destination *folder = &self->request->folder;
-    if (!folder->path || !*folder->path || strcmp(folder->path, "-") == 0)
+static latchpipe_status make_paths(project *self, latchpipe_error *error) {
+    const char *folder = self->request->folder.path;
+    if (!folder || !*folder || strcmp(folder, "-") == 0)
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
                               "a COLMAP export needs a folder as its output");
-    if (!join(self->database_path, folder->path, "database.db") ||
-        !join(self->images_path, folder->path, "images") ||
-        !join(self->list_path, folder->path, "pairs.txt") ||
-        !join(self->sparse_path, folder->path, "sparse/"))
-        return latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT, "the output's name is too long");
+    latchpipe_status status = lp_path_in(folder, "database.db", self->database_path, error);
+    if (!status)
+        status = lp_path_in(folder, "pairs.txt", self->list_path, error);
+    return status ? status : lp_path_in(folder, "sparse/", self->sparse_path, error);
+}
+
+/* A model refers to images and keypoints by number, so beside any others it would be wrong. */
+static latchpipe_status check_models(project *self, latchpipe_error *error) {
+    latchpipe_status status = lp_colmap_models_find(&self->models, self->sparse_path, error);
+    if (status || self->models.count == 0)
+        return status;
+    status = lp_colmap_database_has_images(self->database_path, &self->names, &self->keeps_models, error);
+    if (status || self->keeps_models || self->request->folder.force)
+        return status;
+    return latchpipe_fail(
+        error, LATCHPIPE_ERROR_OUTPUT,
+        "%s: holds a model that is not of these features; choose another folder, or --force deletes it",
+        self->sparse_path);
+}
+
+static latchpipe_status open_outputs(project *self, const char *origin, latchpipe_error *error) {
+    const latchpipe_colmap_export *request = self->request;
+    const char *inputs[] = {latchpipe_file_get_info(request->file)->path, request->matches->info.path,
+                            origin};
+    const latchpipe_destination database = {self->database_path, .force = request->folder.force};
+    const latchpipe_destination list = {self->list_path, .force = request->folder.force};
     latchpipe_status status = lp_make_folders_for(self->database_path, error);
     if (!status)
-        status = lp_colmap_database_open(
-            &self->database, &(latchpipe_destination){self->database_path, .force = folder->force},
-            self->inputs, FF_ARRAY_ELEMS(self->inputs), error);
+        status = check_models(self, error);
     if (!status)
-        status = lp_atomic_output_create(&self->list,
-                                         &(latchpipe_destination){self->list_path, .force = folder->force},
-                                         &list_kind, self->inputs, FF_ARRAY_ELEMS(self->inputs), error);
+        status = lp_colmap_database_open(&self->database, &database, inputs, FF_ARRAY_ELEMS(inputs), error);
+    if (!status)
+        status =
+            lp_atomic_output_create(&self->list, &list, &list_kind, inputs, FF_ARRAY_ELEMS(inputs), error);
+    if (!status)
+        status =
+            lp_colmap_images_open(&self->images, request, &self->names, self->database_path, origin, error);
     return status;
 }
 
@@ -117,8 +139,7 @@ static latchpipe_status save_image(void *user, const lp_source_picture *original
     project *self = user;
     const latchpipe_colmap_export *request = self->request;
     latchpipe_status status =
-        lp_colmap_save_image(&self->images, &self->frames[original->place], original->path, original->decoded,
-                             &self->names[original->place], error);
+        lp_colmap_images_stage(&self->images, original->place, original->path, original->decoded, error);
     pthread_mutex_lock(&self->progress_lock);
     if (request->on_progress)
         request->on_progress(request->user, ++self->saved, self->summary.images);
@@ -130,7 +151,7 @@ static latchpipe_status add_images(project *self, latchpipe_error *error) {
     const latchpipe_colmap_export *request = self->request;
     const lp_source_pictures originals = {.file = request->file,
                                           .source = request->source,
-                                          .frames = self->frames,
+                                          .frames = self->names.frames,
                                           .count = self->summary.images,
                                           .threads = request->threads,
                                           .visit = save_image,
@@ -142,10 +163,10 @@ static latchpipe_status add_images(project *self, latchpipe_error *error) {
     for (int i = 0; !status && i < self->camera_count; i++)
         status = lp_colmap_add_camera(&self->database, i + 1, &self->cameras[i], error);
     for (int64_t i = 0; !status && i < self->summary.images; i++) {
-        const char *name = self->names[i];
+        const char *name = self->images.entries[i].name;
         self->summary.pairs_listed &= *name != '#' && !strpbrk(name, " \t\r\n");
-        status =
-            lp_colmap_add_image(&self->database, i + 1, name, self->camera_ids[i], &self->frames[i], error);
+        status = lp_colmap_add_image(&self->database, i + 1, name, self->camera_ids[i],
+                                     &self->names.frames[i], error);
     }
     return status;
 }
@@ -155,7 +176,8 @@ static int compare_frames(const void *index, const void *frame) {
 }
 
 static const latchpipe_frame *find_frame(const project *self, int64_t index) {
-    return bsearch(&index, self->frames, (size_t)self->summary.images, sizeof *self->frames, compare_frames);
+    return bsearch(&index, self->names.frames, (size_t)self->summary.images, sizeof *self->names.frames,
+                   compare_frames);
 }
 
 static latchpipe_status add_pair(project *self, const latchpipe_pair *pair, latchpipe_error *error) {
@@ -165,14 +187,14 @@ static latchpipe_status add_pair(project *self, const latchpipe_pair *pair, latc
                                                     second ? second->count : 0, error);
     if (status || !first || !second)
         return status;
-    char *names[] = {self->names[first - self->frames], self->names[second - self->frames]};
+    int64_t first_place = first - self->names.frames, second_place = second - self->names.frames;
+    char *names[] = {self->images.entries[first_place].name, self->images.entries[second_place].name};
     struct iovec line[] = {{names[0], strlen(names[0])}, {" ", 1}, {names[1], strlen(names[1])}, {"\n", 1}};
     self->summary.pairs++;
     if (self->summary.pairs_listed)
         status = lp_atomic_output_write_parts(&self->list, line, FF_ARRAY_ELEMS(line), error);
     return status ? status
-                  : lp_colmap_add_matches(&self->database, first - self->frames + 1,
-                                          second - self->frames + 1, pair, error);
+                  : lp_colmap_add_matches(&self->database, first_place + 1, second_place + 1, pair, error);
 }
 
 static latchpipe_status add_pairs(project *self, latchpipe_error *error) {
@@ -185,7 +207,27 @@ static latchpipe_status add_pairs(project *self, latchpipe_error *error) {
         if (!status)
             status = add_pair(self, &pair, error);
     }
-    return !status && self->summary.pairs_listed ? lp_atomic_output_commit(&self->list, error) : status;
+    return status;
+}
+
+static latchpipe_status remove_file(const char *path, latchpipe_error *error) {
+    return unlink(path) == 0 || errno == ENOENT ? LATCHPIPE_OK : lp_cannot_write(path, errno, error);
+}
+
+/* Replaces the earlier export. This only renames and removes files, so it needs neither memory nor room. */
+static latchpipe_status commit(project *self, latchpipe_error *error) {
+    latchpipe_status status = lp_make_folders_for(self->sparse_path, error);
+    /* The database goes first, unless a model stays: the next export would need it to know that model. */
+    if (!status && !self->keeps_models)
+        status = remove_file(self->database.file.target, error);
+    if (!status && !self->keeps_models)
+        status = lp_colmap_models_remove(&self->models, error);
+    if (!status)
+        status = lp_colmap_images_commit(&self->images, error);
+    if (!status)
+        status = self->summary.pairs_listed ? lp_atomic_output_commit(&self->list, error)
+                                            : remove_file(self->list_path, error);
+    return status ? status : lp_colmap_database_commit(&self->database, error);
 }
 
 static latchpipe_status export_project(project *self, latchpipe_error *error) {
@@ -194,19 +236,21 @@ static latchpipe_status export_project(project *self, latchpipe_error *error) {
     latchpipe_status status = latchpipe_matches_check_source(request->matches, request->file, NULL, error);
     if (!status)
         status = read_frames(self, error);
-    if (!status)
-        status = lp_colmap_images_open(&self->images, request->file, request->source, error);
     if (!status) /* before any folder is made */
-        status = lp_find_source(request->file, self->frames, request->source, origin, error);
+        status = lp_find_source(request->file, self->names.frames, request->source, origin, error);
     if (!status)
-        status = open_outputs(self, error);
+        status = make_paths(self, error);
+    if (!status)
+        status = open_outputs(self, origin, error);
     if (!status)
         status = add_images(self, error);
     if (!status)
         status = add_pairs(self, error);
     if (!status)
-        status = lp_make_folders_for(self->sparse_path, error);
-    return status ? status : lp_colmap_database_finish(&self->database, error);
+        status = lp_colmap_database_finish(&self->database, error);
+    if (!status)
+        status = lp_colmap_images_finish(&self->images, error);
+    return status ? status : commit(self, error);
 }
 
 static void leave_camera(void *camera) {
@@ -219,20 +263,15 @@ latchpipe_status latchpipe_export_colmap(const latchpipe_colmap_export *request,
     LP_REQUIRE(request->file);
     if (!request->matches)
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "a COLMAP export needs matches");
-    project self = {.request = request,
-                    .inputs = {latchpipe_file_get_info(request->file)->path, request->matches->info.path},
-                    .progress_lock = PTHREAD_MUTEX_INITIALIZER};
-    self.images.folder = (latchpipe_destination){self.images_path, .force = request->folder.force};
+    project self = {.request = request, .progress_lock = PTHREAD_MUTEX_INITIALIZER};
     latchpipe_status status = export_project(&self, error);
     if (summary)
         *summary = self.summary;
-    lp_colmap_database_close(&self.database);
     lp_colmap_images_close(&self.images);
     lp_atomic_output_close(&self.list, false);
-    for (int64_t i = 0; i < self.summary.images; i++)
-        av_free(self.names[i]);
-    free((void *)self.names);
-    free(self.frames);
+    lp_colmap_database_close(&self.database); /* last, as its lock keeps other exports out */
+    lp_colmap_models_free(&self.models);
+    lp_image_names_close(&self.names);
     free(self.camera_ids);
     tdestroy(self.camera_tree, leave_camera);
     free(self.cameras);

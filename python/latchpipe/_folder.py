@@ -4,28 +4,63 @@ import fcntl
 import os
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote, unquote
 
 from ._errors import Error, OutputError
 
-LEDGER = ".latchpipe-export"  # a line for each file that an export left, with its size and time
+MANIFEST = ".latchpipe-export"  # a line for each file that an export left: its quoted name, size and time
 SCRATCH = ".latchpipe-export.partial"
 
 
-def _entry(path: Path) -> str:
-    status = path.lstat()
-    return f"{path.name} {status.st_size} {status.st_mtime_ns}\n"
+@dataclass
+class Replacement:
+    """An export that is being written. It may add names and inputs."""
+
+    scratch: Path
+    names: list[str]  # of its files, within `scratch`. The first takes its place last
+    inputs: list[Path]  # which are never replaced or removed
+    dependents: Sequence[str]  # files that refer to the export, so that none may outlive an earlier one
 
 
-def _check(paths: list[Path], ours: list[str], inputs: Sequence[Path], force: bool) -> None:
-    for path in filter(os.path.lexists, paths):
-        if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
+def _lstat(path: Path) -> os.stat_result | None:
+    try:
+        return path.lstat()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def _line(folder: Path, name: str) -> str | None:
+    status = _lstat(folder / name)
+    return status and f"{quote(name)} {status.st_size} {status.st_mtime_ns}\n"
+
+
+def _unchanged(folder: Path, lines: list[str]) -> set[str]:
+    """The names of the manifest's files that are still as an export left them."""
+    named = ((unquote(line.partition(" ")[0]), line) for line in lines)
+    inside = ((name, line) for name, line in named if not {"", ".."} & set(name.split("/")))
+    return {name for name, line in inside if _line(folder, name) == line}
+
+
+def _check(folder: Path, new: Replacement, lines: list[str], force: bool) -> set[str]:
+    """Fails unless the new files may take their places. Returns the names of those that must go first."""
+    earlier = _unchanged(folder, lines)
+    doomed = {*new.names, *earlier, *new.dependents}
+    found = (_lstat(path) for source in new.inputs for path in (source, source.resolve()))
+    inputs = {(status.st_dev, status.st_ino) for status in found if status}
+    for name in sorted(doomed):
+        path = folder / name
+        if not (status := _lstat(path)):
+            continue
+        if (status.st_dev, status.st_ino) in inputs:
             raise OutputError(f"{path}: is an input, so it cannot be the output")
-        if path.is_dir() or not (force or _entry(path) in ours):
+        if path.is_dir() or not (force or name in earlier):
             raise OutputError(
                 f"{path}: exists, and is not as an earlier export left it; force=True replaces a file"
             )
+    return doomed
 
 
 @contextmanager
@@ -40,37 +75,48 @@ def _as_output_errors(folder: Path) -> Iterator[None]:
         raise error from cause
 
 
+def _swap(folder: Path, new: Replacement, old: set[str]) -> None:
+    """At no moment is a new file beside an old one, and the first name is there only when all are."""
+    first, *others = new.names
+    for name in (first, *old):
+        (folder / name).unlink(missing_ok=True)
+        for parent in Path(name).parents[:-1]:
+            with suppress(OSError):  # it is not empty
+                (folder / parent).rmdir()
+    for name in (*others, first):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (new.scratch / name).replace(folder / name)
+
+
 @contextmanager
-def replacing(folder: Path, names: Sequence[str], inputs: Sequence[Path], force: bool) -> Iterator[Path]:
-    """Yields a scratch folder. Once all is written there, the files of `names` move to `folder`.
+def replacing(
+    folder: Path, names: Sequence[str], dependents: Sequence[str], inputs: Sequence[Path], force: bool
+) -> Iterator[Replacement]:
+    """Once all is written in the scratch folder, its files move to `folder`.
 
     An earlier export's other files go, since they would pass for part of this one.
     """
     with _as_output_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)
-    paths, scratch = [folder / name for name in names], folder / SCRATCH
-    with _as_output_errors(folder), (folder / LEDGER).open("a+", errors="replace") as ledger:
+    new = Replacement(folder / SCRATCH, list(names), list(inputs), dependents)
+    with _as_output_errors(folder), (folder / MANIFEST).open("a+", errors="replace") as manifest:
         try:
-            fcntl.flock(ledger, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(manifest, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise OutputError(f"{folder}: another export is writing there") from None
-        ledger.seek(0)
-        ours = ledger.readlines()
-        _check(paths, ours, inputs, force)
-        shutil.rmtree(scratch, ignore_errors=True)  # a killed export leaves it
-        scratch.mkdir()
+        manifest.seek(0)
+        lines = manifest.readlines()
+        _check(folder, new, lines, force)
+        shutil.rmtree(new.scratch, ignore_errors=True)  # a killed export leaves it
+        new.scratch.mkdir()
         try:
-            yield scratch
+            yield new
             for name in names:
-                with (scratch / name).open("rb") as file:
+                with (new.scratch / name).open("rb") as file:
                     os.fdatasync(file.fileno())
-            _check(paths, ours, inputs, force)
-            earlier = [path for path in folder.iterdir() if _entry(path) in ours]
-            ledger.writelines(_entry(scratch / name) for name in names)
-            ledger.flush()
-            for path in {*earlier, *paths} - {paths[0]}:  # at no moment is a new file beside an old one
-                path.unlink(missing_ok=True)
-            for path in paths:
-                (scratch / path.name).replace(path)
+            old = _check(folder, new, lines, force)
+            manifest.writelines(_line(new.scratch, name) or "" for name in new.names)
+            manifest.flush()
+            _swap(folder, new, old)
         finally:
-            shutil.rmtree(scratch, ignore_errors=True)
+            shutil.rmtree(new.scratch, ignore_errors=True)

@@ -3,12 +3,13 @@
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._errors import ArgumentError, InputError, warn
+from . import _native
+from ._errors import ArgumentError, InputError, NoticeWarning, warn
 from ._files import FeatureFile, MatchFile, as_features, as_matches
 from ._folder import replacing
 from ._options import AnyPath
@@ -19,9 +20,16 @@ Namer: TypeAlias = Callable[[FeatureFile, Frame], str]
 Images: TypeAlias = dict[int, tuple[str, int]]  # a name and a number of keypoints, by frame index
 NamedPair: TypeAlias = tuple[str, str, int, Matches]  # the number is of the first image's keypoints
 
-FEATURES, MATCHES, PAIRS = "features.h5", "matches.h5", "pairs.txt"
+FEATURES, MATCHES, PAIRS, IMAGES = "features.h5", "matches.h5", "pairs.txt", "images"
 LEAST_DIGITS = 6
 DETECTION_NOISE = 1.0  # pixels: what hloc assumes of a detector that does not say
+
+
+class Picture(NamedTuple):
+    frame: int  # its index
+    name: str  # as in the COLMAP export
+    original: Path  # the still, or the video
+    saved: Path | None  # the upright picture, unless the original serves
 
 
 def export_hloc(
@@ -31,38 +39,94 @@ def export_hloc(
     matches: MatchFile | AnyPath | None = None,
     other: FeatureFile | AnyPath | None = None,
     name: Namer | None = None,
+    source: AnyPath | None = None,
+    other_source: AnyPath | None = None,
     force: bool = False,
 ) -> None:
     """Writes features.h5 and, with `matches`, matches.h5 and pairs.txt.
 
-    `other` is the second feature file of matches between two. `name` gives a frame's image name, if that is
-    not its own or, for video, the COLMAP export's. Only an earlier export is replaced, unless `force` is set.
+    If any still must be turned or converted, it also writes images/, which hloc must then be given.
+    `source` is the folder of stills, if it has moved. `other` is the second feature file of matches between
+    two. `name` gives a frame's image name, if that is not the COLMAP export's. Only an earlier export is
+    replaced, unless `force` is set.
     """
     files = [as_features(file) for file in (features, other) if file is not None]
     pairs = None if matches is None else as_matches(matches)
     if pairs is not None:
         pairs.check_source(*files)
     images = [_images_of(file, name or _default_namer(file)) for file in files]
-    _check_names([name for part in images for name, _ in part.values()], paired=pairs is not None)
+    _check_names(images, paired=pairs is not None)
     inputs = [file.path for file in (*files, pairs) if file is not None]
-    outputs = [FEATURES] if pairs is None else [FEATURES, MATCHES, PAIRS]
-    watch = Watch()
-    frames = (
-        (named[frame.index][0], frame)
-        for file, named in zip(files, images, strict=True)
-        for frame in watch.until_stopped(file)
-        if frame.index in named
-    )
+    tables = [FEATURES] if pairs is None else [FEATURES, MATCHES, PAIRS]
+    target, watch = Path(os.fsdecode(folder)), Watch()
 
-    def write(scratch: Path) -> None:
+    def write(scratch: Path) -> list[list[Picture]]:
+        pictures = _save_pictures(files, [source, other_source], scratch, watch)
+        if not name:
+            for named, found in zip(images, pictures, strict=True):
+                named.update({each.frame: (each.name, named[each.frame][1]) for each in found})
+            _check_names(images, paired=pairs is not None)
+        frames = (
+            (named[frame.index][0], frame)
+            for file, named in zip(files, images, strict=True)
+            for frame in watch.until_stopped(file)
+            if frame.index in named
+        )
         _write_features(scratch / FEATURES, frames)
         if pairs is not None:
             named_pairs = watch.until_stopped(_named_pairs(pairs, images[0], images[-1]))
             _write_matches(scratch, named_pairs, files[0].header.bits)
+        return pictures
 
-    with replacing(Path(os.fsdecode(folder)), outputs, inputs, force) as scratch:
+    with replacing(target, tables, [MATCHES], inputs, force) as replacement:
         # On the main thread, a KeyboardInterrupt could be lost in one of h5py's weakref callbacks.
-        watch.run(lambda: write(scratch))
+        pictures = watch.run(lambda: write(replacement.scratch))
+        replacement.inputs += {picture.original for found in pictures for picture in found}
+        for file, named, found in zip(files, images, pictures, strict=True):
+            if named and not found and file[0].name:
+                message = (
+                    "cannot find its stills, so any that must be turned or converted were not; give source="
+                )
+                warn(f"{file.path}: {message}", NoticeWarning)
+        needs_images = any(picture.saved for found in pictures for picture in found)
+        if needs_images:
+            replacement.names += _gather_images(images, pictures, replacement.scratch)
+    if needs_images:
+        message = f"some stills had to be turned or converted, so give hloc {target / IMAGES} as its images"
+        warn(f"{target}: {message}", NoticeWarning)
+
+
+def _save_pictures(
+    files: list[FeatureFile], sources: list[AnyPath | None], scratch: Path, watch: Watch
+) -> list[list[Picture]]:
+    """Each file's pictures; none if its source is not found, or is a video that images/ does not need."""
+
+    def save(number: int) -> list[Picture]:
+        folder, source = scratch / str(number), os.fsencode(sources[number] or "")
+        found: list[tuple[int, str, str, bool]] = []
+        _native.export_images(watch.handle, files[number]._handle, os.fsencode(folder), source, found)
+        return [
+            Picture(frame, name, Path(original).absolute(), folder / name if saved else None)
+            for frame, name, original, saved in found
+        ]
+
+    stills = {number: save(number) for number, file in enumerate(files) if file and file[0].name}
+    if any(picture.saved for found in stills.values() for picture in found):
+        return [stills[number] if number in stills else save(number) for number in range(len(files))]
+    return [stills.get(number, []) for number in range(len(files))]
+
+
+def _gather_images(images: list[Images], pictures: list[list[Picture]], scratch: Path) -> Iterator[str]:
+    """Fills images/, with links to the stills that serve as they are. Yields the paths within `scratch`."""
+    for named, found in zip(images, pictures, strict=True):
+        for picture in found:
+            name = f"{IMAGES}/{named[picture.frame][0]}"
+            (scratch / name).parent.mkdir(parents=True, exist_ok=True)
+            if picture.saved:
+                picture.saved.rename(scratch / name)
+            else:
+                (scratch / name).symlink_to(picture.original.resolve())
+            yield name
 
 
 def _default_namer(file: FeatureFile) -> Namer:
@@ -81,9 +145,9 @@ def _pair_part(name: str) -> str:
     return name.replace("/", "-")
 
 
-def _check_names(names: list[str], paired: bool) -> None:
+def _check_names(images: list[Images], paired: bool) -> None:
     seen: dict[str, str] = {}
-    for name in names:
+    for name in (name for named in images for name, _ in named.values()):
         key, problem = _pair_part(name) if paired else name, None
         if (
             {"", ".", ".."} & set(name.split("/"))

@@ -59,6 +59,9 @@ def matches_check_source(matches: Handle, file: Handle, other: Handle | None, /)
 def export_colmap(
     watch: Handle, file: Handle, matches: Handle, folder: bytes, options: _Options, /
 ) -> tuple[int, int, int, bool]: ...
+def export_images(
+    watch: Handle, file: Handle, folder: bytes, source: bytes, images: list[tuple[int, str, str, bool]], /
+) -> None: ...
 def dataset_list(
     watch: Handle, inputs: list[bytes], folder: bytes, root: bytes, shard: tuple[int, int], /
 ) -> tuple[list[tuple[str, str]], str]: ...

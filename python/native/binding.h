@@ -29,8 +29,9 @@
     } while (0)
 
 /* Each file's functions. module.c lists the tables. */
-extern PyMethodDef lp_py_batch_functions[], lp_py_extractor_functions[], lp_py_file_functions[],
-    lp_py_image_functions[], lp_py_job_functions[], lp_py_match_functions[], lp_py_watch_functions[];
+extern PyMethodDef lp_py_batch_functions[], lp_py_export_functions[], lp_py_extractor_functions[],
+    lp_py_file_functions[], lp_py_image_functions[], lp_py_job_functions[], lp_py_match_functions[],
+    lp_py_watch_functions[];
 
 /* objects.c */
 
@@ -120,6 +121,7 @@ void lp_py_on_notice(void *user, const char *message);
 /* "O&" converters from handles to the library's pointers. */
 int lp_py_file_of(PyObject *handle, void *file);
 int lp_py_image_of(PyObject *handle, void *image);
+int lp_py_matches_of(PyObject *handle, void *matches);
 
 /* images.c: an image, and the GPU that holds it. */
 typedef struct lp_py_image {

@@ -1,4 +1,4 @@
-/* Matching arrays and files, reading match files, and the COLMAP export. */
+/* Matching arrays and files, and reading match files. */
 #include "python/native/binding.h"
 
 static const char MATCHER[] = "latchpipe matcher";
@@ -16,7 +16,7 @@ static int matcher_of(PyObject *handle, void *matcher) {
     return lp_py_pointer_of(handle, MATCHER, matcher);
 }
 
-static int matches_of(PyObject *handle, void *matches) {
+int lp_py_matches_of(PyObject *handle, void *matches) {
     return lp_py_pointer_of(handle, MATCHES, matches);
 }
 
@@ -112,7 +112,7 @@ LP_PY_FUNCTION(matches_open) {
 
 LP_PY_FUNCTION(matches_info) {
     const latchpipe_matches *matches = NULL;
-    if (!PyArg_ParseTuple(args, "O&", matches_of, &matches))
+    if (!PyArg_ParseTuple(args, "O&", lp_py_matches_of, &matches))
         return NULL;
     const latchpipe_matches_info *info = latchpipe_matches_get_info(matches);
     return Py_BuildValue("LLNdNiz", (long long)info->pairs, (long long)info->matches,
@@ -123,7 +123,7 @@ LP_PY_FUNCTION(matches_info) {
 LP_PY_FUNCTION(matches_read) {
     const latchpipe_matches *matches = NULL;
     long long position = 0;
-    if (!PyArg_ParseTuple(args, "O&L", matches_of, &matches, &position))
+    if (!PyArg_ParseTuple(args, "O&L", lp_py_matches_of, &matches, &position))
         return NULL;
     latchpipe_pair pair;
     latchpipe_error error;
@@ -137,7 +137,7 @@ LP_PY_FUNCTION(matches_read) {
 
 LP_PY_FUNCTION(matches_verify) {
     const latchpipe_matches *matches = NULL;
-    if (!PyArg_ParseTuple(args, "O&", matches_of, &matches))
+    if (!PyArg_ParseTuple(args, "O&", lp_py_matches_of, &matches))
         return NULL;
     latchpipe_error error;
     latchpipe_status status;
@@ -148,7 +148,8 @@ LP_PY_FUNCTION(matches_verify) {
 LP_PY_FUNCTION(matches_check_source) {
     const latchpipe_matches *matches = NULL;
     const latchpipe_file *file = NULL, *other = NULL;
-    if (!PyArg_ParseTuple(args, "O&O&O&", matches_of, &matches, lp_py_file_of, &file, lp_py_file_of, &other))
+    if (!PyArg_ParseTuple(args, "O&O&O&", lp_py_matches_of, &matches, lp_py_file_of, &file, lp_py_file_of,
+                          &other))
         return NULL;
     latchpipe_error error;
     latchpipe_status status;
@@ -156,36 +157,8 @@ LP_PY_FUNCTION(matches_check_source) {
     return lp_py_none(status, &error);
 }
 
-LP_PY_FUNCTION(export_colmap) {
-    latchpipe_colmap_export request = {.on_progress = lp_py_on_progress, .should_stop = lp_py_should_stop};
-    lp_py_options options;
-    if (!PyArg_ParseTuple(args, "O&O&O&yO&", lp_py_watch_of, &request.user, lp_py_file_of, &request.file,
-                          matches_of, &request.matches, &request.folder.path, lp_py_options_of, &options))
-        return NULL;
-    const lp_py_option table[] = {
-        {"force", lp_py_read_bool, .target = &request.folder.force},
-        {"source", lp_py_read_text, .target = (void *)&request.source},
-        {"threads", lp_py_read_int, .target = &request.threads},
-        {"focal_length", lp_py_read_double, .target = &request.focal_length},
-        {"camera_model", lp_py_read_text, .target = (void *)&request.camera_model},
-        {"camera_params", lp_py_read_text, .target = (void *)&request.camera_params},
-    };
-    latchpipe_colmap_summary summary = {0};
-    latchpipe_error error;
-    latchpipe_status status = LATCHPIPE_OK;
-    if (lp_py_take(&options, table, COUNT(table)) && lp_py_took_all(&options))
-        LP_PY_UNLOCKED(status = latchpipe_export_colmap(&request, &summary, &error));
-    lp_py_options_free(&options);
-    if (!lp_py_succeeded(status, &error))
-        return NULL;
-    return Py_BuildValue("LLLN", (long long)summary.images, (long long)summary.cameras,
-                         (long long)summary.pairs, PyBool_FromLong(summary.pairs_listed));
-}
-
 PyMethodDef lp_py_match_functions[] = {
-    LP_PY_ENTRY(matcher_open),   LP_PY_ENTRY(matcher_match),
-    LP_PY_ENTRY(match_files),    LP_PY_ENTRY(matches_open),
-    LP_PY_ENTRY(matches_info),   LP_PY_ENTRY(matches_read),
-    LP_PY_ENTRY(matches_verify), LP_PY_ENTRY(matches_check_source),
-    LP_PY_ENTRY(export_colmap),  {0},
+    LP_PY_ENTRY(matcher_open),   LP_PY_ENTRY(matcher_match),        LP_PY_ENTRY(match_files),
+    LP_PY_ENTRY(matches_open),   LP_PY_ENTRY(matches_info),         LP_PY_ENTRY(matches_read),
+    LP_PY_ENTRY(matches_verify), LP_PY_ENTRY(matches_check_source), {0},
 };

@@ -1,13 +1,17 @@
 """The hloc export, read in the ways that hloc reads."""
 
+import struct
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import h5py
 import numpy as np
 import pytest
 
 import latchpipe
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*cannot find its stills")
 
 
 def exported():
@@ -102,6 +106,63 @@ def test_only_an_earlier_export_is_replaced(feature_path):
         features["query.jpg/keypoints"] = np.zeros((9, 2))
     with pytest.raises(latchpipe.OutputError, match=r"features\.h5"):
         latchpipe.export_hloc(**arguments)
+
+
+def test_matches_that_hloc_added_to_do_not_outlive_their_features(feature_path):
+    latchpipe.export_hloc(**named(feature_path, "1.jpg", "2.jpg"))
+    with h5py.File("out/matches.h5", "a") as matches:
+        matches["query.jpg/1.jpg/matches0"] = np.zeros(9)
+    with pytest.raises(latchpipe.OutputError, match=r"matches\.h5"):
+        latchpipe.export_hloc(feature_path, "out")
+    latchpipe.export_hloc(feature_path, "out", force=True)
+    assert list(exported()) == ["features.h5"]
+
+
+def make_stills(folder, colour):
+    """A plain still, one with EXIF orientation 6, and one of a format that COLMAP does not read."""
+    Path(folder).mkdir(parents=True)
+    cv2.imwrite(f"{folder}/1.jpg", colour)
+    cv2.imwrite(f"{folder}/3.webp", colour)
+    stored = cv2.imencode(".jpg", np.rot90(colour).copy())[1].tobytes()
+    exif = b"Exif\0\0II*\0" + struct.pack("<IHHHIII", 8, 1, 0x0112, 3, 1, 6, 0)
+    Path(folder, "2.jpg").write_bytes(
+        stored[:2] + struct.pack(">HH", 0xFFE1, len(exif) + 2) + exif + stored[2:]
+    )
+    latchpipe.extract(folder, "a.bin")
+
+
+def test_turned_and_converted_stills_are_those_that_hloc_loads(colour, feature_path):
+    make_stills("photos", colour)
+    latchpipe.match_files("a.bin", "a.matches")
+    latchpipe.export_colmap("a.bin", "colmap", matches="a.matches")
+    for _ in range(2):
+        with pytest.warns(latchpipe.NoticeWarning, match="out/images"):
+            latchpipe.export_hloc("a.bin", "out", matches="a.matches")
+    names = ["1.jpg", "2.jpg", "3.webp.png"]
+    assert sorted(set(Path("out/pairs.txt").read_text().split())) == names
+    with h5py.File("out/features.h5") as features:
+        assert sorted(features) == names
+        for path in (f"{folder}/images/{name}" for folder in ("out", "colmap") for name in names):
+            for flags in (cv2.IMREAD_IGNORE_ORIENTATION, 0):  # hloc's versions differ
+                loaded = cv2.imread(path, cv2.IMREAD_COLOR | flags)
+                assert loaded.shape[1::-1] == tuple(features[Path(path).name]["image_size"])
+                grey = [cv2.cvtColor(image, cv2.COLOR_BGR2GRAY).astype(int) for image in (loaded, colour)]
+                assert abs(grey[0] - grey[1]).mean() < 4
+    latchpipe.export_hloc(feature_path, "out")
+    assert list(exported()) == ["features.h5"]
+    assert len(list(Path("photos").iterdir())) == 3
+
+
+def test_stills_are_sought_and_never_replaced(colour):
+    make_stills("photos", colour)
+    Path("out").mkdir()
+    Path("photos").rename("out/images")
+    with pytest.warns(latchpipe.NoticeWarning, match="source="):
+        latchpipe.export_hloc("a.bin", "elsewhere")
+    before = {path: path.read_bytes() for path in Path("out/images").iterdir()}
+    with pytest.raises(latchpipe.OutputError, match="is an input"):
+        latchpipe.export_hloc("a.bin", "out", source="out/images", force=True)
+    assert {path: path.read_bytes() for path in Path("out/images").iterdir()} == before
 
 
 def test_a_failed_export_leaves_the_earlier_one(feature_path, match_path):

@@ -9,7 +9,7 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
-from harness import ScratchTest, code_blocks, documented_readers, run
+from harness import ScratchTest, documented_readers, run
 
 read_frame, read_pairs = documented_readers()
 DIMMED = 0.6
@@ -79,15 +79,6 @@ class Formats(ScratchTest):
             self.assertEqual(info["matches"], sum(len(pair[2]) for pair in pairs))
             self.assertGreater(info["matches"], 20)
 
-    def test_the_commands_in_the_readme(self):
-        run("ffmpeg -v error -i $SAMPLE -vf scale=160:90 -frames:v 32 video.mp4")
-        run("mkdir videos && cp video.mp4 videos")
-        for block in code_blocks("README.md"):
-            if block.code.startswith("latchpipe "):
-                run(block.code)
-        self.assertEqual(pixels("matches.jpg").shape, (90, 320, 3))
-        self.assertEqual(len(list(Path("walk/images").iterdir())), 32)
-
 
 class Colmap(ScratchTest):
     def test_the_tables(self):
@@ -119,6 +110,8 @@ class Colmap(ScratchTest):
         self.assertEqual(cameras(), [(4, 96, 108, 1, [90, 180, 48, 54, 0, 0, 0, 0])])
         run(f"{EXPORT} --camera-model pinhole --camera-params '1, 2, 3,4.5'")
         self.assertEqual(cameras(), [(1, 96, 108, 1, [1, 2, 3, 4.5])])
+        run(f"{EXPORT} --camera-model FOV --focal-length 90")
+        self.assertEqual(cameras(), [(7, 96, 108, 1, [90, 180, 48, 54, 0.01])])
         self.assertIn(b"not square", run(f"{EXPORT} --camera-model RADIAL", 2).stderr)
 
     def test_stills_keep_their_names_and_are_upright(self):
@@ -217,12 +210,29 @@ class Colmap(ScratchTest):
         self.assertIn(b"cannot reconstruct", result.stderr)
         self.assertEqual(result.stdout, b"")
 
-    def test_the_script_explains_a_failed_mapper(self):
+    def test_the_script_stops_at_a_failure_and_explains_only_a_missing_model(self):
         make_clip()
         extract_and_match("clip.mp4")
-        script = run(EXPORT).stdout.decode()
-        self.assertEqual(run(f"colmap() {{ true; }}\n{script}").stderr, b"")
-        self.assertIn(b"must travel", run(f'colmap() {{ [ "$1" != mapper ]; }}\n{script}', 1).stderr)
+        Path("script").write_bytes(run(EXPORT).stdout)
+        no_model = "echo 'ERROR: failed to create sparse model' >&2; return 1"
+        # This COLMAP's option, and how its two steps end; the script's status, and the mapper's runs.
+        for option, verifier, mapper, status, tries in (
+            ("SiftMatching", "true", "true", 0, 1),
+            ("FeatureMatching", "true", "true", 0, 1),
+            ("SiftMatching", "return 5", "true", 5, 0),
+            ("SiftMatching", "true", "return 1", 1, 1),
+            ("SiftMatching", "true", no_model, 1, 2),
+            ("SiftMatching", "true", f"[ $# -gt 7 ] || {{ {no_model}; }}", 0, 2),
+        ):
+            Path("mock").write_text(
+                f"colmap() {{ case $* in *--help) echo --{option}.use_gpu;;\n"
+                f"mapper*) echo >>tries; {mapper};;\n"
+                f"*--{option}.use_gpu*) {verifier};; *) return 9;; esac; }}\n"
+            )
+            for shell in ("sh", "bash -euo pipefail"):
+                said = run(f": >tries; cat mock script | {shell}", status).stderr
+                self.assertEqual(len(Path("tries").read_text()), tries)
+                self.assertEqual(b"must travel" in said, mapper == no_model)
 
     def test_features_that_colmap_added_need_force(self):
         make_clip()
@@ -240,6 +250,120 @@ class Colmap(ScratchTest):
         extract_and_match("p p/3.jpg")
         self.assertIn(b"'3.jpg' more than once", run(EXPORT, 1).stderr)
         self.assertFalse(Path("project").exists())
+
+
+def contents(folder="project"):
+    return {
+        str(path.relative_to(folder)): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()
+    }
+
+
+def make_model():
+    run("mkdir -p project/sparse/0; cd project/sparse/0; tee cameras.bin images.bin points3D.bin <<<hours")
+
+
+class ExportingAgain(ScratchTest):
+    def assert_as_in_a_new_folder(self, *users_files):
+        run(f"rm -rf new; {EXPORT.replace('project', 'new')}")
+        found, expected = contents(), contents("new")
+        for name in (*users_files, ".latchpipe-images"):
+            del found[name]
+        del expected[".latchpipe-images"]
+        self.assertEqual(sorted(found), sorted(expected))
+        self.assertTrue(found == expected)
+
+    def assert_refused(self, words, options=""):
+        before = contents()
+        self.assertIn(words, run(f"{EXPORT} {options}", 1).stderr)
+        self.assertTrue(contents() == before)
+
+    def test_each_source_replaces_the_last(self):
+        make_clip()
+        make_stills("p")
+        make_stills("q", "vflip")
+        make_stills("q/deep", "hflip")
+        run("mkdir -p project/images; echo mine >project/images/mine.jpg; cp -r p r; mv r/1.jpg 'r/a b.jpg'")
+        for inputs in ("clip.mp4", "clip.mp4 --every 3", "p", "q q/deep", "p --every 2", "r", "clip.mp4"):
+            extract_and_match(inputs)
+            run(EXPORT)
+            self.assert_as_in_a_new_folder("images/mine.jpg")
+        self.assertFalse(Path("project/images/deep").exists())
+
+    def test_a_model_stays_with_its_features_and_else_needs_force(self):
+        make_clip()
+        extract_and_match("clip.mp4")
+        run(EXPORT)
+        make_model()
+        run(f"echo mine >project/sparse/0/notes; {EXPORT} --focal-length 99; {EXPORT} --force")
+        self.assertIn("sparse/0/points3D.bin", contents())
+        for options in ("--every 2", "--max-keypoints 20"):
+            extract_and_match(f"clip.mp4 {options}")
+            self.assert_refused(b"holds a model")
+        run(f"{EXPORT} --force")
+        self.assert_as_in_a_new_folder("sparse/0/notes")
+
+    def test_a_failure_leaves_the_earlier_export(self):
+        make_stills("p")
+        make_stills("q", "vflip")
+        extract_and_match("p")
+        run(EXPORT)
+        make_model()
+        extract_and_match("q")
+        run("mv q/4.jpg last.jpg")
+        self.assert_refused(b"4.jpg", "--force --threads 1")
+        run("mv last.jpg q/4.jpg")
+        for limit in range(4, 20):  # of file descriptors
+            before = contents()
+            if run(f"(ulimit -n {limit}; {EXPORT} --force >&2) || echo $?").stdout != b"1\n":
+                break
+            self.assertTrue(contents() == before)
+        self.assertGreater(limit, 5)
+        self.assert_as_in_a_new_folder()
+
+    def test_an_unreadable_database_is_not_taken_for_an_empty_one(self):
+        make_clip()
+        extract_and_match("clip.mp4")
+        run(f"{EXPORT}; truncate -s 200 project/database.db")
+        self.assert_refused(b"cannot read the earlier export")
+        run(f"{EXPORT} --force")
+
+    def test_the_last_copy_of_a_still_needs_force(self):
+        make_stills("p")
+        extract_and_match("p")
+        run(f"{EXPORT}; rm -r p")
+        make_stills("p", "vflip")
+        extract_and_match("p")
+        self.assert_refused(b"original is no longer at")
+        run(f"{EXPORT} --force")
+        self.assert_as_in_a_new_folder()
+
+    def test_originals_are_never_deleted(self):
+        make_clip()
+        make_stills("p")
+        make_stills("q", "vflip")
+        extract_and_match("p")
+        run(f"{EXPORT}; cksum <p/2.jpg >sum; mv p/* project/images")
+        extract_and_match("clip.mp4")
+        self.assert_refused(b"may be an original", "--force")
+        for inputs in ("project/images --every 2", "clip.mp4"):
+            extract_and_match(inputs)
+            run(f"{EXPORT} --force; cksum <project/images/2.jpg | cmp - sum")
+        extract_and_match("q")
+        self.assert_refused(b"may be an original", "--force")
+
+    def test_a_project_without_a_manifest(self):
+        make_clip()
+        make_stills("p")
+        make_stills("w", extension="webp", options="-c:v libwebp")
+        for inputs in ("clip.mp4", "w", "p"):
+            extract_and_match(inputs)
+            run(f"{EXPORT}; rm project/.latchpipe-images")
+        extract_and_match("clip.mp4")
+        self.assert_refused(b"may be an original", "--force")
+        for inputs in ("p", "clip.mp4"):
+            extract_and_match(inputs)
+            run(EXPORT)
+            self.assert_as_in_a_new_folder()
 
 
 class Footage(ScratchTest):
@@ -267,9 +391,10 @@ class Footage(ScratchTest):
         make_stills("project")
         make_stills("project/images", "vflip")
         run("cksum project/images/* >sums; cp -r project/images copy")
-        for inputs, options in (("project project/images", ""), ("project/images", "--source copy")):
-            extract_and_match(inputs)
-            self.assertIn(b"is an input", run(f"{EXPORT} --force {options}", 1).stderr)
+        extract_and_match("project project/images")
+        self.assertIn(b"is an input", run(f"{EXPORT} --force", 1).stderr)
+        extract_and_match("project/images")
+        run(f"{EXPORT} --force --source copy")
         run("cksum project/images/* | cmp - sums")
 
     def test_a_longer_name_takes_no_other_stills_place(self):

@@ -66,6 +66,11 @@ class Reconstruction(ScratchTest):
         run("mkdir photos; ffmpeg -v error -i $SAMPLE -start_number 0 -q 2 'photos/view %d.jpg'")
         self.check_with_colmap("photos --every 6")
 
+    def colmap_finds_no_model_of_a_still_camera(self):
+        run("mkdir photos; ffmpeg -v error -i $SAMPLE -vf scale=320:180 -frames:v 1 photos/1.jpg")
+        run("cp photos/1.jpg photos/2.jpg")
+        self.assertIn(b"must travel", run(export("photos"), 1).stderr)
+
     def pycolmap_video(self):
         import pycolmap
 

@@ -14,6 +14,7 @@ PIN(batch_summary, 1544);
 PIN(error, 1024);
 PIN(colmap_export, 168);
 PIN(colmap_summary, 64);
+PIN(image_export, 88);
 PIN(drawing, 120);
 PIN(image, 88);
 PIN(keypoint, 24);

@@ -74,6 +74,12 @@ def run_block(page, block, module):
         run(block.code)
 
 
+def check_readme_results():
+    size = run("ffprobe -v error -show_entries stream=width,height -of csv=p=0 matches.jpg").stdout
+    assert size == b"640,180\n", f"the picture is not of two frames side by side, but {size}"
+    assert len(list(Path("walk/images").iterdir())) == 72, "the export lacks some of the video's frames"
+
+
 def run_page(page, blocks):
     run(INPUTS)
     os.environ.update(SLURM_ARRAY_TASK_ID="0", SLURM_ARRAY_TASK_COUNT="2")
@@ -83,6 +89,8 @@ def run_page(page, blocks):
         print(f"{page}:{block.line}: {f'left out, {reason}' if reason else 'running'}", flush=True)
         if not reason:
             run_block(page, block, module)
+    if page == "README.md":
+        check_readme_results()
 
 
 def skip(reason):

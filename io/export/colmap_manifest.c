@@ -1,0 +1,179 @@
+/* After the signature, each entry is three texts that end in a zero byte: the owner and the numbers, the
+ * name, and the source. */
+#include "io/export/colmap_manifest.h"
+
+#include "io/export/image_names.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <libavutil/intreadwrite.h>
+#include <libavutil/mem.h>
+#include <libavutil/murmur3.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { CHUNK_SIZE = 1 << 16, HASH_SIZE = 16, TEXTS = 3 };
+
+/* The comment of a JPEG, or the text chunk of a PNG, that lp_rgb_save puts within a file's first bytes. */
+static const char MARK[] = "latchpipe";
+enum { MARK_REACH = 64 };
+
+const lp_file_kind lp_manifest_kind = {.noun = "list of images", .signature = "latchpipe images 1\n"};
+
+latchpipe_status lp_stat_file(const char *path, lp_file_facts *facts, latchpipe_error *error) {
+    struct stat found;
+    *facts = (lp_file_facts){0};
+    if (stat(path, &found) != 0)
+        return errno == ENOENT || errno == ENOTDIR ? LATCHPIPE_OK : lp_cannot_read(path, errno, error);
+    *facts = (lp_file_facts){
+        .exists = true,
+        .regular = S_ISREG(found.st_mode),
+        .identity = {found.st_dev, found.st_ino},
+        .modified = (int64_t)((uint64_t)found.st_mtim.tv_sec * 1000000000 + (uint64_t)found.st_mtim.tv_nsec)};
+    return LATCHPIPE_OK;
+}
+
+static latchpipe_status hash_contents(int fd, const char *path, lp_file_facts *facts,
+                                      latchpipe_error *error) {
+    struct AVMurMur3 *state = av_murmur3_alloc();
+    if (!state)
+        return lp_out_of_memory(error);
+    av_murmur3_init(state);
+    uint8_t bytes[CHUNK_SIZE];
+    ssize_t size = read(fd, bytes, sizeof bytes);
+    facts->encoded_here = size >= MARK_REACH && memmem(bytes, MARK_REACH, MARK, strlen(MARK));
+    for (; size > 0; size = read(fd, bytes, sizeof bytes))
+        av_murmur3_update(state, bytes, (size_t)size);
+    latchpipe_status status = size < 0 ? lp_cannot_read(path, errno, error) : LATCHPIPE_OK;
+    uint8_t hash[HASH_SIZE];
+    av_murmur3_final(state, hash);
+    facts->hash = AV_RL64(hash);
+    av_free(state);
+    return status;
+}
+
+latchpipe_status lp_hash_file(const char *path, lp_file_facts *facts, latchpipe_error *error) {
+    latchpipe_status status = lp_stat_file(path, facts, error);
+    if (status || !facts->regular)
+        return status;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return lp_cannot_read(path, errno, error);
+    status = hash_contents(fd, path, facts, error);
+    close(fd);
+    return status;
+}
+
+latchpipe_status lp_manifest_add(lp_manifest *manifest, const lp_manifest_entry *entry,
+                                 latchpipe_error *error) {
+    lp_manifest_entry *entries =
+        av_fast_realloc(manifest->entries, &manifest->capacity, (manifest->count + 1) * sizeof *entries);
+    if (!entries)
+        return lp_out_of_memory(error);
+    manifest->entries = entries;
+    lp_manifest_entry *copy = &entries[manifest->count++];
+    *copy = *entry;
+    copy->name = strdup(entry->name);
+    copy->source = strdup(entry->source);
+    return copy->name && copy->source ? LATCHPIPE_OK : lp_out_of_memory(error);
+}
+
+static bool parse_entry(char *const texts[TEXTS], lp_manifest_entry *entry) {
+    char *at = texts[0];
+    if (*at != LP_OWNER_EXPORT && *at != LP_OWNER_USER && *at != LP_OWNER_UNKNOWN)
+        return false;
+    *entry = (lp_manifest_entry){.name = texts[1], .source = texts[2], .owner = (lp_image_owner)*at};
+    entry->hash = strtoull(at + 1, &at, 16);
+    entry->source_hash = strtoull(at, &at, 16);
+    entry->source_modified = strtoll(at, &at, 10);
+    return !*at && lp_stays_inside(entry->name);
+}
+
+static latchpipe_status read_entries(lp_manifest *manifest, FILE *file, const char *path,
+                                     latchpipe_error *error) {
+    char *texts[TEXTS] = {0};
+    size_t capacities[TEXTS] = {0};
+    bool valid = getline(texts, capacities, file) > 0 && strcmp(texts[0], lp_manifest_kind.signature) == 0;
+    latchpipe_status status = LATCHPIPE_OK;
+    while (valid && !status && getdelim(texts, capacities, 0, file) > 0) {
+        lp_manifest_entry entry;
+        valid = getdelim(&texts[1], &capacities[1], 0, file) > 0 &&
+                getdelim(&texts[2], &capacities[2], 0, file) > 0 && parse_entry(texts, &entry);
+        if (valid)
+            status = lp_manifest_add(manifest, &entry, error);
+    }
+    if (!status && (ferror(file) || (valid && !feof(file))))
+        status = lp_cannot_read(path, errno, error);
+    if (!status && !valid)
+        status = latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT,
+                                "%s: cannot be read as a list of images; choose another folder", path);
+    for (int i = 0; i < TEXTS; i++)
+        free(texts[i]);
+    return status;
+}
+
+latchpipe_status lp_manifest_read(lp_manifest *manifest, const char *path, bool *found,
+                                  latchpipe_error *error) {
+    FILE *file = fopen(path, "rbe");
+    *found = file;
+    if (!file)
+        return errno == ENOENT ? LATCHPIPE_OK : lp_cannot_read(path, errno, error);
+    latchpipe_status status = read_entries(manifest, file, path, error);
+    (void)fclose(file);
+    return status;
+}
+
+latchpipe_status lp_manifest_write_entry(lp_atomic_output *file, const lp_manifest_entry *entry,
+                                         latchpipe_error *error) {
+    char numbers[64];
+    (void)snprintf(numbers, sizeof numbers, "%c %" PRIx64 " %" PRIx64 " %" PRId64, entry->owner, entry->hash,
+                   entry->source_hash, entry->source_modified);
+    struct iovec parts[TEXTS] = {{numbers, strlen(numbers) + 1},
+                                 {entry->name, strlen(entry->name) + 1},
+                                 {entry->source, strlen(entry->source) + 1}};
+    return lp_atomic_output_write_parts(file, parts, TEXTS, error);
+}
+
+static latchpipe_status refuse_original(const char *path, latchpipe_error *error) {
+    return latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT,
+                          "%s: is of an earlier export, and may be an original, which is never deleted; move "
+                          "such images away, or choose another folder",
+                          path);
+}
+
+latchpipe_status lp_manifest_check_removal(const lp_manifest_entry *entry, const char *path, bool force,
+                                           latchpipe_error *error) {
+    if (entry->owner != LP_OWNER_EXPORT)
+        return refuse_original(path, error);
+    if (!*entry->source)
+        return LATCHPIPE_OK;
+    lp_file_facts image, source;
+    latchpipe_status status = lp_stat_file(path, &image, error);
+    if (!status)
+        status = lp_hash_file(entry->source, &source, error);
+    if (status)
+        return status;
+    bool same_file = memcmp(&image.identity, &source.identity, sizeof image.identity) == 0;
+    if (source.regular && source.hash == entry->source_hash && !same_file)
+        return LATCHPIPE_OK;
+    /* A file that is moved keeps its time, so this is the original in its copy's place. */
+    if (same_file || image.modified == entry->source_modified)
+        return refuse_original(path, error);
+    if (!force)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT,
+                              "%s: is of an earlier export, and its original is no longer at %s; --force "
+                              "deletes it",
+                              path, entry->source);
+    return LATCHPIPE_OK;
+}
+
+void lp_manifest_entry_free(lp_manifest_entry *entry) {
+    free(entry->name);
+    free(entry->source);
+}
+
+void lp_manifest_free(lp_manifest *manifest) {
+    for (size_t i = 0; i < manifest->count; i++)
+        lp_manifest_entry_free(&manifest->entries[i]);
+    av_free(manifest->entries);
+}

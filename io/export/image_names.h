@@ -1,0 +1,45 @@
+/* The names and the form in which exports hand pictures to other programs.
+ *
+ * Those programs, and their versions, differ in what they make of an orientation tag. So a still is handed on
+ * as it is only if it needs no turning. Every other picture is encoded upright, as its keypoints are. */
+#ifndef LATCHPIPE_IO_EXPORT_IMAGE_NAMES_H
+#define LATCHPIPE_IO_EXPORT_IMAGE_NAMES_H
+
+#include "io/picture.h"
+
+#include <latchpipe/file.h>
+#include <limits.h>
+
+typedef struct lp_image_names {
+    latchpipe_frame *frames; /* the file's records that have a picture */
+    int64_t count;
+    const char **stills; /* every still's name, sorted; no other image may take one */
+    size_t still_count;
+    int digits; /* in the name of a frame of video */
+} lp_image_names;
+
+/* Reads the file's records. `should_stop` may be NULL. lp_image_names_close is due even after a failure. */
+latchpipe_status lp_image_names_open(lp_image_names *names, const latchpipe_file *file,
+                                     bool (*should_stop)(void *user), void *user, latchpipe_error *error);
+void lp_image_names_close(lp_image_names *names);
+
+/* Whether other programs see the record's picture in the source's own file. */
+bool lp_is_usable_unchanged(const latchpipe_frame *frame, const lp_picture *decoded);
+
+/* A still keeps its name, plus ".png" if it is encoded again and was neither JPEG nor PNG. A frame of video
+ * is named by its index. */
+latchpipe_status lp_name_image(const lp_image_names *names, const latchpipe_frame *frame, bool unchanged,
+                               char name[PATH_MAX], latchpipe_error *error);
+
+/* Saves the upright picture at `path`, in the format that `name` ends in. */
+latchpipe_status lp_encode_image(const lp_picture *decoded, const char *name, const char *path,
+                                 latchpipe_error *error);
+
+/* Names are read from files, so they must not be able to lead out of a folder. */
+bool lp_stays_inside(const char *name);
+
+/* Sets `path` to FOLDER/NAME. Fails if that is too long. */
+latchpipe_status lp_path_in(const char *folder, const char *name, char path[PATH_MAX],
+                            latchpipe_error *error);
+
+#endif

@@ -1,0 +1,66 @@
+/* The COLMAP export, and the images of the hloc export. */
+#include "python/native/binding.h"
+
+LP_PY_FUNCTION(export_colmap) {
+    latchpipe_colmap_export request = {.on_progress = lp_py_on_progress, .should_stop = lp_py_should_stop};
+    lp_py_options options;
+    if (!PyArg_ParseTuple(args, "O&O&O&yO&", lp_py_watch_of, &request.user, lp_py_file_of, &request.file,
+                          lp_py_matches_of, &request.matches, &request.folder.path, lp_py_options_of,
+                          &options))
+        return NULL;
+    const lp_py_option table[] = {
+        {"force", lp_py_read_bool, .target = &request.folder.force},
+        {"source", lp_py_read_text, .target = (void *)&request.source},
+        {"threads", lp_py_read_int, .target = &request.threads},
+        {"focal_length", lp_py_read_double, .target = &request.focal_length},
+        {"camera_model", lp_py_read_text, .target = (void *)&request.camera_model},
+        {"camera_params", lp_py_read_text, .target = (void *)&request.camera_params},
+    };
+    latchpipe_colmap_summary summary = {0};
+    latchpipe_error error;
+    latchpipe_status status = LATCHPIPE_OK;
+    if (lp_py_take(&options, table, COUNT(table)) && lp_py_took_all(&options))
+        LP_PY_UNLOCKED(status = latchpipe_export_colmap(&request, &summary, &error));
+    lp_py_options_free(&options);
+    if (!lp_py_succeeded(status, &error))
+        return NULL;
+    return Py_BuildValue("LLLN", (long long)summary.images, (long long)summary.cameras,
+                         (long long)summary.pairs, PyBool_FromLong(summary.pairs_listed));
+}
+
+typedef struct image_callbacks {
+    void *watch;
+    PyObject *images; /* a list, which gets a tuple for each */
+    bool failed;      /* to append one */
+} image_callbacks;
+
+static void on_image(void *user, int64_t frame, const char *name, const char *original, bool saved) {
+    image_callbacks *self = user;
+    PyGILState_STATE state = PyGILState_Ensure();
+    PyObject *image = Py_BuildValue("LO&O&N", (long long)frame, lp_py_text, name, lp_py_text, original,
+                                    PyBool_FromLong(saved));
+    self->failed |= !image || PyList_Append(self->images, image) < 0;
+    Py_XDECREF(image);
+    PyGILState_Release(state);
+}
+
+static bool should_stop(void *user) {
+    return lp_py_should_stop(((image_callbacks *)user)->watch);
+}
+
+LP_PY_FUNCTION(export_images) {
+    image_callbacks callbacks = {0};
+    latchpipe_image_export request = {
+        .source_optional = true, .user = &callbacks, .on_image = on_image, .should_stop = should_stop};
+    if (!PyArg_ParseTuple(args, "O&O&yyO!", lp_py_watch_of, &callbacks.watch, lp_py_file_of, &request.file,
+                          &request.folder, &request.source, &PyList_Type, &callbacks.images))
+        return NULL;
+    if (!*request.source)
+        request.source = NULL;
+    latchpipe_error error;
+    latchpipe_status status;
+    LP_PY_UNLOCKED(status = latchpipe_export_images(&request, &error));
+    return callbacks.failed ? PyErr_NoMemory() : lp_py_none(status, &error);
+}
+
+PyMethodDef lp_py_export_functions[] = {LP_PY_ENTRY(export_colmap), LP_PY_ENTRY(export_images), {0}};
