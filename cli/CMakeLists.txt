@@ -1,5 +1,5 @@
 pkg_check_modules(AVUTIL REQUIRED IMPORTED_TARGET libavutil)
-add_library(cli_common STATIC options.c messages.c) # the trainer uses these too
+add_library(cli_common STATIC options.c messages.c signals.c) # the trainer uses these too
 target_include_directories(cli_common PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR})
 target_link_libraries(cli_common PUBLIC PkgConfig::AVUTIL m)
 

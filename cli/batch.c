@@ -15,7 +15,8 @@ static const char usage[] =
     "INPUT is a video, or a folder to search. 'latchpipe batch videos -o out' turns\n"
     "videos/a/1.mp4 into out/a/1.mp4.bin, and out/report.jsonl gives each video's outcome.\n"
     "Run it again to go on after an interruption: what is up to date is skipped.\n"
-    "Outputs of other options, or of a video that has changed, are made again.\n"
+    "Outputs of other options, or of a video that has grown, are made again.\n"
+    "Those of another video are kept.\n"
     "\n"
     "Exit status: 0 done; 1 failed; 2 wrong usage; 3 done, but some videos were damaged or failed.\n";
 
@@ -24,7 +25,7 @@ typedef struct tally {
     latchpipe_report *report;
     latchpipe_status report_status;
     latchpipe_error report_error;
-    int64_t states[LATCHPIPE_TASK_STOPPED + 1], damaged, resumed;
+    int64_t states[LATCHPIPE_TASK_STOPPED + 1], damaged, resumed, machine_faults;
     int64_t frames_of_done;
     progress_bar bar;
     char unit[64];
@@ -48,11 +49,16 @@ static void note_outcome(void *user, const latchpipe_outcome *outcome) {
     bool done = outcome->state == LATCHPIPE_TASK_DONE;
     self->states[outcome->state]++;
     self->damaged += outcome->damaged;
+    self->machine_faults += outcome->machine_fault;
     self->resumed += done && outcome->resumed_at > 0;
     self->frames_of_done += done ? outcome->totals.frames : 0;
     if (outcome->damaged || outcome->state == LATCHPIPE_TASK_FAILED) {
         progress_clear(&self->bar);
         say("%s: %s", outcome->damaged ? "damaged" : "failed", outcome->message);
+    }
+    if (*outcome->notice) {
+        progress_clear(&self->bar);
+        say("%s", outcome->notice);
     }
     if (self->report_status == LATCHPIPE_OK)
         self->report_status = latchpipe_report_add(self->report, outcome, &self->report_error);
@@ -104,6 +110,8 @@ static void print_summary(const tally *self, const latchpipe_batch_summary *summ
 static int conclude(const tally *self, latchpipe_status status, const latchpipe_error *error) {
     if (self->report_status != LATCHPIPE_OK && (!status || status == LATCHPIPE_ERROR_STOPPED))
         return exit_status(self->report_status, &self->report_error);
+    if (status == LATCHPIPE_OK && self->machine_faults)
+        return EXIT_FAILED;
     if (status == LATCHPIPE_OK)
         return self->damaged || self->states[LATCHPIPE_TASK_FAILED] ? EXIT_DAMAGED : EXIT_DONE;
     if (status != LATCHPIPE_ERROR_STOPPED && status != LATCHPIPE_ERROR_OUTPUT)
@@ -112,8 +120,8 @@ static int conclude(const tally *self, latchpipe_status status, const latchpipe_
     return EXIT_FAILED;
 }
 
-/* The videos under way and the driver's decoders take up to 300 descriptors for each GPU. */
-static void allow_more_descriptors(void) {
+/* The videos under way and the driver's decoders take up to 300 file descriptors for each GPU. */
+static void allow_more_open_files(void) {
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
         (void)setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
@@ -192,6 +200,6 @@ int run_batch(int argc, char **argv) {
     latchpipe_batch_settings settings = {.job = options.settings,
                                          .keyframes = options.output.keyframes,
                                          .force = options.output.destination.force};
-    allow_more_descriptors();
+    allow_more_open_files();
     return run_dataset(&inputs, settings, quiet);
 }

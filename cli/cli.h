@@ -1,19 +1,14 @@
-/* The commands, and what they share: exit statuses, messages and signals. */
+/* What the commands share: exit statuses, messages and signals. */
 #ifndef LATCHPIPE_CLI_CLI_H
 #define LATCHPIPE_CLI_CLI_H
+
+#include "cli/commands.h"
 
 #include <latchpipe/latchpipe.h>
 
 enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2, EXIT_DAMAGED = 3 };
 
 #define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
-
-/* Each takes its own name as argv[0], and returns the exit status. */
-typedef int command(int argc, char **argv);
-command run_extract, run_batch, run_info, run_verify, run_export, run_match, run_draw;
-
-/* NULL if the word names none. */
-command *find_command(const char *word);
 
 /* Prints one line on standard error. */
 __attribute__((format(printf, 1, 2))) void say(const char *format, ...);

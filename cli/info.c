@@ -10,7 +10,8 @@
 static void print_property(fields *to, const latchpipe_property *property) {
     const char *value = property->value;
     char *end = NULL;
-    bool is_text = strcmp(property->name, "source") == 0 || strcmp(property->name, "mask") == 0;
+    bool is_text = strcmp(property->name, "source") == 0 || strcmp(property->name, "mask") == 0 ||
+                   strcmp(property->name, "fingerprint") == 0;
     bool is_number = *value && !value[strspn(value, "0123456789.")];
     if (!is_text && (strcmp(value, "yes") == 0 || strcmp(value, "no") == 0))
         print_flag_field(to, property->name, *value == 'y');
@@ -30,7 +31,7 @@ static void print_state(fields *to, const char *kind, int version, const char *p
         print_text_field(to, "problem", problem);
 }
 
-static void describe_matches(const latchpipe_matches *matches, fields *to) {
+static void print_matches(const latchpipe_matches *matches, fields *to) {
     const latchpipe_matches_info *info = latchpipe_matches_get_info(matches);
     print_state(to, "matches", info->version, info->problem);
     print_integer_field(to, "pairs", info->pairs);
@@ -42,7 +43,7 @@ static void describe_matches(const latchpipe_matches *matches, fields *to) {
     end_fields(to);
 }
 
-static latchpipe_status describe_features(const latchpipe_file *file, fields *to, latchpipe_error *error) {
+static latchpipe_status print_features(const latchpipe_file *file, fields *to, latchpipe_error *error) {
     const latchpipe_file_info *info = latchpipe_file_get_info(file);
     const latchpipe_header *header = &info->header;
     latchpipe_frame first = {0};
@@ -81,9 +82,9 @@ static int inspect(const char *path, fields *to) {
     latchpipe_status status = latchpipe_is_match_file(path) ? latchpipe_matches_open(path, &matches, &error)
                                                             : latchpipe_file_open(path, &file, &error);
     if (file)
-        status = to ? describe_features(file, to, &error) : latchpipe_file_verify(file, &error);
+        status = to ? print_features(file, to, &error) : latchpipe_file_verify(file, &error);
     else if (matches && to)
-        describe_matches(matches, to);
+        print_matches(matches, to);
     else if (matches)
         status = latchpipe_matches_verify(matches, &error);
     latchpipe_file_close(file);

@@ -12,25 +12,18 @@ static int run_version(int argc, char **argv) {
     return EXIT_DONE;
 }
 
-command *find_command(const char *word) {
-    static const struct {
-        const char *name;
-        command *run;
-    } commands[] = {
-        {"batch", run_batch}, {"info", run_info}, {"verify", run_verify},     {"export", run_export},
-        {"match", run_match}, {"draw", run_draw}, {"--version", run_version},
-    };
-    for (int i = 0; i < COUNT(commands); i++)
-        if (strcmp(word, commands[i].name) == 0)
-            return commands[i].run;
-    return NULL;
-}
+static command_function *const FUNCTIONS[COMMAND_COUNT] = {
+    [COMMAND_EXTRACT] = run_extract, [COMMAND_BATCH] = run_batch,     [COMMAND_INFO] = run_info,
+    [COMMAND_VERIFY] = run_verify,   [COMMAND_EXPORT] = run_export,   [COMMAND_MATCH] = run_match,
+    [COMMAND_DRAW] = run_draw,       [COMMAND_VERSION] = run_version,
+};
 
 int main(int argc, char **argv) {
     setlinebuf(stderr);             /* lines of parallel runs stay whole in a shared log */
     (void)signal(SIGXFSZ, SIG_IGN); /* a limit on file sizes is then reported, as a full disk is */
-    command *run = argc > 1 ? find_command(argv[1]) : NULL;
-    int status = run ? run(argc - 1, argv + 1) : run_extract(argc, argv);
+    command chosen = argc > 1 ? find_command(argv[1]) : COMMAND_EXTRACT;
+    int names = chosen != COMMAND_EXTRACT; /* how many arguments the command's name takes */
+    int status = FUNCTIONS[chosen](argc - names, argv + names);
     if (fflush(stdout) != 0 || ferror(stdout)) {
         say("standard output: cannot write: %s", strerror(errno));
         status = EXIT_FAILED;

@@ -1,15 +1,8 @@
-/* Messages, exit statuses and signals. */
+/* Messages and exit statuses. */
 #include "cli/cli.h"
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <signal.h>
-#include <stdatomic.h>
-#include <unistd.h>
-
-enum { PATIENCE_SECONDS = 10 };
-
-static atomic_int caught_signal, seconds_waited;
 
 void print_plainly(FILE *stream, const char *text) {
     for (; *text; text++)
@@ -57,37 +50,4 @@ int report_incomplete(const latchpipe_file *file, const latchpipe_file *other,
         incomplete |= report_problem(info->path, info->problem, info->pairs, "pair");
     }
     return incomplete ? EXIT_DAMAGED : EXIT_DONE;
-}
-
-static void note_signal(int number) {
-    caught_signal = number;
-    alarm(1);
-}
-
-/* A signal ends only the wait that it finds, so an alarm ends each later one. A thread that is stuck beyond
- * the reach of both cannot keep the process. */
-static void hurry(int number) {
-    if (!caught_signal || ++seconds_waited >= PATIENCE_SECONDS) {
-        number = caught_signal ? caught_signal : number;
-        (void)signal(number, SIG_DFL);
-        (void)raise(number);
-    }
-    alarm(1);
-}
-
-void catch_stop_signals(void) {
-    const struct sigaction action = {.sa_handler = note_signal, .sa_flags = (int)SA_RESETHAND};
-    sigaction(SIGALRM, &(struct sigaction){.sa_handler = hurry}, NULL);
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
-}
-
-bool should_stop(void *user) {
-    (void)user;
-    return caught_signal != 0;
-}
-
-void obey_caught_signal(void) {
-    if (caught_signal)
-        (void)raise(caught_signal);
 }

@@ -68,7 +68,9 @@ typedef struct latchpipe_outcome {
     latchpipe_totals totals; /* of the output, if it is done or skipped */
     int64_t resumed_at;      /* the index from which an interrupted task went on; otherwise 0 */
     double seconds;          /* from its start to its end, while it shared the machine with others */
-    uint64_t reserved[8];
+    const char *notice; /* what was left out or set aside, which is no damage; otherwise empty, as above */
+    bool machine_fault; /* it failed for want of memory or file descriptors, or by a read error */
+    uint64_t reserved[6];
 } latchpipe_outcome;
 
 /* Strings and arrays that the settings point to must last until the batch is closed. */

@@ -1,7 +1,11 @@
 /* Reading and writing feature files. docs/formats.md gives their layout.
  *
  * A reader maps the file, so any frame is reached in constant time and nothing is copied. Any number of
- * threads may read from one latchpipe_file at once. */
+ * threads may read from one latchpipe_file at once.
+ *
+ * If another program overwrites an open file or cuts it short, every later call on it fails, and frames that
+ * were read earlier hold the new bytes or zeros. For that, opening a file installs a handler for SIGBUS,
+ * which passes on every signal that does not come from such a file. */
 #ifndef LATCHPIPE_FILE_H
 #define LATCHPIPE_FILE_H
 
@@ -21,7 +25,8 @@ typedef struct latchpipe_frame {
     int count;
     const latchpipe_keypoint *keypoints;
     const uint8_t *descriptors; /* `count` rows of `bits / 8` bytes */
-    uint64_t reserved[4];
+    uint64_t fingerprint;       /* of a still's file, by which exports know it again; 0 if there is none */
+    uint64_t reserved[3];
 } latchpipe_frame;
 
 typedef struct latchpipe_property {
@@ -76,6 +81,11 @@ LATCHPIPE_API latchpipe_status latchpipe_file_find(const latchpipe_file *file, i
 /* Succeeds only if the file is complete and every byte of it is sound. */
 LATCHPIPE_API latchpipe_status latchpipe_file_verify(const latchpipe_file *file, latchpipe_error *error);
 
+/* Fails if the file has changed since it was opened. Call it after using frames that were read long before.
+ */
+LATCHPIPE_API latchpipe_status latchpipe_file_check_unchanged(const latchpipe_file *file,
+                                                              latchpipe_error *error);
+
 /* NULL is allowed. */
 LATCHPIPE_API void latchpipe_file_close(latchpipe_file *file);
 
@@ -97,6 +107,10 @@ LATCHPIPE_API latchpipe_status latchpipe_writer_open(const latchpipe_destination
 /* Appends a frame, whose index must be larger than the one before. */
 LATCHPIPE_API latchpipe_status latchpipe_writer_add(latchpipe_writer *writer, const latchpipe_frame *frame,
                                                     latchpipe_error *error);
+
+/* Sets `totals.lost_frames` in the file, as a copy of one that has the mark should. */
+LATCHPIPE_API latchpipe_status latchpipe_writer_mark_lost_frames(latchpipe_writer *writer,
+                                                                 latchpipe_error *error);
 
 /* Completes the file and gives it its name. */
 LATCHPIPE_API latchpipe_status latchpipe_writer_finish(latchpipe_writer *writer, latchpipe_error *error);

@@ -114,6 +114,8 @@ LATCHPIPE_API latchpipe_status latchpipe_matches_read(const latchpipe_matches *m
                                                       latchpipe_pair *pair, latchpipe_error *error);
 LATCHPIPE_API latchpipe_status latchpipe_matches_verify(const latchpipe_matches *matches,
                                                         latchpipe_error *error);
+LATCHPIPE_API latchpipe_status latchpipe_matches_check_unchanged(const latchpipe_matches *matches,
+                                                                 latchpipe_error *error);
 
 /* Succeeds only if the matches were made from these very features. `other` is NULL for one file. */
 LATCHPIPE_API latchpipe_status latchpipe_matches_check_source(const latchpipe_matches *matches,

@@ -1,45 +1,107 @@
 #include "io/batch/done_marker.h"
 
-#include "common/errors.h"
-#include "io/files/paths.h"
+#include "io/files/fingerprint.h"
+#include "io/format/feature_file.h"
 
 #include <fcntl.h>
-#include <string.h>
-#include <sys/stat.h>
+#include <libavutil/avstring.h>
+#include <libavutil/common.h>
 #include <unistd.h>
 
-static bool find_place(const char *output, char path[PATH_MAX]) {
-    const char *name = basename(output);
+/* Takes the place of `video_hash`, and so tells the second layout from the first. */
+static const uint64_t SECOND_LAYOUT = 2;
+
+typedef struct stored_marker {
+    uint64_t options, video_hash;
+    int64_t modified;
+    uint64_t output_hash;
+    char text[PATH_MAX]; /* the notice, up to its end. The first layout has the video's path here */
+} stored_marker;
+
+/* Sets errno if the name is too long. */
+static bool name_marker(const latchpipe_file *output, char path[PATH_MAX]) {
+    const char *whole = output->info.path, *name = basename(whole);
     errno = ENAMETOOLONG;
-    return snprintf(path, PATH_MAX, "%.*s.latchpipe/%s.done", (int)(name - output), output, name) < PATH_MAX;
+    return snprintf(path, PATH_MAX, "%.*s.latchpipe/%s.done", (int)(name - whole), whole, name) < PATH_MAX;
 }
 
-bool lp_done_marker_read(const char *output, lp_done_marker *receipt) {
+latchpipe_status lp_fits_first_layout(const char *path, int64_t size, uint64_t hash, bool *fits,
+                                      latchpipe_error *error) {
+    enum { SAMPLES = 3, SAMPLE_BYTES = 16384 };
+    lp_sampler sampler;
+    lp_sampler_open(&sampler, path, error);
+    sampler.hash = (uint64_t)size;
+    for (int i = 0; i < SAMPLES && size > 0 && size <= sampler.facts.st_size; i++)
+        lp_sampler_add_range(&sampler, FFMAX(size - SAMPLE_BYTES, 0) * i / (SAMPLES - 1),
+                             FFMIN(size, SAMPLE_BYTES), 1, SAMPLE_BYTES);
+    *fits = sampler.hash == hash;
+    return lp_sampler_close(&sampler);
+}
+
+/* Of the header and the size. False if memory is short. */
+static bool hash_output(const latchpipe_file *output, uint64_t *hash) {
+    return lp_hash(output->blocks.head.data, output->blocks.head.size, output->blocks.bytes.size, hash);
+}
+
+static latchpipe_status load(const latchpipe_file *output, stored_marker *stored, bool *whole,
+                             latchpipe_error *error) {
     char path[PATH_MAX];
-    int fd = find_place(output, path) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
-    if (fd < 0)
-        return false;
-    ssize_t size = read(fd, receipt, sizeof *receipt);
-    close(fd);
-    return size > (ssize_t)offsetof(lp_done_marker, input_path) && ((const char *)receipt)[size - 1] == 0;
+    int fd = name_marker(output, path) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    ssize_t size = fd < 0 ? -1 : read(fd, stored, sizeof *stored);
+    latchpipe_status status =
+        size >= 0 || lp_is_bad_path(errno) ? LATCHPIPE_OK : lp_cannot_read(path, errno, error);
+    if (fd >= 0)
+        close(fd);
+    *whole = size > (ssize_t)offsetof(stored_marker, text) && ((const char *)stored)[size - 1] == 0;
+    return status;
 }
 
-static bool store(const char *path, const lp_done_marker *receipt) {
+latchpipe_status lp_done_marker_read(const latchpipe_file *output, lp_done_marker *marker,
+                                     latchpipe_error *error) {
+    stored_marker stored;
+    bool found = false;
+    *marker = (lp_done_marker){0};
+    latchpipe_status status = load(output, &stored, &found, error);
+    if (status || !found)
+        return status;
+    bool is_first_layout = stored.video_hash != SECOND_LAYOUT;
+    uint64_t hash = 0;
+    if (is_first_layout)
+        status = lp_fits_first_layout(output->info.path, (int64_t)output->blocks.bytes.size,
+                                      stored.output_hash, &found, error);
+    else if (hash_output(output, &hash))
+        found = hash == stored.output_hash;
+    else
+        status = lp_out_of_memory(error);
+    if (status || !found)
+        return status;
+    *marker = (lp_done_marker){.found = true, .options = stored.options, .modified = stored.modified};
+    if (is_first_layout)
+        marker->video_hash = stored.video_hash;
+    else
+        av_strlcpy(marker->notice.message, stored.text, sizeof marker->notice.message);
+    return LATCHPIPE_OK;
+}
+
+static bool store(const char *path, const stored_marker *stored) {
     int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, DEFFILEMODE);
     if (fd < 0)
         return false;
-    size_t size = offsetof(lp_done_marker, input_path) + strlen(receipt->input_path) + 1;
+    size_t size = offsetof(stored_marker, text) + strlen(stored->text) + 1;
     errno = ENOSPC; /* what a short write means */
-    bool written = write(fd, receipt, size) == (ssize_t)size;
+    bool written = write(fd, stored, size) == (ssize_t)size;
     return close(fd) == 0 && written;
 }
 
-latchpipe_status lp_done_marker_write(const char *output, const lp_done_marker *receipt,
+latchpipe_status lp_done_marker_write(const latchpipe_file *output, const lp_done_marker *marker,
                                       latchpipe_error *error) {
+    stored_marker stored = {marker->options, SECOND_LAYOUT, .modified = marker->modified};
+    av_strlcpy(stored.text, marker->notice.message, sizeof stored.text);
+    if (!hash_output(output, &stored.output_hash))
+        return lp_out_of_memory(error);
     char path[PATH_MAX];
-    bool named = find_place(output, path);
-    latchpipe_status status = named ? lp_make_folders_for(path, error) : LATCHPIPE_OK;
-    if (status == LATCHPIPE_OK && !(named && store(path, receipt)))
+    if (!name_marker(output, path))
         return lp_cannot_write(path, errno, error);
-    return status;
+    latchpipe_status status = lp_make_folders_for(path, error);
+    return status || store(path, &stored) ? status : lp_cannot_write(path, errno, error);
 }

@@ -73,7 +73,7 @@ static void add_path(AVBPrint *line, const char *key, const char *path) {
     av_bprintf(line, "\"");
 }
 
-static void describe(AVBPrint *line, const latchpipe_outcome *outcome) {
+static void format_line(AVBPrint *line, const latchpipe_outcome *outcome) {
     const latchpipe_totals *totals = &outcome->totals;
     /* Integers only, so that the caller's locale has no say. */
     int64_t milliseconds =
@@ -89,6 +89,8 @@ static void describe(AVBPrint *line, const latchpipe_outcome *outcome) {
                totals->lost_frames ? "true" : "false", outcome->resumed_at,
                milliseconds / MILLISECONDS_PER_SECOND, milliseconds % MILLISECONDS_PER_SECOND);
     add_text(line, "message", outcome->message ? outcome->message : "");
+    if (outcome->notice && *outcome->notice)
+        add_text(line, "notice", outcome->notice);
     av_bprintf(line, "}\n");
 }
 
@@ -111,7 +113,7 @@ latchpipe_status latchpipe_report_add(latchpipe_report *report, const latchpipe_
                               "an outcome needs an input, an output and one of the states");
     AVBPrint line;
     av_bprint_init(&line, 0, AV_BPRINT_SIZE_UNLIMITED);
-    describe(&line, outcome);
+    format_line(&line, outcome);
     latchpipe_status status =
         av_bprint_is_complete(&line) ? append(report, &line, error) : lp_out_of_memory(error);
     av_bprint_finalize(&line, NULL);

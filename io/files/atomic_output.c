@@ -4,8 +4,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
-#include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,95 +17,21 @@ enum {
     FLUSH_STEP = 32 << 20,
 };
 
-static bool is_standard_stream(const char *path) {
-    return strcmp(path, "-") == 0;
-}
-
-static bool is_same_file(const struct stat *a, const struct stat *b) {
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
-/* `standard` is the descriptor that "-" stands for. */
-static bool look_up(const char *path, int standard, struct stat *facts) {
-    return (is_standard_stream(path) ? fstat(standard, facts) : stat(path, facts)) == 0;
-}
-
-/* The name that a rename must replace, so that a link to the output stays a link. NULL if memory is short. */
-static char *follow_links(const char *path, const char *suffix) {
-    char *resolved = realpath(path, NULL);
-    char *name = NULL;
-    if (asprintf(&name, "%s%s", resolved ? resolved : path, suffix) < 0)
-        name = NULL;
-    free(resolved);
-    return name;
-}
-
-static latchpipe_status spare_inputs_from(const char *path, const char *const *inputs, int64_t count,
-                                          latchpipe_error *error) {
-    struct stat output;
-    struct stat input;
-    if (!look_up(path, STDOUT_FILENO, &output) || !S_ISREG(output.st_mode))
-        return LATCHPIPE_OK;
-    for (int64_t i = 0; i < count; i++)
-        if (look_up(inputs[i], STDIN_FILENO, &input) && is_same_file(&input, &output))
-            return latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT,
-                                  "%s: is an input, and will not be overwritten; choose another output",
-                                  path);
-    return LATCHPIPE_OK;
-}
-
-latchpipe_status lp_refuse_if_input(const char *path, const char *const *inputs, int64_t count,
-                                    latchpipe_error *error) {
-    latchpipe_status status = spare_inputs_from(path, inputs, count, error);
-    if (status || lp_atomic_output_is_direct(path))
-        return status;
-    char *partial = follow_links(path, LP_PARTIAL_SUFFIX);
-    status = partial ? spare_inputs_from(partial, inputs, count, error) : lp_cannot_write(path, errno, error);
-    free(partial);
-    return status;
-}
-
-/* The one name of a file that need not exist yet. False if its folder does not exist either. */
-static bool resolve(const char *path, char name[PATH_MAX]) {
-    char copy[PATH_MAX], folder[PATH_MAX];
-    const char *slash = strrchr(path, '/');
-    (void)snprintf(copy, sizeof copy, "%s", path);
-    return realpath(path, name) ||
-           (realpath(dirname(copy), folder) &&
-            snprintf(name, PATH_MAX, "%s/%s", folder, slash ? slash + 1 : path) < PATH_MAX);
-}
-
-static bool is_own_or_partial(const char *name, const char *output) {
-    size_t length = strlen(output);
-    return strncmp(name, output, length) == 0 &&
-           (!name[length] || (name[length] == '.' && fnmatch("*" LP_PARTIAL_SUFFIX, name + length, 0) == 0));
-}
-
-bool lp_outputs_clash(const char *path, const char *other) {
-    struct stat facts, other_facts;
-    char name[PATH_MAX], other_name[PATH_MAX];
-    if (look_up(path, STDOUT_FILENO, &facts) && look_up(other, STDOUT_FILENO, &other_facts) &&
-        is_same_file(&facts, &other_facts))
-        return !S_ISCHR(facts.st_mode) || is_standard_stream(path); /* /dev/null may take both */
-    return !is_standard_stream(path) && !is_standard_stream(other) && resolve(path, name) &&
-           resolve(other, other_name) &&
-           (is_own_or_partial(name, other_name) || is_own_or_partial(other_name, name));
-}
-
 bool lp_atomic_output_is_direct(const char *path) {
     struct stat existing;
-    return is_standard_stream(path) ||
+    return lp_is_standard_stream(path) ||
            (stat(path, &existing) == 0 && !S_ISREG(existing.st_mode) && !S_ISDIR(existing.st_mode));
 }
 
 /* An empty file passes, and so does the start of a signature that a kill cut short. */
-static bool is_of_kind(int fd, int64_t size, const lp_file_kind *kind) {
+static latchpipe_status check_kind(int fd, const char *path, int64_t size, const lp_file_kind *kind,
+                                   latchpipe_error *error) {
     char found[MAX_SIGNATURE];
     ssize_t length = pread(fd, found, strlen(kind->signature), kind->signature_offset);
-    return size == 0 || (length > 0 && memcmp(found, kind->signature, (size_t)length) == 0);
-}
-
-static latchpipe_status refuse_foreign(const char *path, const lp_file_kind *kind, latchpipe_error *error) {
+    if (length < 0)
+        return lp_cannot_read(path, errno, error);
+    if (size == 0 || (length > 0 && memcmp(found, kind->signature, (size_t)length) == 0))
+        return LATCHPIPE_OK;
     return latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT,
                           "%s: exists and is not a latchpipe %s; --force replaces it", path, kind->noun);
 }
@@ -127,9 +51,10 @@ latchpipe_status lp_atomic_output_check(const latchpipe_destination *destination
     int fd = open(path, O_RDWR | O_CLOEXEC);
     if (fd < 0)
         return lp_cannot_write(path, errno, error);
-    bool replaceable = destination->force || is_of_kind(fd, existing.st_size, kind);
+    latchpipe_status status =
+        destination->force ? LATCHPIPE_OK : check_kind(fd, path, existing.st_size, kind, error);
     close(fd);
-    return replaceable ? LATCHPIPE_OK : refuse_foreign(path, kind, error);
+    return status;
 }
 
 static latchpipe_status claim_partial(lp_atomic_output *file, bool force, const lp_file_kind *kind,
@@ -143,10 +68,12 @@ static latchpipe_status claim_partial(lp_atomic_output *file, bool force, const 
     bool busy = flock(file->fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
     if (fstat(file->fd, &opened) != 0)
         return lp_cannot_write(file->partial, errno, error);
-    if (busy || stat(file->partial, &named) != 0 || !is_same_file(&opened, &named))
+    if (busy || stat(file->partial, &named) != 0 || !lp_same_file(&opened, &named))
         return latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT, "%s: another run is writing it", file->name);
-    if (!force && !is_of_kind(file->fd, opened.st_size, kind))
-        return refuse_foreign(file->partial, kind, error);
+    latchpipe_status status =
+        force ? LATCHPIPE_OK : check_kind(file->fd, file->partial, opened.st_size, kind, error);
+    if (status)
+        return status;
     file->size = opened.st_size;
     if (stat(file->target, &named) == 0)
         (void)fchmod(file->fd, named.st_mode & ACCESSPERMS); /* a private file stays private */
@@ -160,18 +87,19 @@ latchpipe_status lp_atomic_output_open(lp_atomic_output *file, const latchpipe_d
     latchpipe_status status = lp_atomic_output_check(destination, kind, error);
     if (status)
         return status;
-    file->name = strdup(is_standard_stream(path) ? "standard output" : path);
+    file->name = strdup(lp_is_standard_stream(path) ? "standard output" : path);
     if (!file->name)
         return lp_cannot_write(path, errno, error);
     if (lp_atomic_output_is_direct(path)) {
-        file->fd = is_standard_stream(path) ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
-                                            : open(path, O_WRONLY | O_CLOEXEC);
+        file->fd = lp_is_standard_stream(path) ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
+                                               : open(path, O_WRONLY | O_CLOEXEC);
         return file->fd < 0 ? lp_cannot_write(file->name, errno, error) : LATCHPIPE_OK;
     }
-    file->target = follow_links(path, "");
-    file->partial = follow_links(path, suffix);
-    status = file->target && file->partial ? claim_partial(file, destination->force, kind, error)
-                                           : lp_cannot_write(path, errno, error);
+    char name[PATH_MAX]; /* with links followed, so that a link to the output stays a link */
+    file->target = lp_follow_links(path, "", name) ? strdup(name) : NULL;
+    file->partial = file->target && lp_follow_links(path, suffix, name) ? strdup(name) : NULL;
+    status = file->partial ? claim_partial(file, destination->force, kind, error)
+                           : lp_cannot_write(path, errno, error);
     if (status)
         lp_atomic_output_close(file, true); /* the partial file is someone else's */
     return status;
@@ -181,9 +109,7 @@ latchpipe_status lp_atomic_output_create(lp_atomic_output *file, const latchpipe
                                          const lp_file_kind *kind, const char *const *inputs,
                                          int64_t input_count, latchpipe_error *error) {
     *file = (lp_atomic_output){.fd = -1};
-    latchpipe_status status = LATCHPIPE_OK;
-    if (destination->path)
-        status = lp_refuse_if_input(destination->path, inputs, input_count, error);
+    latchpipe_status status = lp_refuse_if_input(destination->path, inputs, input_count, error);
     if (!status)
         status = lp_atomic_output_open(file, destination, kind, LP_PARTIAL_SUFFIX, error);
     return status ? status : lp_atomic_output_truncate(file, 0, error);

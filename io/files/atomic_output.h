@@ -6,11 +6,11 @@
 #define LATCHPIPE_IO_FILES_ATOMIC_OUTPUT_H
 
 #include "common/errors.h"
+#include "io/files/overwrite_guard.h"
+#include "io/files/paths.h"
 
 #include <latchpipe/file.h>
 #include <sys/uio.h>
-
-#define LP_PARTIAL_SUFFIX ".partial"
 
 /* How to recognize an earlier result of the same kind, which may be replaced. */
 typedef struct lp_file_kind {
@@ -29,16 +29,9 @@ typedef struct lp_atomic_output {
     bool broken;      /* a write failed, so later ones must too: they would leave a gap */
 } lp_atomic_output;
 
-/* Fails if `path`, or its partial file, is one of `inputs` under any name. */
-latchpipe_status lp_refuse_if_input(const char *path, const char *const *inputs, int64_t count,
-                                    latchpipe_error *error);
-
 /* Fails if something at the destination may not be replaced. lp_atomic_output_open checks this itself. */
 latchpipe_status lp_atomic_output_check(const latchpipe_destination *destination, const lp_file_kind *kind,
                                         latchpipe_error *error);
-
-/* Whether two outputs, or their partial files, would go to one place. */
-bool lp_outputs_clash(const char *path, const char *other);
 
 /* Whether bytes for `path` go straight there, with no partial file. */
 bool lp_atomic_output_is_direct(const char *path);
@@ -48,7 +41,7 @@ bool lp_atomic_output_is_direct(const char *path);
 latchpipe_status lp_atomic_output_open(lp_atomic_output *file, const latchpipe_destination *destination,
                                        const lp_file_kind *kind, const char *suffix, latchpipe_error *error);
 
-/* Spares `inputs`, opens the partial file and empties it. */
+/* Protects `inputs`, opens the partial file and empties it. */
 latchpipe_status lp_atomic_output_create(lp_atomic_output *file, const latchpipe_destination *destination,
                                          const lp_file_kind *kind, const char *const *inputs,
                                          int64_t input_count, latchpipe_error *error);

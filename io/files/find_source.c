@@ -1,6 +1,7 @@
 #include "io/files/find_source.h"
 
-#include "io/files/atomic_output.h"
+#include "common/errors.h"
+#include "io/files/paths.h"
 
 #include <libavutil/avstring.h>
 #include <libgen.h>
@@ -22,26 +23,31 @@ void lp_remember_source(int fd, const char *path, bool is_image) {
         (void)fremovexattr(fd, ATTRIBUTE);
 }
 
-typedef struct quest {
-    const char *image; /* NULL for a video */
-    const char *video_bytes;
-    char *path; /* the place last tried */
-} quest;
+typedef struct search {
+    const char *image;       /* its name; NULL for a video */
+    const char *video_bytes; /* NULL if unknown */
+    char *path;              /* the place last tried */
+    int fault;               /* the errno, if the machine could not tell what is at some place */
+} search;
 
-static bool is_at(const quest *sought, const char *folder, const char *name) {
+static bool is_at(search *sought, const char *folder, const char *name) {
     char image[2 * PATH_MAX];
     struct stat found;
     if (snprintf(sought->path, PATH_MAX, "%s%s%s", folder, *folder && *name ? "/" : "", name) >= PATH_MAX)
         return false;
-    if (sought->image) {
+    if (sought->image)
         (void)snprintf(image, sizeof image, "%s/%s", sought->path, sought->image);
-        return stat(image, &found) == 0;
+    if (stat(sought->image ? image : sought->path, &found) != 0) {
+        if (!lp_is_bad_path(errno))
+            sought->fault = errno;
+        return false;
     }
-    return stat(sought->path, &found) == 0 && S_ISREG(found.st_mode) &&
-           (!sought->video_bytes || found.st_size == strtoll(sought->video_bytes, NULL, 10));
+    return sought->image ||
+           (S_ISREG(found.st_mode) &&
+            (!sought->video_bytes || found.st_size == strtoll(sought->video_bytes, NULL, 10)));
 }
 
-static bool is_where_noted(const quest *sought, const char *feature_path) {
+static bool is_where_noted(search *sought, const char *feature_path) {
     char noted[PATH_MAX] = "";
     if (getxattr(feature_path, ATTRIBUTE, noted, sizeof noted - 1) <= 0)
         return false;
@@ -61,19 +67,21 @@ latchpipe_status lp_find_source(const latchpipe_file *file, const latchpipe_fram
     const char *source = latchpipe_header_property(&info->header, "source");
     source = source ? source : "";
     *path = 0;
-    const quest sought = {frame->name, latchpipe_header_property(&info->header, "source_bytes"), path};
+    search sought = {frame->name, latchpipe_header_property(&info->header, "source_bytes"), path, 0};
     char copy[PATH_MAX];
     av_strlcpy(copy, named ? named : info->path, sizeof copy);
     const char *folder = dirname(copy);
     if (named && (is_at(&sought, named, "") ||
                   is_at(&sought, frame->name ? folder : named, frame->name ? "" : source)))
         return LATCHPIPE_OK;
+    if (!named && (is_where_noted(&sought, info->path) || is_at(&sought, folder, source) ||
+                   is_at(&sought, ".", source) || is_at(&sought, folder, "") || is_at(&sought, ".", "")))
+        return LATCHPIPE_OK;
+    if (sought.fault)
+        return lp_cannot_read(named ? named : source, sought.fault, error);
     if (named)
         return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: is not the %s that %s was made from", named,
                               frame->name ? "folder of images" : "video", info->path);
-    if (is_where_noted(&sought, info->path) || is_at(&sought, folder, source) ||
-        is_at(&sought, ".", source) || is_at(&sought, folder, "") || is_at(&sought, ".", ""))
-        return LATCHPIPE_OK;
     return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
                           "%s: cannot find its source '%s'; name the %s with --source", info->path,
                           frame->name ? frame->name : source, frame->name ? "folder of images" : "video");
@@ -85,32 +93,4 @@ bool lp_find_source_file(const latchpipe_file *file, const latchpipe_frame *fram
     if (found && frame->name)
         av_strlcatf(path, PATH_MAX, "/%s", frame->name);
     return found;
-}
-
-static latchpipe_status spare_original(const latchpipe_file *file, const latchpipe_frame *frame,
-                                       const char *named, const char *output, latchpipe_error *error) {
-    char path[PATH_MAX];
-    return lp_find_source_file(file, frame, named, path)
-               ? lp_refuse_if_input(output, &(const char *){path}, 1, error)
-               : LATCHPIPE_OK;
-}
-
-latchpipe_status lp_refuse_if_source(const latchpipe_file *file, const char *named, const char *output,
-                                     latchpipe_error *error) {
-    if (!output)
-        return LATCHPIPE_OK;
-    const latchpipe_file_info *info = latchpipe_file_get_info(file);
-    latchpipe_frame frame = {0};
-    latchpipe_status status = LATCHPIPE_OK;
-    bool images = latchpipe_header_property(&info->header, "images");
-    /* An image is never named like a partial file, so only an output that exists can be one. */
-    int64_t count = !images ? 1 : access(output, F_OK) == 0 ? info->totals.frames : 0;
-    for (int64_t i = 0; !status && i < count; i++) {
-        if (images && latchpipe_file_read(file, i, &frame, NULL) != LATCHPIPE_OK)
-            continue;
-        status = spare_original(file, &frame, NULL, output, error);
-        if (!status && named)
-            status = spare_original(file, &frame, named, output, error);
-    }
-    return status;
 }

@@ -12,16 +12,12 @@
 void lp_remember_source(int fd, const char *path, bool is_image);
 
 /* Gives the path of the video, or of the folder in which `frame`'s name leads to its image. `named` is where
- * the user says that it is, or NULL. */
+ * the user says that it is, or NULL. The error has a system error only if the search itself failed. */
 latchpipe_status lp_find_source(const latchpipe_file *file, const latchpipe_frame *frame, const char *named,
                                 char path[PATH_MAX], latchpipe_error *error);
 
 /* Gives the path of the video, or of `frame`'s own image. False if it is not found. */
 bool lp_find_source_file(const latchpipe_file *file, const latchpipe_frame *frame, const char *named,
                          char path[PATH_MAX]);
-
-/* Fails if `output` is the file's video or one of its images, where they are found or where `named` says. */
-latchpipe_status lp_refuse_if_source(const latchpipe_file *file, const char *named, const char *output,
-                                     latchpipe_error *error);
 
 #endif

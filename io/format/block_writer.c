@@ -54,6 +54,7 @@ latchpipe_status lp_block_writer_continue(lp_block_writer *writer, const lp_bloc
     latchpipe_status status = LATCHPIPE_OK;
     writer->stamp = earlier->stamp;
     writer->flags = earlier->flags;
+    memcpy(writer->sums, earlier->sums, sizeof writer->sums);
     for (int64_t i = 0; !status && i < earlier->count; i++)
         status = lp_offsets_add(&writer->offsets, earlier->offsets[i], error);
     return status ? status : lp_atomic_output_truncate(&writer->file, (int64_t)earlier->records_end, error);
@@ -61,9 +62,13 @@ latchpipe_status lp_block_writer_continue(lp_block_writer *writer, const lp_bloc
 
 latchpipe_status lp_block_writer_add(lp_block_writer *writer, const struct iovec *parts, int part_count,
                                      latchpipe_error *error) {
-    uint64_t offset = (uint64_t)writer->file.size;
-    latchpipe_status status = write_block(&writer->file, LP_TAG_RECORD, parts, part_count, error);
-    return status ? status : lp_offsets_add(&writer->offsets, offset, error);
+    latchpipe_status status = lp_offsets_add(&writer->offsets, (uint64_t)writer->file.size, error);
+    if (status)
+        return status;
+    status = write_block(&writer->file, LP_TAG_RECORD, parts, part_count, error);
+    if (status)
+        writer->offsets.count--;
+    return status;
 }
 
 static latchpipe_status replace_stamp(lp_block_writer *writer, uint64_t stamp, latchpipe_error *error) {

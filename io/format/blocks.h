@@ -8,6 +8,7 @@
 #define LATCHPIPE_IO_FORMAT_BLOCKS_H
 
 #include "io/files/atomic_output.h"
+#include "io/files/mapping.h"
 #include "io/format/checksum.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "files are mapped as they are");
@@ -57,6 +58,25 @@ typedef struct lp_bytes {
     size_t size;
 } lp_bytes;
 
+/* Takes `size` bytes from the front of `bytes`. NULL if there are fewer. */
+static inline const void *lp_take(lp_bytes *bytes, size_t size) {
+    if (size > bytes->size)
+        return NULL;
+    const void *start = bytes->data;
+    *bytes = (lp_bytes){bytes->data + size, bytes->size - size};
+    return start;
+}
+
+/* Mapped bytes can change at any time, so sizes and counts are copied before they are checked. */
+static inline bool lp_take_copy(lp_bytes *bytes, void *copy, size_t size) {
+    const void *start = lp_take(bytes, size);
+    return start && memcpy(copy, start, size);
+}
+
+static inline const char *lp_take_string(lp_bytes *bytes) {
+    return lp_take(bytes, strnlen((const char *)bytes->data, bytes->size) + 1);
+}
+
 /* A list of file offsets that grows. */
 typedef struct lp_offsets {
     uint64_t *at;
@@ -70,24 +90,49 @@ static inline size_t lp_padding(size_t size) {
     return -size % LP_BLOCK_ALIGNMENT;
 }
 
+/* What a record adds to the file's totals, and the key by which records rise. */
+typedef struct lp_record_summary {
+    int64_t key[2];
+    int64_t sums[LP_BLOCK_SUMS];
+} lp_record_summary;
+
+/* One of the two formats in this container. Each function gets the open file that owns the reader. */
+typedef struct lp_block_format {
+    const lp_file_kind *kind;
+    /* Returns LATCHPIPE_ERROR_INPUT if the head makes no sense, or LATCHPIPE_ERROR_MEMORY. */
+    latchpipe_status (*parse_head)(void *file, lp_bytes head);
+    bool (*summarize)(const void *file, lp_bytes payload, lp_record_summary *summary);
+} lp_block_format;
+
+/* Set the first two fields, and zero the rest. */
 typedef struct lp_block_reader {
+    const lp_block_format *format;
+    void *file;
+
     char *name;
+    lp_mapping mapping;
     lp_bytes bytes;
-    bool mapped;
+    bool headless; /* opening failed because the bytes do not begin with a whole head of this format */
     uint64_t stamp, flags;
-    lp_bytes head;
+    lp_bytes head; /* a copy, which tells if the file is overwritten by another */
     int64_t count;
     const uint64_t *offsets;
     uint64_t records_end;
-    const lp_trailer *trailer; /* NULL unless the file is complete */
-    const char *problem;       /* why it is not complete */
+    int64_t sums[LP_BLOCK_SUMS];
+    bool complete;
+    const char *problem; /* why it is not complete */
     lp_offsets scanned;
 } lp_block_reader;
 
 /* Reads the file at `path` or, if that is NULL, `bytes`, which must be 8-byte aligned and outlast the reader.
  * lp_block_reader_close is due whether or not this succeeds. */
 latchpipe_status lp_block_reader_open(lp_block_reader *reader, const char *path, lp_bytes bytes,
-                                      const lp_file_kind *kind, latchpipe_error *error);
+                                      latchpipe_error *error);
+
+/* Fails if the file has changed since it was opened, and otherwise returns `status`, which is the outcome of
+ * using its bytes. So a change is never taken for damage. One system call. */
+latchpipe_status lp_block_reader_confirm(const lp_block_reader *reader, latchpipe_status status,
+                                         latchpipe_error *error);
 
 /* A value, never 0, that tells this file's contents from another's. It is made of the blocks' checksums. */
 uint64_t lp_block_reader_fingerprint(const lp_block_reader *reader);
@@ -100,9 +145,8 @@ latchpipe_status lp_block_reader_get(const lp_block_reader *reader, int64_t posi
 latchpipe_status lp_block_reader_malformed(const lp_block_reader *reader, int64_t position,
                                            latchpipe_error *error);
 
-/* Fails unless the file is complete, its records tile it, and its trailer holds `sums`. */
-latchpipe_status lp_block_reader_verify(const lp_block_reader *reader, const int64_t sums[LP_BLOCK_SUMS],
-                                        latchpipe_error *error);
+/* Fails unless the file is complete, and its records are sound, tile it and add up to its totals. */
+latchpipe_status lp_block_reader_verify(const lp_block_reader *reader, latchpipe_error *error);
 
 void lp_block_reader_close(lp_block_reader *reader);
 
@@ -132,7 +176,7 @@ latchpipe_status lp_block_writer_finish(lp_block_writer *writer, latchpipe_error
 /* Opens what `writer` has written to its partial file so far, without reading through it. The reader uses the
  * writer's index, so it must be closed before the writer goes on. */
 latchpipe_status lp_block_reader_open_written(lp_block_reader *reader, const lp_block_writer *writer,
-                                              const lp_file_kind *kind, latchpipe_error *error);
+                                              latchpipe_error *error);
 
 void lp_block_writer_close(lp_block_writer *writer, bool keep_partial);
 

@@ -1,20 +1,12 @@
 /* The feature file: what its blocks hold, and the calls on it that only the library makes.
  *
- * The head block is an lp_feature_head, then each property's name and value as C strings. A record is an
- * lp_frame_fields, then columns. Readers skip columns that they do not know. */
+ * The head block is an lp_feature_head, then each property's name and value as C strings. io/format/columns.h
+ * has the records. */
 #ifndef LATCHPIPE_IO_FORMAT_FEATURE_FILE_H
 #define LATCHPIPE_IO_FORMAT_FEATURE_FILE_H
 
-#include "io/format/blocks.h"
+#include "io/format/columns.h"
 
-#define LP_COLUMN_KEYPOINTS LP_TAG('K', 'E', 'Y', 'P')
-#define LP_COLUMN_DESCRIPTORS LP_TAG('D', 'E', 'S', 'C')
-#define LP_COLUMN_NAME LP_TAG('N', 'A', 'M', 'E')
-#define LP_COLUMN_LENS LP_TAG('L', 'E', 'N', 'S')
-#define LP_COLUMN_SHARPNESS LP_TAG('S', 'H', 'R', 'P')
-#define LP_COLUMN_NOTE LP_TAG('N', 'O', 'T', 'E')
-
-enum { LP_FRAME_DAMAGED = 1 };
 enum { LP_SUM_KEYPOINTS, LP_SUM_DAMAGED_FRAMES };
 
 typedef struct lp_feature_head {
@@ -24,26 +16,10 @@ typedef struct lp_feature_head {
     int32_t property_count;
 } lp_feature_head;
 
-typedef struct lp_frame_fields {
-    int64_t index, timestamp;
-    int32_t width, height, count;
-    uint32_t flags;
-} lp_frame_fields;
-
-typedef struct lp_column_header {
-    uint32_t tag;
-    uint32_t size; /* of the data, without its padding */
-} lp_column_header;
-
-typedef struct lp_lens {
-    float pixel_aspect, focal_length;
-} lp_lens;
-
 extern const lp_file_kind lp_feature_kind;
 
 /* The rules that writers and readers both hold a file to. */
 bool lp_header_is_valid(const latchpipe_header *header);
-bool lp_frame_is_valid(const latchpipe_frame *frame);
 
 struct latchpipe_file {
     lp_block_reader blocks;
@@ -53,6 +29,13 @@ struct latchpipe_file {
 
 latchpipe_status lp_file_open_memory(lp_bytes bytes, latchpipe_file **file, latchpipe_error *error);
 
+/* Opens what an earlier run may have left. If there is no file, or it has no whole header and so holds no
+ * features, this succeeds and gives NULL. A fault of the machine is a failure. */
+latchpipe_status lp_file_open_earlier(const char *path, latchpipe_file **file, latchpipe_error *error);
+
+/* A property as a number, or `absent` if the header has none of that name. */
+int64_t lp_header_number(const latchpipe_header *header, const char *name, int64_t absent);
+
 /* Like latchpipe_file_read, and also gives the record's note, which is empty if it has none. */
 latchpipe_status lp_file_read_noted(const latchpipe_file *file, int64_t position, latchpipe_frame *frame,
                                     lp_bytes *note, latchpipe_error *error);
@@ -61,11 +44,13 @@ typedef struct lp_writer_options {
     const char *suffix; /* of the partial file */
     uint64_t stamp;     /* stands for the state of the inputs; 0 for a file that is never resumed */
     bool resume;        /* keep the partial file's frames, or say why they belong to another job */
+    /* The job's stills by their indices, to be compared with the frames that are kept. */
+    lp_path_list images;
 } lp_writer_options;
 
 struct latchpipe_writer {
     lp_block_writer blocks;
-    int descriptor_size;
+    int bits;
     int64_t next_index;
     bool keep_partial;
     bool finished; /* or failed to */

@@ -1,27 +1,12 @@
 /* Writes feature files, and continues those that an interrupted run left. */
 #include "common/errors.h"
+#include "io/files/fingerprint.h"
 #include "io/format/feature_file.h"
 
 #include <inttypes.h>
 #include <libavutil/bprint.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum { MAX_COLUMNS = 6 };
-
-/* The parts of one record. They point into the caller's arrays, so nothing is copied. */
-typedef struct record {
-    lp_column_header headers[MAX_COLUMNS];
-    struct iovec parts[1 + 2 * MAX_COLUMNS];
-    int part_count;
-} record;
-
-static void add_column(record *to, uint32_t tag, const void *data, size_t size) {
-    lp_column_header *header = &to->headers[to->part_count / 2];
-    *header = (lp_column_header){tag, (uint32_t)size};
-    to->parts[to->part_count++] = (struct iovec){header, sizeof *header};
-    to->parts[to->part_count++] = (struct iovec){(void *)data, size};
-}
 
 static latchpipe_status start(latchpipe_writer *writer, const latchpipe_header *header, uint64_t stamp,
                               latchpipe_error *error) {
@@ -57,40 +42,53 @@ static void list_changes(AVBPrint *changes, const latchpipe_header *was, const l
         av_bprintf(changes, "%sthe arrangement is another", changes->len ? ", " : "");
 }
 
+/* Stops at the first still whose pixels are not those that its frame was made from. */
+static latchpipe_status list_changed_image(AVBPrint *changes, const latchpipe_file *earlier,
+                                           lp_path_list images, latchpipe_error *error) {
+    for (int64_t i = 0; images.count > 0 && !changes->len && i < earlier->info.totals.frames; i++) {
+        latchpipe_frame frame = {0};
+        uint64_t fingerprint = 0;
+        latchpipe_status status = latchpipe_file_read(earlier, i, &frame, error);
+        if (!status && frame.fingerprint && frame.index < images.count)
+            status = lp_fingerprint_image(images.paths[frame.index], &fingerprint, error);
+        if (status)
+            return status;
+        if (fingerprint != frame.fingerprint)
+            av_bprintf(changes, "%s is another picture", frame.name ? frame.name : "an input");
+    }
+    return LATCHPIPE_OK;
+}
+
 static latchpipe_status check_same_job(const latchpipe_file *earlier, const char *name,
-                                       const latchpipe_header *header, uint64_t stamp,
+                                       const latchpipe_header *header, const lp_writer_options *options,
                                        latchpipe_error *error) {
     char text[sizeof error->message];
     AVBPrint changes;
     av_bprint_init_for_buffer(&changes, text, sizeof text);
     list_changes(&changes, &earlier->info.header, header);
-    if (!changes.len && earlier->blocks.stamp != stamp)
+    if (!changes.len && earlier->blocks.stamp != options->stamp)
         av_bprintf(&changes, "the input was modified, or latchpipe updated, after the interrupted run");
-    if (changes.len)
-        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
-                              "%s: cannot resume: %s; without --resume it starts over", name, text);
-    return LATCHPIPE_OK;
+    latchpipe_status status = list_changed_image(&changes, earlier, options->images, error);
+    if (status || !changes.len)
+        return status;
+    return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
+                          "%s: cannot resume: %s; without --resume it starts over", name, text);
 }
 
 /* Keeps the partial file's frames. If it has none that can be vouched for, the writer is left as it was. */
-static latchpipe_status resume(latchpipe_writer *writer, const latchpipe_header *header, uint64_t stamp,
-                               latchpipe_error *error) {
+static latchpipe_status resume(latchpipe_writer *writer, const latchpipe_header *header,
+                               const lp_writer_options *options, latchpipe_error *error) {
     lp_block_writer *blocks = &writer->blocks;
     latchpipe_file *earlier = NULL;
-    latchpipe_status status = latchpipe_file_open(blocks->file.partial, &earlier, error);
-    if (status)
-        return status == LATCHPIPE_ERROR_INPUT ? LATCHPIPE_OK : status;
-    const latchpipe_totals *totals = &earlier->info.totals;
-    if (totals->frames > 0 && earlier->blocks.stamp) {
+    latchpipe_status status = lp_file_open_earlier(blocks->file.partial, &earlier, error);
+    if (earlier && earlier->blocks.count > 0 && earlier->blocks.stamp) {
         latchpipe_frame last = {0};
-        status = check_same_job(earlier, blocks->file.name, header, stamp, error);
+        status = check_same_job(earlier, blocks->file.name, header, options, error);
         if (!status)
-            status = latchpipe_file_read(earlier, totals->frames - 1, &last, error);
+            status = latchpipe_file_read(earlier, earlier->blocks.count - 1, &last, error);
         if (!status)
             status = lp_block_writer_continue(blocks, &earlier->blocks, error);
         writer->next_index = last.index + 1;
-        blocks->sums[LP_SUM_KEYPOINTS] = totals->keypoints;
-        blocks->sums[LP_SUM_DAMAGED_FRAMES] = totals->damaged_frames;
     }
     latchpipe_file_close(earlier);
     return status;
@@ -106,12 +104,12 @@ latchpipe_status lp_writer_open(const latchpipe_destination *destination, const 
     latchpipe_writer *writer = calloc(1, sizeof *writer);
     if (!writer)
         return lp_out_of_memory(error);
-    writer->descriptor_size = header->bits / 8;
+    writer->bits = header->bits;
     lp_atomic_output *file = &writer->blocks.file;
     latchpipe_status status =
         lp_atomic_output_open(file, destination, &lp_feature_kind, options->suffix, error);
     if (!status && options->resume && file->partial) {
-        status = resume(writer, header, options->stamp, error);
+        status = resume(writer, header, options, error);
         writer->keep_partial = status || writer->next_index > 0;
     }
     if (!status && writer->next_index == 0)
@@ -137,25 +135,18 @@ latchpipe_status latchpipe_writer_open(const latchpipe_destination *destination,
 
 latchpipe_status lp_writer_add_noted(latchpipe_writer *writer, const latchpipe_frame *frame, lp_bytes note,
                                      latchpipe_error *error) {
-    if (!lp_frame_is_valid(frame) || frame->index < writer->next_index)
+    lp_record record;
+    if (!lp_record_build(&record, frame, writer->bits, note) || frame->index < writer->next_index)
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
                               "frame %" PRId64 " is out of order, or one of its fields is out of range",
                               frame->index);
-    lp_frame_fields fields = {frame->index,  frame->timestamp, frame->width,
-                              frame->height, frame->count,     frame->damaged ? LP_FRAME_DAMAGED : 0};
-    lp_lens lens = {frame->pixel_aspect > 0 ? frame->pixel_aspect : 1, frame->focal_length};
-    size_t count = (size_t)frame->count;
-    record all = {.parts = {{&fields, sizeof fields}}, .part_count = 1};
-    add_column(&all, LP_COLUMN_KEYPOINTS, frame->keypoints, count * sizeof *frame->keypoints);
-    add_column(&all, LP_COLUMN_DESCRIPTORS, frame->descriptors, count * (size_t)writer->descriptor_size);
-    add_column(&all, LP_COLUMN_SHARPNESS, &frame->sharpness, sizeof frame->sharpness);
-    if (lens.pixel_aspect != 1 || lens.focal_length > 0)
-        add_column(&all, LP_COLUMN_LENS, &lens, sizeof lens);
-    if (frame->name)
-        add_column(&all, LP_COLUMN_NAME, frame->name, strlen(frame->name) + 1);
-    if (note.size)
-        add_column(&all, LP_COLUMN_NOTE, note.data, note.size);
-    latchpipe_status status = lp_block_writer_add(&writer->blocks, all.parts, all.part_count, error);
+    latchpipe_status status = lp_block_writer_add(&writer->blocks, record.parts, record.part_count, error);
+    if (!status &&
+        (lp_is_in_broken_mapping(frame->keypoints) || lp_is_in_broken_mapping(frame->descriptors))) {
+        writer->blocks.file.broken = true; /* the record holds zeros in place of what the file lost */
+        writer->keep_partial = false;
+        return lp_changed_while_read("the file that the frames come from", error);
+    }
     if (status)
         return status;
     writer->next_index = frame->index + 1;
@@ -175,6 +166,11 @@ latchpipe_status latchpipe_writer_add(latchpipe_writer *writer, const latchpipe_
     LP_REQUIRE_STRUCT(frame);
     return writer->finished ? refuse_finished(error)
                             : lp_writer_add_noted(writer, frame, (lp_bytes){0}, error);
+}
+
+latchpipe_status latchpipe_writer_mark_lost_frames(latchpipe_writer *writer, latchpipe_error *error) {
+    LP_REQUIRE(writer);
+    return writer->finished ? refuse_finished(error) : lp_block_writer_note_loss(&writer->blocks, error);
 }
 
 latchpipe_status latchpipe_writer_finish(latchpipe_writer *writer, latchpipe_error *error) {

@@ -1,8 +1,6 @@
 #include "io/format/match_file.h"
 
 #include "common/errors.h"
-#include "io/files/find_source.h"
-
 #include "io/format/feature_file.h"
 
 #include <fcntl.h>
@@ -18,20 +16,15 @@ _Static_assert(sizeof(latchpipe_match) == 12, "matches are mapped as they are");
 
 latchpipe_status lp_match_writer_open(lp_block_writer *writer, const latchpipe_match_job *job,
                                       lp_match_head head, latchpipe_error *error) {
-    const char *inputs[3] = {job->file->info.path};
-    int input_count = 1;
-    if (job->other)
-        inputs[input_count++] = job->other->info.path;
-    if (job->pairing == LATCHPIPE_PAIRING_LISTED)
-        inputs[input_count++] = job->pairs_path;
+    const lp_protected_inputs inputs = {
+        .lists = {{&job->pairs_path, job->pairing == LATCHPIPE_PAIRING_LISTED}},
+        .files = {job->file, job->other}};
     head.fingerprints[0] = lp_block_reader_fingerprint(&job->file->blocks);
     head.fingerprints[1] = job->other ? lp_block_reader_fingerprint(&job->other->blocks) : 0;
-    latchpipe_status status = lp_refuse_if_source(job->file, NULL, job->destination.path, error);
-    if (!status && job->other)
-        status = lp_refuse_if_source(job->other, NULL, job->destination.path, error);
+    latchpipe_status status = lp_protect_inputs(job->destination.path, &inputs, error);
     if (!status)
-        status = lp_atomic_output_create(&writer->file, &job->destination, &match_kind, inputs, input_count,
-                                         error);
+        status =
+            lp_atomic_output_open(&writer->file, &job->destination, &match_kind, LP_PARTIAL_SUFFIX, error);
     return status
                ? status
                : lp_block_writer_start(writer, &match_kind, 0, &(struct iovec){&head, sizeof head}, 1, error);
@@ -57,22 +50,25 @@ bool latchpipe_is_match_file(const char *path) {
     return found;
 }
 
+static bool parse_pair(const latchpipe_matches *matches, lp_bytes payload, latchpipe_pair *pair) {
+    lp_pair_fields fields;
+    if (!lp_take_copy(&payload, &fields, sizeof fields) || fields.count < 0 ||
+        fields.count > LATCHPIPE_MAX_KEYPOINTS)
+        return false;
+    *pair = (latchpipe_pair){fields.first_frame, fields.second_frame, (int)fields.count,
+                             .matches = lp_take(&payload, (size_t)fields.count * sizeof *pair->matches)};
+    return pair->matches && pair->first_frame >= 0 && pair->second_frame >= 0 &&
+           (matches->info.two_files || pair->first_frame < pair->second_frame);
+}
+
 latchpipe_status latchpipe_matches_read(const latchpipe_matches *matches, int64_t position,
                                         latchpipe_pair *pair, latchpipe_error *error) {
     LP_REQUIRE(matches && pair);
     lp_bytes payload;
     latchpipe_status status = lp_block_reader_get(&matches->blocks, position, &payload, error);
-    if (status)
-        return status;
-    const lp_pair_fields *fields = (const lp_pair_fields *)payload.data;
-    if (payload.size < sizeof *fields || fields->count < 0 || fields->count > LATCHPIPE_MAX_KEYPOINTS ||
-        (size_t)fields->count > (payload.size - sizeof *fields) / sizeof *pair->matches ||
-        fields->first_frame < 0 || fields->second_frame < 0 ||
-        (!matches->info.two_files && fields->first_frame >= fields->second_frame))
-        return lp_block_reader_malformed(&matches->blocks, position, error);
-    *pair = (latchpipe_pair){fields->first_frame, fields->second_frame, (int)fields->count,
-                             .matches = (const latchpipe_match *)(fields + 1)};
-    return LATCHPIPE_OK;
+    if (!status && !parse_pair(matches, payload, pair))
+        status = lp_block_reader_malformed(&matches->blocks, position, error);
+    return lp_block_reader_confirm(&matches->blocks, status, error);
 }
 
 static bool is_before(const latchpipe_pair *pair, int64_t first_frame, int64_t second_frame) {
@@ -80,55 +76,48 @@ static bool is_before(const latchpipe_pair *pair, int64_t first_frame, int64_t s
            (pair->first_frame == first_frame && pair->second_frame < second_frame);
 }
 
-static latchpipe_status count_matches(const latchpipe_matches *matches, int64_t *sum,
-                                      latchpipe_error *error) {
-    latchpipe_pair last = {.first_frame = -1};
-    for (int64_t i = 0; i < matches->blocks.count; i++) {
-        latchpipe_pair pair = {0};
-        latchpipe_status status = latchpipe_matches_read(matches, i, &pair, error);
-        if (status)
-            return status;
-        if (!is_before(&last, pair.first_frame, pair.second_frame))
-            return lp_block_reader_malformed(&matches->blocks, i, error);
-        *sum += pair.count;
-        last = pair;
-    }
+static latchpipe_status parse_head(void *owner, lp_bytes bytes) {
+    latchpipe_matches *matches = owner;
+    const lp_match_head *head = matches->head = lp_take(&bytes, sizeof *head);
+    if (!head)
+        return LATCHPIPE_ERROR_INPUT;
+    matches->info = (latchpipe_matches_info){.version = LP_FORMAT_VERSION,
+                                             .two_files = head->fingerprints[1] != 0,
+                                             .ratio = head->ratio / 1000.0,
+                                             .mutual = head->mutual,
+                                             .max_distance = head->max_distance};
     return LATCHPIPE_OK;
 }
 
-static latchpipe_status describe(latchpipe_matches *matches, latchpipe_error *error) {
-    const lp_block_reader *blocks = &matches->blocks;
-    const lp_match_head *head = matches->head = (const lp_match_head *)blocks->head.data;
-    if (blocks->head.size < sizeof *head)
-        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: is damaged in its header", blocks->name);
-    matches->info =
-        (latchpipe_matches_info){.path = blocks->name,
-                                 .version = LP_FORMAT_VERSION,
-                                 .two_files = head->fingerprints[1] != 0,
-                                 .ratio = head->ratio / 1000.0,
-                                 .mutual = head->mutual,
-                                 .max_distance = head->max_distance,
-                                 .pairs = blocks->count,
-                                 .matches = blocks->trailer ? blocks->trailer->sums[LP_SUM_MATCHES] : 0,
-                                 .complete = blocks->trailer,
-                                 .problem = blocks->problem};
-    return blocks->trailer ? LATCHPIPE_OK : count_matches(matches, &matches->info.matches, error);
+static bool summarize(const void *matches, lp_bytes payload, lp_record_summary *summary) {
+    latchpipe_pair pair;
+    if (!parse_pair(matches, payload, &pair))
+        return false;
+    *summary = (lp_record_summary){{pair.first_frame, pair.second_frame}, {[LP_SUM_MATCHES] = pair.count}};
+    return true;
 }
 
 /* Reads `path`, or `bytes` if that is NULL. */
 static latchpipe_status open_matches(const char *path, lp_bytes bytes, latchpipe_matches **result,
                                      latchpipe_error *error) {
+    static const lp_block_format format = {&match_kind, parse_head, summarize};
     latchpipe_matches *matches = *result = calloc(1, sizeof *matches);
     if (!matches)
         return lp_out_of_memory(error);
-    latchpipe_status status = lp_block_reader_open(&matches->blocks, path, bytes, &match_kind, error);
-    if (!status)
-        status = describe(matches, error);
+    lp_block_reader *blocks = &matches->blocks;
+    *blocks = (lp_block_reader){.format = &format, .file = matches};
+    latchpipe_status status = lp_block_reader_open(blocks, path, bytes, error);
     if (status) {
         latchpipe_matches_close(matches);
         *result = NULL;
+        return status;
     }
-    return status;
+    matches->info.path = blocks->name;
+    matches->info.pairs = blocks->count;
+    matches->info.matches = blocks->sums[LP_SUM_MATCHES];
+    matches->info.complete = blocks->complete;
+    matches->info.problem = blocks->problem;
+    return LATCHPIPE_OK;
 }
 
 latchpipe_status latchpipe_matches_open(const char *path, latchpipe_matches **matches,
@@ -164,9 +153,12 @@ latchpipe_status lp_matches_find(const latchpipe_matches *matches, int64_t first
 
 latchpipe_status latchpipe_matches_verify(const latchpipe_matches *matches, latchpipe_error *error) {
     LP_REQUIRE(matches);
-    int64_t sums[LP_BLOCK_SUMS] = {0};
-    latchpipe_status status = count_matches(matches, &sums[LP_SUM_MATCHES], error);
-    return status ? status : lp_block_reader_verify(&matches->blocks, sums, error);
+    return lp_block_reader_verify(&matches->blocks, error);
+}
+
+latchpipe_status latchpipe_matches_check_unchanged(const latchpipe_matches *matches, latchpipe_error *error) {
+    LP_REQUIRE(matches);
+    return lp_block_reader_confirm(&matches->blocks, LATCHPIPE_OK, error);
 }
 
 latchpipe_status latchpipe_matches_check_source(const latchpipe_matches *matches, const latchpipe_file *file,
@@ -177,13 +169,16 @@ latchpipe_status latchpipe_matches_check_source(const latchpipe_matches *matches
                               other ? "within one feature file, not between two"
                                     : "between two feature files, not within one");
     const latchpipe_file *files[] = {file, other};
-    for (int i = 0; i < 2 && files[i]; i++)
+    latchpipe_status status = LATCHPIPE_OK;
+    for (int i = 0; !status && i < 2 && files[i]; i++) {
         if (matches->head->fingerprints[i] != lp_block_reader_fingerprint(&files[i]->blocks))
-            return latchpipe_fail(
+            status = latchpipe_fail(
                 error, LATCHPIPE_ERROR_INPUT,
                 "%s: was made from other features than those in %s; run 'latchpipe match' again",
                 matches->info.path, files[i]->info.path);
-    return LATCHPIPE_OK;
+        status = lp_block_reader_confirm(&files[i]->blocks, status, error);
+    }
+    return lp_block_reader_confirm(&matches->blocks, status, error);
 }
 
 latchpipe_status lp_matches_check_rows(const latchpipe_matches *matches, const latchpipe_pair *pair,

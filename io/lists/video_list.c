@@ -17,15 +17,15 @@ static const char EXTENSIONS[] =
     "m2v,vob,wmv,asf,flv,mxf,ogv,nut,dv,y4m,ivf,h264,264,h265,265,hevc,mjpeg,mjpg";
 
 /* A folder that is being searched, and the chain of those that led to it. */
-typedef struct visit {
+typedef struct open_folder {
     char *real_path;
-    const struct visit *outer;
-} visit;
+    const struct open_folder *outer;
+} open_folder;
 
 /* Whether a link has led to a folder that is being searched, or to one that holds such a folder. */
-static bool leads_back(const visit *inner) {
+static bool leads_back(const open_folder *inner) {
     const char *folder = inner->real_path, *rest = NULL;
-    for (const visit *outer = inner->outer; outer; outer = outer->outer)
+    for (const open_folder *outer = inner->outer; outer; outer = outer->outer)
         if (av_strstart(outer->real_path, folder, &rest) && (!*rest || *rest == '/' || !folder[1]))
             return true;
     return false;
@@ -35,21 +35,25 @@ static int may_matter(const struct dirent *entry) {
     return entry->d_name[0] != '.' && (entry->d_type != DT_REG || av_match_ext(entry->d_name, EXTENSIONS));
 }
 
-static latchpipe_status search_folder(const lp_video_search *search, const char *path, const visit *outer,
-                                      latchpipe_error *error);
+static latchpipe_status search_folder(const lp_video_search *search, const char *path,
+                                      const open_folder *outer, latchpipe_error *error);
 
 /* Pipes and devices are passed over. A broken link is not: reading it names the fault. */
 // NOLINTNEXTLINE(misc-no-recursion)
 static latchpipe_status search_entry(const lp_video_search *search, const char *folder,
-                                     const struct dirent *entry, const visit *outer, latchpipe_error *error) {
+                                     const struct dirent *entry, const open_folder *outer,
+                                     latchpipe_error *error) {
     char *path = av_append_path_component(folder, entry->d_name);
     if (!path)
         return lp_out_of_memory(error);
     struct stat facts = {.st_mode = DTTOIF(entry->d_type)};
-    if ((entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN) && stat(path, &facts) != 0)
+    bool unknown = (entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN) && stat(path, &facts) != 0;
+    if (unknown)
         facts.st_mode = S_IFREG;
     latchpipe_status status = LATCHPIPE_OK;
-    if (S_ISDIR(facts.st_mode))
+    if (unknown && !lp_is_bad_path(errno))
+        status = lp_cannot_read(path, errno, error);
+    else if (S_ISDIR(facts.st_mode))
         status = search_folder(search, path, outer, error);
     else if (S_ISREG(facts.st_mode) && av_match_ext(entry->d_name, EXTENSIONS))
         status = search->found(search->context, path, error);
@@ -58,14 +62,19 @@ static latchpipe_status search_entry(const lp_video_search *search, const char *
 }
 
 // NOLINTNEXTLINE(misc-no-recursion)
-static latchpipe_status search_folder(const lp_video_search *search, const char *path, const visit *outer,
-                                      latchpipe_error *error) {
+static latchpipe_status search_folder(const lp_video_search *search, const char *path,
+                                      const open_folder *outer, latchpipe_error *error) {
     if (search->should_stop && search->should_stop(search->user))
         return lp_stopped(error);
-    visit here = {realpath(path, NULL), outer};
+    open_folder here = {realpath(path, NULL), outer};
     struct dirent **entries = NULL;
-    int count = !here.real_path ? -1 : leads_back(&here) ? 0 : scandir(path, &entries, may_matter, NULL);
-    latchpipe_status status = count < 0 ? search->found(search->context, path, error) : LATCHPIPE_OK;
+    int count = -1;
+    if (here.real_path)
+        count = leads_back(&here) ? 0 : scandir(path, &entries, may_matter, NULL);
+    latchpipe_status status = LATCHPIPE_OK;
+    if (count < 0)
+        status = lp_is_bad_path(errno) ? search->found(search->context, path, error)
+                                       : lp_cannot_read(path, errno, error);
     for (int i = 0; i < count; i++) {
         if (status == LATCHPIPE_OK)
             status = search_entry(search, path, entries[i], &here, error);
@@ -77,8 +86,11 @@ static latchpipe_status search_folder(const lp_video_search *search, const char 
 }
 
 latchpipe_status lp_search_input(const lp_video_search *search, const char *path, latchpipe_error *error) {
-    return lp_is_folder(path) ? search_folder(search, path, NULL, error)
-                              : search->found(search->context, path, error);
+    struct stat facts = {0};
+    if (stat(path, &facts) != 0 && !lp_is_bad_path(errno))
+        return lp_cannot_read(path, errno, error);
+    return S_ISDIR(facts.st_mode) ? search_folder(search, path, NULL, error)
+                                  : search->found(search->context, path, error);
 }
 
 /* A line that names a file as it stands is never taken for a comment, or for a name in quotes. */

@@ -5,7 +5,8 @@
 #include <latchpipe/common.h>
 
 typedef struct lp_video_search {
-    /* Also given what was named and is missing, and folders that cannot be read, so that none goes unseen. */
+    /* Also given what was named and is missing, and folders that may not be read, so that none goes unseen.
+     */
     latchpipe_status (*found)(void *context, const char *path, latchpipe_error *error);
     void *context;
     bool (*should_stop)(void *user); /* may be NULL */

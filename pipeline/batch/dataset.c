@@ -22,7 +22,8 @@ struct latchpipe_dataset {
     latchpipe_dataset_info info;
     latchpipe_task *tasks;
     int count;
-    char *folder; /* ends in a slash */
+    unsigned allocated; /* bytes of `tasks` */
+    char *folder;       /* ends in a slash */
     char *working_folder, *root;
     const char *named_root;
 };
@@ -51,6 +52,16 @@ static void free_task(const latchpipe_task *task) {
     av_free((void *)task->output);
 }
 
+static bool append(latchpipe_dataset *dataset, latchpipe_task task) {
+    latchpipe_task *grown =
+        av_fast_realloc(dataset->tasks, &dataset->allocated, ((size_t)dataset->count + 1) * sizeof task);
+    if (!grown)
+        return false;
+    dataset->tasks = grown;
+    dataset->tasks[dataset->count++] = task;
+    return true;
+}
+
 static latchpipe_status add_video(void *context, const char *path, latchpipe_error *error) {
     latchpipe_dataset *dataset = context;
     char *plain = make_plain(dataset->working_folder, path);
@@ -66,9 +77,7 @@ static latchpipe_status add_video(void *context, const char *path, latchpipe_err
     if (!inside && dataset->named_root)
         status = latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: is not inside the root, %s", path,
                                 dataset->named_root);
-    else if (!task.input || !task.output ||
-             !av_dynarray2_add((void **)&dataset->tasks, &dataset->count, sizeof task,
-                               (const uint8_t *)&task))
+    else if (!task.input || !task.output || !append(dataset, task))
         status = lp_out_of_memory(error);
     if (status != LATCHPIPE_OK)
         free_task(&task);
@@ -79,9 +88,10 @@ static latchpipe_status choose_root(latchpipe_dataset *dataset, const latchpipe_
                                     latchpipe_error *error) {
     const char *folder = settings->folder, *root = settings->root;
     if (!root && settings->input_count == 1 && !settings->list_path) {
-        if (access(settings->inputs[0], R_OK) != 0)
+        struct stat facts;
+        if (access(settings->inputs[0], R_OK) != 0 || stat(settings->inputs[0], &facts) != 0)
             return lp_cannot_read(settings->inputs[0], errno, error);
-        root = lp_is_folder(settings->inputs[0]) ? settings->inputs[0] : NULL;
+        root = S_ISDIR(facts.st_mode) ? settings->inputs[0] : NULL;
     }
     dataset->working_folder = getcwd(NULL, 0);
     if (!dataset->working_folder)
@@ -115,7 +125,7 @@ static int compare_outputs(const void *a, const void *b) {
 /* Also true of two that are missing. */
 static bool are_one_file(const char *path, const char *other) {
     struct stat a = {0}, b = {0};
-    return stat(path, &a) == stat(other, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+    return stat(path, &a) == stat(other, &b) && lp_same_file(&a, &b);
 }
 
 static latchpipe_status refuse_collision(const latchpipe_task *task, const latchpipe_task *other,

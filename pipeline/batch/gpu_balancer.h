@@ -1,5 +1,5 @@
-/* Spreads a batch's videos over the GPUs. Each GPU has a station: its own workers, and an equal part of the
- * cores. A machine with no GPU has one station too. A video stays at the station where it began. */
+/* Spreads a batch's videos over the GPUs. Each GPU has workers of its own, and an equal part of the cores. A
+ * machine with no GPU counts as having one. A video stays on the GPU where it began. */
 #ifndef LATCHPIPE_PIPELINE_BATCH_GPU_BALANCER_H
 #define LATCHPIPE_PIPELINE_BATCH_GPU_BALANCER_H
 
@@ -20,18 +20,18 @@ typedef struct lp_gpu_balancer {
     lp_gpu_workers list[LP_MAX_GPUS];
 } lp_gpu_balancer;
 
-/* Gives the station that is least busy, and starts it if need be. NULL if all have enough to do. */
-latchpipe_status lp_gpu_balancer_choose(lp_gpu_balancer *stations, lp_gpu_workers **station,
+/* Gives the GPU that is least busy, and starts its workers if need be. NULL if all have enough to do. */
+latchpipe_status lp_gpu_balancer_choose(lp_gpu_balancer *balancer, lp_gpu_workers **gpu,
                                         latchpipe_error *error);
 
 /* Says how many videos are under way or still to come. */
-void lp_gpu_balancer_expect(const lp_gpu_balancer *stations, int64_t videos);
+void lp_gpu_balancer_expect(const lp_gpu_balancer *balancer, int64_t videos);
 
-/* Fails if a station has lost a GPU that was demanded. */
-latchpipe_status lp_gpu_balancer_check(const lp_gpu_balancer *stations, latchpipe_error *error);
+/* Fails if a GPU that was demanded is lost. */
+latchpipe_status lp_gpu_balancer_check(const lp_gpu_balancer *balancer, latchpipe_error *error);
 
-void lp_gpu_balancer_tally(const lp_gpu_balancer *stations, lp_device_summary *usage);
+void lp_gpu_balancer_tally(const lp_gpu_balancer *balancer, lp_device_summary *usage);
 
-void lp_gpu_balancer_close(lp_gpu_balancer *stations);
+void lp_gpu_balancer_close(lp_gpu_balancer *balancer);
 
 #endif

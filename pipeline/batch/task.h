@@ -2,7 +2,7 @@
 #ifndef LATCHPIPE_PIPELINE_BATCH_TASK_H
 #define LATCHPIPE_PIPELINE_BATCH_TASK_H
 
-#include "io/files/fingerprint.h"
+#include "pipeline/batch/earlier_output.h"
 #include "pipeline/job/workers.h"
 
 #include <latchpipe/batch.h>
@@ -13,7 +13,7 @@ typedef struct lp_task_context {
     const latchpipe_job_settings *settings; /* of an lp_job_settings */
     int keyframes;
     bool force;
-    uint64_t options; /* the hash that receipts hold */
+    uint64_t options; /* their hash, which done markers hold */
     atomic_bool stopping;
     _Atomic int64_t frames;
 } lp_task_context;
@@ -23,8 +23,8 @@ typedef struct lp_task {
     lp_task_context *context;
     latchpipe_outcome outcome;
     latchpipe_status status;
-    latchpipe_error message;
-    lp_file_fingerprint input;
+    latchpipe_error message, notice;
+    lp_earlier_output earlier;
 } lp_task;
 
 /* Starts `task` anew. True if it needs to be run; otherwise its outcome is complete. It decodes nothing. */

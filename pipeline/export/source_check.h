@@ -1,16 +1,18 @@
-/* Tells whether a picture is the one on which a record's keypoints were found.
+/* Tells whether a video or a still is the one that a feature file was made from.
  *
- * A keypoint holds the detector's response at its place. That depends on the pixels and `max_size` alone, not
- * on the mask or the budget, so it can be computed again and compared. */
+ * Where the file holds no fingerprint, as from a pipe or an early release, these pass. The source is then
+ * known by the size of its frames, and a video also by its size in bytes. */
 #ifndef LATCHPIPE_PIPELINE_EXPORT_SOURCE_CHECK_H
 #define LATCHPIPE_PIPELINE_EXPORT_SOURCE_CHECK_H
 
-#include "io/picture.h"
-
 #include <latchpipe/file.h>
 
-/* `decoded` has the record's upright size, and is left as it is. */
-latchpipe_status lp_is_alike(const lp_picture *decoded, const latchpipe_frame *record, int max_size,
-                             bool *alike, latchpipe_error *error);
+latchpipe_status lp_check_source_video(const latchpipe_file *file, const char *path, latchpipe_error *error);
+
+latchpipe_status lp_check_source_image(const latchpipe_file *file, const latchpipe_frame *frame,
+                                       const char *path, latchpipe_error *error);
+
+/* The failure for a source that is another. */
+latchpipe_status lp_not_the_source(const latchpipe_file *file, const char *path, latchpipe_error *error);
 
 #endif

@@ -20,12 +20,13 @@ typedef struct lp_source_pictures {
     int threads;
 
     /* Runs on several threads at once, in no order. A failure ends the call. */
-    latchpipe_status (*visit)(void *user, const lp_source_picture *original, latchpipe_error *error);
+    latchpipe_status (*visit)(void *user, const lp_source_picture *picture, latchpipe_error *error);
     bool (*should_stop)(void *user); /* asked on the calling thread; may be NULL */
     void *user;
 } lp_source_pictures;
 
-/* Fails if a picture is missing, or is not the one that its record describes. */
-latchpipe_status lp_for_each_source_picture(const lp_source_pictures *originals, latchpipe_error *error);
+/* Fails if a picture is missing, or is not the one that its record describes, or if the feature file changes.
+ */
+latchpipe_status lp_for_each_source_picture(const lp_source_pictures *request, latchpipe_error *error);
 
 #endif

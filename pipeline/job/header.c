@@ -1,7 +1,8 @@
 #include "pipeline/job/header.h"
 
+#include "describe/version.h"
 #include "io/files/fingerprint.h"
-#include "io/format/blocks.h"
+#include "io/format/feature_file.h"
 
 #include <assert.h>
 #include <inttypes.h>
@@ -45,48 +46,69 @@ static void hash_text(struct AVMurMur3 *hash, const char *text) {
     av_murmur3_update(hash, (const uint8_t *)text, strlen(text) + 1);
 }
 
-static void add_source_name(lp_job_header *job_header, const lp_output_plan *plan) {
+static latchpipe_status add_source_name(lp_job_header *job_header, const lp_output_plan *plan,
+                                        latchpipe_error *error) {
     const char *path = plan->inputs[0];
-    struct stat input;
-    /* A folder may have been named as "." or with a slash at its end. */
-    char *folder = stat(path, &input) == 0 && S_ISDIR(input.st_mode) ? realpath(path, NULL) : NULL;
-    if (plan->input_count == 1)
-        add(job_header, "source", "%s", basename(folder ? folder : path));
-    else
+    char folder[PATH_MAX];
+    if (plan->input_count > 1) {
         add(job_header, "source", "%" PRId64 " images", plan->file_count);
-    free(folder);
+        return LATCHPIPE_OK;
+    }
+    /* A folder may have been named as "." or with a slash at its end. */
+    bool is_folder = plan->stream < 0 && (plan->file_count != 1 || strcmp(path, plan->files[0]) != 0);
+    if (is_folder && !realpath(path, folder))
+        return lp_cannot_read(path, errno, error);
+    add(job_header, "source", "%s", basename(is_folder ? folder : path));
+    return LATCHPIPE_OK;
 }
 
+/* Sets the stamp and `rereadable`, and adds up the inputs' sizes. */
+static latchpipe_status stamp_inputs(lp_job_header *job_header, const lp_output_plan *plan,
+                                     struct AVMurMur3 *hash, int64_t *bytes, latchpipe_error *error) {
+    job_header->rereadable = !lp_is_standard_stream(plan->inputs[0]);
+    av_murmur3_init(hash);
+    hash_text(hash, latchpipe_version());
+    for (int64_t i = 0; job_header->rereadable && i < plan->file_count; i++) {
+        struct stat file;
+        hash_text(hash, basename(plan->files[i]));
+        if (stat(plan->files[i], &file) != 0) {
+            if (lp_is_bad_path(errno))
+                continue; /* the job reports it when its turn comes */
+            return lp_cannot_read(plan->files[i], errno, error);
+        }
+        const int64_t state[] = {file.st_size, lp_modification_time(&file)};
+        av_murmur3_update(hash, (const uint8_t *)state, sizeof state);
+        *bytes += file.st_size;
+        job_header->rereadable = S_ISREG(file.st_mode);
+    }
+    job_header->stamp = (digest(hash) | 1) & ~(uint64_t)LP_FLAG_LOSS;
+    if (plan->resume && !job_header->rereadable)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "--resume needs an input that is a file");
+    return LATCHPIPE_OK;
+}
+
+/* Stills have their fingerprints in their records, so that neither starting nor drawing one reads them all.
+ */
 static latchpipe_status add_source(lp_job_header *job_header, const lp_output_plan *plan,
                                    struct AVMurMur3 *hash, latchpipe_error *error) {
     int64_t bytes = 0;
-    bool rereadable = strcmp(plan->inputs[0], "-") != 0;
-    av_murmur3_init(hash);
-    hash_text(hash, latchpipe_version());
-    for (int64_t i = 0; rereadable && i < plan->file_count; i++) {
-        struct stat file;
-        hash_text(hash, basename(plan->files[i]));
-        if (stat(plan->files[i], &file) != 0)
-            continue; /* the job reports it when its turn comes */
-        const int64_t state[] = {file.st_size, file.st_mtim.tv_sec, file.st_mtim.tv_nsec};
-        av_murmur3_update(hash, (const uint8_t *)state, sizeof state);
-        bytes += file.st_size;
-        rereadable = S_ISREG(file.st_mode);
+    latchpipe_status status = stamp_inputs(job_header, plan, hash, &bytes, error);
+    if (!status)
+        status = add_source_name(job_header, plan, error);
+    if (!status && job_header->rereadable && plan->stream >= 0) {
+        lp_video_fingerprint video;
+        struct stat facts;
+        status = lp_fingerprint_video(plan->files[0], &video, &facts, error);
+        bytes = facts.st_size; /* it may still be growing */
+        add(job_header, "fingerprint", "%s", video.text);
     }
-    lp_file_fingerprint video;
-    if (rereadable && plan->stream >= 0 && lp_fingerprint_file(plan->files[0], &video, NULL) == LATCHPIPE_OK)
-        av_murmur3_update(hash, (const uint8_t *)&video.contents, sizeof video.contents);
-    if (plan->resume && !rereadable)
-        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "--resume needs an input that is a file");
-    job_header->stamp = (digest(hash) | 1) & ~(uint64_t)LP_FLAG_LOSS;
-    add_source_name(job_header, plan);
-    if (rereadable)
+    if (job_header->rereadable)
         add(job_header, "source_bytes", "%" PRId64, bytes);
     if (plan->stream < 0)
         add(job_header, "images", "%" PRId64, plan->file_count);
     else
         add(job_header, "stream", "%d", plan->stream);
-    return LATCHPIPE_OK;
+    return status;
 }
 
 static void add_options(lp_job_header *job_header, const lp_output_plan *plan, struct AVMurMur3 *hash) {
@@ -123,10 +145,16 @@ latchpipe_status lp_job_header_gather(const lp_output_plan *plan, lp_job_header 
         latchpipe_check_settings(plan->settings, &job_header->header.arrangement, error);
     if (!status)
         status = add_source(job_header, plan, hash, error);
-    if (!status)
+    if (!status) {
+        add(job_header, "algorithm", "%d", LP_ALGORITHM_VERSION);
         add_options(job_header, plan, hash);
+    }
     av_free(hash);
     return status;
+}
+
+bool lp_is_of_this_algorithm(const latchpipe_header *header) {
+    return lp_header_number(header, "algorithm", 1) == LP_ALGORITHM_VERSION;
 }
 
 latchpipe_status lp_job_header_hash_options(const latchpipe_job_settings *settings, int keyframes,

@@ -14,7 +14,10 @@ enum { LP_MAX_PROPERTIES = 16 };
 /* The header points into this, so it must not be copied. */
 typedef struct lp_job_header {
     latchpipe_header header;
-    uint64_t stamp; /* changes when an input is modified, renamed or replaced, and with the release */
+    /* What --resume compares besides the header: the inputs' names, sizes and modification times, and the
+     * release. The times show an edit in place that a fingerprint's samples miss. */
+    uint64_t stamp;
+    bool rereadable; /* the inputs are files, not pipes, and so have fingerprints */
     latchpipe_property properties[LP_MAX_PROPERTIES];
     char values[LP_MAX_PROPERTIES][NAME_MAX + 1];
 } lp_job_header;
@@ -22,7 +25,11 @@ typedef struct lp_job_header {
 latchpipe_status lp_job_header_gather(const lp_output_plan *plan, lp_job_header *job_header,
                                       latchpipe_error *error);
 
-/* A hash of all that decides an output's bytes, apart from the input. */
+/* Whether the file's features are those that this release would make. */
+bool lp_is_of_this_algorithm(const latchpipe_header *header);
+
+/* A hash of the options that decide an output's bytes. Done markers hold it, so the same options must give
+ * the same hash in every release. */
 latchpipe_status lp_job_header_hash_options(const latchpipe_job_settings *settings, int keyframes,
                                             uint64_t *result, latchpipe_error *error);
 

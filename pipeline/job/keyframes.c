@@ -16,7 +16,7 @@ static const double LEAST_PATH = 0.02; /* a shorter one is tremor, and frames ar
 static const double TIME_AS_SHARE_OF_PATH = 0.02;
 
 typedef struct candidate {
-    double position;
+    double position; /* along the camera's path, as the odometer measures it */
     int64_t ordinal; /* how many frames had been seen with it */
     double merit;
 } candidate;
@@ -32,7 +32,7 @@ struct lp_keyframes {
     int wanted, bits;
     lp_search_function *search;
     void *workspace;
-    latchpipe_writer *spool;
+    latchpipe_writer *spool;  /* the partial file, in which the candidates wait */
     char temporary[PATH_MAX]; /* the spool's name, if the output is not a file */
     candidate *candidates;    /* one for each of the spool's records */
     int count;
@@ -45,7 +45,7 @@ struct lp_keyframes {
     unsigned copy_capacity;
 };
 
-static latchpipe_status list_best(lp_keyframes *self, latchpipe_error *error) {
+static latchpipe_status add_candidate(lp_keyframes *self, latchpipe_error *error) {
     const uint8_t *best = (const uint8_t *)&self->state.best;
     return av_dynarray2_add((void **)&self->candidates, &self->count, sizeof(candidate), best)
                ? LATCHPIPE_OK
@@ -64,10 +64,10 @@ static latchpipe_status read_note(lp_keyframes *self, const latchpipe_file *spoo
         (uint32_t)found->odometer.stray.count > LP_LANDMARKS)
         return lp_block_reader_malformed(&spool->blocks, position, error);
     self->state = *found;
-    return list_best(self, error);
+    return add_candidate(self, error);
 }
 
-static latchpipe_status take_up(lp_keyframes *self, latchpipe_error *error) {
+static latchpipe_status resume_from_spool(lp_keyframes *self, latchpipe_error *error) {
     latchpipe_file *spool = NULL;
     latchpipe_status status = lp_file_open_written(self->spool, &spool, error);
     for (int64_t i = 0; !status && i < spool->blocks.count; i++)
@@ -108,14 +108,15 @@ latchpipe_status lp_keyframes_open(int wanted, const latchpipe_destination *dest
     }
     if (!status)
         status = lp_writer_open(&spool, header, options, &self->spool, error);
-    return !status && self->spool->next_index > 0 ? take_up(self, error) : status;
+    return !status && self->spool->next_index > 0 ? resume_from_spool(self, error) : status;
 }
 
 int64_t lp_keyframes_next_index(const lp_keyframes *self) {
     return self->state.next_index;
 }
 
-static latchpipe_status remember(lp_keyframes *self, const latchpipe_frame *frame, latchpipe_error *error) {
+static latchpipe_status keep_as_best(lp_keyframes *self, const latchpipe_frame *frame,
+                                     latchpipe_error *error) {
     size_t keypoints_size = frame->count * sizeof *frame->keypoints;
     size_t descriptors_size = (size_t)frame->count * self->bits / 8;
     av_fast_malloc(&self->copy, &self->copy_capacity,
@@ -137,7 +138,7 @@ static latchpipe_status end_span(lp_keyframes *self, latchpipe_error *error) {
     self->span_frames = 0;
     const lp_bytes state = {(const uint8_t *)&self->state, sizeof self->state};
     latchpipe_status status = lp_writer_add_noted(self->spool, &self->best, state, error);
-    return status ? status : list_best(self, error);
+    return status ? status : add_candidate(self, error);
 }
 
 latchpipe_status lp_keyframes_add(lp_keyframes *self, const latchpipe_frame *frame, latchpipe_error *error) {
@@ -150,7 +151,7 @@ latchpipe_status lp_keyframes_add(lp_keyframes *self, const latchpipe_frame *fra
     double merit = frame->damaged ? -1 / (1.0 + frame->sharpness) : frame->sharpness;
     if (self->span_frames == 1 || merit > self->state.best.merit) {
         self->state.best = (candidate){odometer->position, odometer->frames, merit};
-        latchpipe_status status = remember(self, frame, error);
+        latchpipe_status status = keep_as_best(self, frame, error);
         if (status)
             return status;
     }
@@ -161,19 +162,19 @@ latchpipe_status lp_keyframes_add(lp_keyframes *self, const latchpipe_frame *fra
 }
 
 latchpipe_status lp_keyframes_note_loss(lp_keyframes *self, latchpipe_error *error) {
-    return lp_block_writer_note_loss(&self->spool->blocks, error);
+    return latchpipe_writer_mark_lost_frames(self->spool, error);
 }
 
-/* Makes the positions rise: a way that was taken back does not count, and time counts a little. */
-static void straighten(candidate *candidates, int64_t count) {
+/* Motion that the camera later reverses does not count as path, and time counts a little. */
+static void make_positions_rise(candidate *candidates, int64_t count) {
     for (int64_t i = count - 2; i >= 0; i--)
         candidates[i].position = fmin(candidates[i].position, candidates[i + 1].position);
     const candidate last = candidates[count - 1];
-    double way_per_frame = TIME_AS_SHARE_OF_PATH * last.position / (double)last.ordinal;
+    double path_per_frame = TIME_AS_SHARE_OF_PATH * last.position / (double)last.ordinal;
     for (int64_t i = 0; i < count; i++) {
         double time = (double)candidates[i].ordinal;
         candidates[i].position =
-            last.position < LEAST_PATH ? time : candidates[i].position + way_per_frame * time;
+            last.position < LEAST_PATH ? time : candidates[i].position + path_per_frame * time;
     }
 }
 
@@ -202,7 +203,7 @@ latchpipe_status lp_keyframes_write(lp_keyframes *self, latchpipe_writer *writer
         return status;
     writer->blocks.flags = self->spool->blocks.flags;
     candidate *candidates = self->candidates;
-    straighten(candidates, self->count);
+    make_positions_rise(candidates, self->count);
     remainder_of_path rest = {candidates, candidates + self->count - 1, candidates->position};
     latchpipe_file *spool = NULL;
     status = lp_file_open_written(self->spool, &spool, error);
@@ -212,6 +213,8 @@ latchpipe_status lp_keyframes_write(lp_keyframes *self, latchpipe_writer *writer
         if (!status)
             status = latchpipe_writer_add(writer, &frame, error);
     }
+    if (!status)
+        status = latchpipe_file_check_unchanged(spool, error);
     latchpipe_file_close(spool);
     return status;
 }

@@ -1,6 +1,7 @@
 #include "pipeline/job/output.h"
 
 #include "io/files/find_source.h"
+#include "io/files/fingerprint.h"
 #include "io/format/feature_file.h"
 #include "pipeline/job/header.h"
 #include "pipeline/job/keyframes.h"
@@ -10,6 +11,7 @@
 struct lp_output {
     latchpipe_writer *writer;
     lp_keyframes *keyframes; /* NULL if every frame is kept */
+    lp_path_list images;     /* by their indices; empty for a video, and for stills from pipes */
     bool finished;
 };
 
@@ -21,15 +23,17 @@ static latchpipe_status check_plan(const lp_output_plan *plan, latchpipe_error *
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "the number of keyframes is negative");
     if (plan->resume && lp_atomic_output_is_direct(path))
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "--resume needs an output that is a file");
-    latchpipe_status status = lp_refuse_if_input(path, plan->inputs, plan->input_count, error);
-    if (!status)
-        status = lp_refuse_if_input(path, plan->files, plan->file_count, error);
-    return status ? status : lp_refuse_if_input(path, plan->other_files, plan->other_file_count, error);
+    const lp_protected_inputs inputs = {.lists = {{plan->inputs, plan->input_count},
+                                                  {plan->files, plan->file_count},
+                                                  {plan->other_files, plan->other_file_count}}};
+    return lp_protect_inputs(path, &inputs, error);
 }
 
 static latchpipe_status open_files(lp_output *output, const lp_output_plan *plan,
                                    const lp_job_header *job_header, latchpipe_error *error) {
-    lp_writer_options options = {LP_PARTIAL_SUFFIX, job_header->stamp, plan->resume};
+    if (plan->stream < 0 && job_header->rereadable)
+        output->images = (lp_path_list){plan->files, plan->file_count};
+    lp_writer_options options = {LP_PARTIAL_SUFFIX, job_header->stamp, plan->resume, output->images};
     latchpipe_status status = LATCHPIPE_OK;
     if (plan->keyframes) {
         status = lp_keyframes_open(plan->keyframes, &plan->destination, &job_header->header, &options,
@@ -65,13 +69,20 @@ int64_t lp_output_next_index(const lp_output *output) {
 }
 
 latchpipe_status lp_output_add(lp_output *output, const latchpipe_frame *frame, latchpipe_error *error) {
-    return output->keyframes ? lp_keyframes_add(output->keyframes, frame, error)
-                             : latchpipe_writer_add(output->writer, frame, error);
+    latchpipe_frame record = *frame;
+    if (!record.fingerprint && record.width > 0 && record.index < output->images.count) {
+        latchpipe_status status =
+            lp_fingerprint_image(output->images.paths[record.index], &record.fingerprint, error);
+        if (status)
+            return status;
+    }
+    return output->keyframes ? lp_keyframes_add(output->keyframes, &record, error)
+                             : latchpipe_writer_add(output->writer, &record, error);
 }
 
 latchpipe_status lp_output_note_loss(lp_output *output, latchpipe_error *error) {
     return output->keyframes ? lp_keyframes_note_loss(output->keyframes, error)
-                             : lp_block_writer_note_loss(&output->writer->blocks, error);
+                             : latchpipe_writer_mark_lost_frames(output->writer, error);
 }
 
 latchpipe_status lp_output_finish(lp_output *output, latchpipe_error *error) {

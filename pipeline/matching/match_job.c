@@ -4,6 +4,7 @@
  * written, and writes its own. A GPU gets two workers, so that it computes while one of them writes. */
 #include "common/errors.h"
 #include "common/threads.h"
+#include "io/format/feature_file.h"
 #include "io/format/match_file.h"
 #include "pipeline/matching/matcher.h"
 #include "pipeline/matching/pairs.h"
@@ -16,8 +17,14 @@ static const double CPU_BATCH_COMPARISONS = 2e7; /* about a hundredth of a secon
 static const double GPU_BATCH_COMPARISONS = 4e10;
 static const double CORE_COMPARISONS_WHILE_CUDA_STARTS = 4e8;
 
+typedef struct worker {
+    latchpipe_matcher *matcher;
+    lp_match_task tasks[LP_MAX_BATCH_TASKS];
+} worker;
+
 typedef struct shared {
     const latchpipe_match_job *job;
+    worker *workers;
     pthread_mutex_t lock; /* of all that follows */
     pthread_cond_t written;
     lp_pair_iterator pairing;
@@ -26,12 +33,13 @@ typedef struct shared {
     latchpipe_error error;
 } shared;
 
-typedef struct worker {
-    shared *all;
-    latchpipe_matcher *matcher;
-    pthread_t thread;
-    lp_match_task tasks[LP_MAX_BATCH_TASKS];
-} worker;
+/* The descriptors are used where they are mapped, so matches count only if the files are still as they were.
+ */
+static latchpipe_status confirm_inputs(const latchpipe_match_job *job, latchpipe_status status,
+                                       latchpipe_error *error) {
+    status = lp_block_reader_confirm(&job->file->blocks, status, error);
+    return job->other ? lp_block_reader_confirm(&job->other->blocks, status, error) : status;
+}
 
 static latchpipe_status write_batch(shared *all, const lp_match_task *tasks, int count,
                                     latchpipe_error *error) {
@@ -51,9 +59,9 @@ static latchpipe_status write_batch(shared *all, const lp_match_task *tasks, int
     return LATCHPIPE_OK;
 }
 
-static void *work(void *argument) {
-    worker *self = argument;
-    shared *all = self->all;
+static void work(void *argument, int rank) {
+    shared *all = argument;
+    worker *self = &all->workers[rank];
     pthread_mutex_lock(&all->lock);
     while (!all->status && all->pairing.taken < all->pairing.pair_count) {
         int64_t pairs_before = all->pairing.taken;
@@ -62,6 +70,7 @@ static void *work(void *argument) {
         pthread_mutex_unlock(&all->lock);
         latchpipe_error error;
         latchpipe_status status = lp_matcher_run(self->matcher, self->tasks, count, &error);
+        status = confirm_inputs(all->job, status, &error);
         pthread_mutex_lock(&all->lock);
         while (!all->status && all->writer.offsets.count != pairs_before)
             pthread_cond_wait(&all->written, &all->lock);
@@ -72,7 +81,6 @@ static void *work(void *argument) {
         pthread_cond_broadcast(&all->written);
     }
     pthread_mutex_unlock(&all->lock);
-    return NULL;
 }
 
 /* Opens a matcher for each worker, and returns how many workers there are to be. */
@@ -85,7 +93,6 @@ static int open_matchers(shared *all, worker *workers, int cores) {
     settings.device_memory /= GPU_WORKERS;
     int count = 1;
     for (int i = 0; i < count && !all->status; i++) {
-        workers[i].all = all;
         all->status = latchpipe_matcher_open(&settings, bits, &workers[i].matcher, &all->error);
         bool on_gpu = workers->matcher && workers->matcher->gpu;
         count = on_gpu ? GPU_WORKERS : cores;
@@ -95,27 +102,16 @@ static int open_matchers(shared *all, worker *workers, int cores) {
     return count;
 }
 
-static void run_workers(worker *workers, int count) {
-    int started = 1;
-    /* If threads are short, fewer workers do the same work. */
-    while (started < count &&
-           lp_start_thread(&workers[started].thread, work, &workers[started], NULL) == LATCHPIPE_OK)
-        started++;
-    work(workers);
-    for (int i = 1; i < started; i++)
-        pthread_join(workers[i].thread, NULL);
-}
-
 static void match_all(shared *all, latchpipe_match_summary *summary) {
     int cores = lp_count_cores(all->job->threads);
-    worker *workers = calloc((size_t)FFMAX(cores, GPU_WORKERS), sizeof *workers);
+    worker *workers = all->workers = calloc((size_t)FFMAX(cores, GPU_WORKERS), sizeof *workers);
     if (!workers) {
         all->status = lp_out_of_memory(&all->error);
         return;
     }
     int count = open_matchers(all, workers, cores);
     if (!all->status) {
-        run_workers(workers, count);
+        lp_run_workers(count, work, all);
         (void)snprintf(summary->device, sizeof summary->device, "%s", lp_matcher_name(workers->matcher));
         summary->note = workers->matcher->note;
     }
@@ -138,6 +134,7 @@ static latchpipe_status check_job(const latchpipe_match_job *job, latchpipe_erro
     if (a->header.bits != b->header.bits)
         return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s has descriptors of %d bits, but %s of %d",
                               a->path, a->header.bits, b->path, b->header.bits);
+    /* Versions of the algorithm may differ: they find other keypoints, and describe them comparably. */
     if (a->header.arrangement != b->header.arrangement)
         return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
                               "%s and %s were made with different arrangements, so they cannot be matched",

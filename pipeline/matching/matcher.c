@@ -37,7 +37,7 @@ const char *lp_matcher_name(const latchpipe_matcher *matcher) {
 static latchpipe_status fall_back(latchpipe_matcher *matcher, latchpipe_status status,
                                   const latchpipe_error *cause, latchpipe_error *error) {
     if (status != LATCHPIPE_ERROR_DEVICE || !matcher->may_fall_back)
-        return latchpipe_fail(error, status, "%s", cause->message);
+        return lp_pass_on(status, cause, error);
     if (matcher->gpu && *lp_gpu_matcher_name(matcher->gpu))
         (void)latchpipe_fail(&matcher->note, status, "%s; using the CPU", cause->message);
     lp_gpu_matcher_close(matcher->gpu);

@@ -6,6 +6,7 @@ import os
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, SupportsIndex, TypeVar, overload
 
@@ -79,7 +80,17 @@ class MappedFile(Sequence[Record]):
         return self._read(position % self._length)
 
     def __iter__(self) -> Iterator[Record]:
-        return map(self._read, range(self._length))
+        yield from map(self._read, range(self._length))
+        self._check_unchanged()
+
+    def _check_unchanged(self) -> None:
+        """Raises InputError if the arrays that were given out may hold another file's bytes, or zeros."""
+        if self._mapping is not None and self._length:
+            try:
+                self._read(0)
+            except InputError as error:
+                if error.errno:  # otherwise only that record is damaged
+                    raise
 
     def close(self) -> None:
         """Lets go of the file. It is unmapped once the last array from it is gone."""
@@ -88,8 +99,12 @@ class MappedFile(Sequence[Record]):
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+    def __exit__(self, kind: object, *exception: object) -> None:
+        try:
+            if kind is None:
+                self._check_unchanged()
+        finally:
+            self.close()
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_mapping": self._mapping is not None}
@@ -114,8 +129,8 @@ class FeatureFile(MappedFile[Frame]):
     def _map(self) -> str | None:
         self._mapping = _native.file_open(bytes(self.path))
         header, totals, problem = _native.file_info(self._mapping)
-        self.header = header_of(*header)
         self.totals = Totals(*totals)
+        self.header = replace(header_of(*header), lost_frames=self.totals.lost_frames)
         self._length = self.totals.frames
         return problem
 
@@ -191,7 +206,8 @@ def write(path: AnyPath, frames: Iterable[Features], header: Header, *, force: b
     """Writes a feature file, which takes its name only when it is whole.
 
     A Frame keeps its own fields. Plain Features get the next index, and the same as their timestamp.
-    `header` is that of the extractor, the file or the Frames that the features came from.
+    `header` is that of the extractor, the file or the Frames that the features came from. The mark of
+    lost frames is kept from the header, or from the `totals` that `frames` has at its end.
     """
     texts = [text for item in header.properties.items() for text in item]
     fields = (header.bits, header.arrangement, *header.time_base.as_integer_ratio(), texts)
@@ -216,5 +232,8 @@ def _records_of(frames: Iterable[Features], header: Header) -> Iterator[tuple[An
         if name and 0 in name:
             raise ArgumentError(f"the name {frame.name!r} has a null character")
         optics = frame.pixel_aspect, frame.focal_length, frame.sharpness
-        yield (*common, frame.index, frame.timestamp, name, frame.damaged, *optics)
+        yield (*common, frame.index, frame.timestamp, name, frame.damaged, *optics, frame.fingerprint)
         index = frame.index + 1
+    totals = getattr(frames, "totals", None)
+    if header.lost_frames or (isinstance(totals, Totals) and totals.lost_frames):
+        yield ()  # marks the file

@@ -27,7 +27,7 @@ class Record:
     __slots__ = ()
 
     def __eq__(self: Any, other: object) -> bool:
-        names = [field.name for field in fields(self)]
+        names = [field.name for field in fields(self) if field.compare]
         return type(other) is type(self) and all(
             np.array_equal(getattr(self, n), getattr(other, n)) for n in names
         )
@@ -63,6 +63,8 @@ class Frame(Features):
     pixel_aspect: float = 1.0
     focal_length: float = 0.0  # in pixels; 0 if unknown
     sharpness: float = 0.0
+    # Of a still's file, by which exports know it again; 0 if there is none.
+    fingerprint: int = field(default=0, compare=False)
 
     def __repr__(self) -> str:
         place = repr(self.name) if self.name else f"at {self.time:.3f} s"
@@ -87,6 +89,7 @@ class Header:
     arrangement: int
     time_base: Fraction = Fraction(1)  # seconds in one unit of a timestamp
     properties: Mapping[str, str] = field(default_factory=dict)
+    lost_frames: bool = field(default=False, compare=False)  # as in Totals; `write` keeps it
 
 
 def header_of(

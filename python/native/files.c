@@ -18,10 +18,10 @@ PyObject *lp_py_totals(const latchpipe_totals *totals) {
 
 PyObject *lp_py_frame(PyObject *owner, const latchpipe_frame *frame, int bits) {
     return Py_BuildValue(
-        "iiNNLLdO&Nfff", frame->width, frame->height, lp_py_keypoints(owner, frame->keypoints, frame->count),
+        "iiNNLLdO&NfffK", frame->width, frame->height, lp_py_keypoints(owner, frame->keypoints, frame->count),
         lp_py_descriptors(owner, frame->descriptors, frame->count, bits), (long long)frame->index,
         (long long)frame->timestamp, frame->time, lp_py_text, frame->name, PyBool_FromLong(frame->damaged),
-        frame->pixel_aspect, frame->focal_length, frame->sharpness);
+        frame->pixel_aspect, frame->focal_length, frame->sharpness, (unsigned long long)frame->fingerprint);
 }
 
 static PyObject *properties_of(const latchpipe_header *header) {
@@ -87,14 +87,16 @@ static bool add_frame(latchpipe_writer *writer, PyObject *fields) {
     latchpipe_frame frame = {0};
     Py_buffer keypoints, descriptors;
     long long index = 0, timestamp = 0;
+    unsigned long long fingerprint = 0;
     int damaged = 0;
-    if (!PyArg_ParseTuple(fields, "iiy*y*LLz#pfff", &frame.width, &frame.height, &keypoints, &descriptors,
+    if (!PyArg_ParseTuple(fields, "iiy*y*LLz#pfffK", &frame.width, &frame.height, &keypoints, &descriptors,
                           &index, &timestamp, &frame.name, &(Py_ssize_t){0}, &damaged, &frame.pixel_aspect,
-                          &frame.focal_length, &frame.sharpness))
+                          &frame.focal_length, &frame.sharpness, &fingerprint))
         return false;
     frame.index = index;
     frame.timestamp = timestamp;
     frame.damaged = damaged;
+    frame.fingerprint = fingerprint;
     frame.count = lp_py_rows(&keypoints, sizeof *frame.keypoints);
     frame.keypoints = keypoints.buf;
     frame.descriptors = descriptors.buf;
@@ -106,6 +108,14 @@ static bool add_frame(latchpipe_writer *writer, PyObject *fields) {
     return lp_py_succeeded(status, &error);
 }
 
+static bool mark_lost_frames(latchpipe_writer *writer) {
+    latchpipe_error error;
+    latchpipe_status status;
+    LP_PY_UNLOCKED(status = latchpipe_writer_mark_lost_frames(writer, &error));
+    return lp_py_succeeded(status, &error);
+}
+
+/* `frames` gives each frame's fields as a tuple. An empty one says that frames were lost. */
 static bool write_frames(const latchpipe_destination *destination, const latchpipe_header *header,
                          PyObject *frames) {
     latchpipe_writer *writer = NULL;
@@ -115,7 +125,7 @@ static bool write_frames(const latchpipe_destination *destination, const latchpi
     if (!lp_py_succeeded(status, &error))
         return false;
     for (PyObject *fields; !PyErr_Occurred() && (fields = PyIter_Next(frames)); Py_DECREF(fields))
-        add_frame(writer, fields);
+        (void)(PyTuple_Size(fields) ? add_frame(writer, fields) : mark_lost_frames(writer));
     bool whole = !PyErr_Occurred();
     LP_PY_UNLOCKED(status = whole ? latchpipe_writer_finish(writer, &error) : status;
                    latchpipe_writer_close(writer));

@@ -157,6 +157,48 @@ def test_rewriting_gives_the_same_bytes(feature_path):
     assert Path("copy.bin").read_bytes() == feature_path.read_bytes()
 
 
+def test_a_copy_keeps_the_mark_of_lost_frames():
+    stored = Path(__file__).parents[2] / "tests/format/stored/version1/video.bin"
+    file = latchpipe.open(stored)
+    latchpipe.write("whole.bin", file, replace(file.header, lost_frames=False))
+    assert Path("whole.bin").read_bytes() == stored.read_bytes()
+    latchpipe.write("part.bin", file[1:], file.header)
+    assert latchpipe.open("part.bin").totals.lost_frames
+
+
+def test_a_copy_still_knows_its_stills(command):
+    for name, seed in (("1.pgm", 1), ("2.pgm", 2)):
+        pixels = scene(seed)
+        Path(name).write_bytes(b"P5\n%d %d\n255\n" % pixels.shape[::-1] + pixels.tobytes())
+    latchpipe.extract(["1.pgm", "2.pgm"], "a.bin", device="cpu")
+    file = latchpipe.open("a.bin")
+    latchpipe.write("copy.bin", file, file.header)
+    assert Path("copy.bin").read_bytes() == Path("a.bin").read_bytes()
+    assert 0 != file[0].fingerprint != file[1].fingerprint
+    command("draw", "copy.bin", "-o", "a.png")
+
+
+def test_a_file_that_is_cut_while_open_raises(feature_path):
+    shutil.copy(feature_path, "a.bin")
+    file = latchpipe.open("a.bin")
+    frames, rest = file[:], iter(file)
+    for _ in frames:
+        next(rest)
+    os.truncate("a.bin", 0)
+    for use in (
+        lambda: file[-1],
+        lambda: next(rest),
+        file.verify,
+        lambda: latchpipe.match_files(file, "out"),
+        lambda: latchpipe.write("out", frames, file.header),
+    ):
+        with pytest.raises(latchpipe.InputError, match="changed while it was being read"):
+            use()
+    with pytest.raises(latchpipe.InputError, match="changed while"), file:
+        pass
+    assert not list(Path().glob("out*"))
+
+
 def test_writing_an_extractors_features():
     extractor = latchpipe.Extractor(bits=256, device="cpu")
     results = [extractor.extract(image) for image in (scene(1), scene(2), np.zeros((9, 9), np.uint8))]

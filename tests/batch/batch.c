@@ -69,18 +69,20 @@ static void frames_skipped_in_a_video_are_not_missed_in_an_image(void **state) {
     make_clip("v/0.mp4", 8, X264 " -bf 2 -b_strategy 0 -b-pyramid none");
     run_ok(FFMPEG " -i v/0.mp4 v/%%d.png");
     run_ok(BATCH "v/0.mp4 v/?.png -o out --every 3 --threads 1");
+    assert_string_equal(run_ok("grep -c '\"damaged\": false, \"frames\": 1,' out/report.jsonl").out, "8\n");
+    assert_as_single("v/0.mp4", "out/v/0.mp4.bin", "--every 3");
+    run_ok("for i in {1..8}; do latchpipe v/$i.png --every 3 -o - | cmp - out/v/$i.png.bin || exit; done");
 }
 
 static void a_rerun_does_what_has_changed(void **state) {
     (void)state;
     static const char *const changes[] = {
         "touch -d 2001-01-01 v/a/1.mp4",
-        "cp -p v/a/1.mp4 old && sed -i s/x264/X264/ v/a/1.mp4 && touch -r old v/a/1.mp4",
-        "ln -sf ../../whole.mkv v/a/1.mp4",
+        "cp -p v/a/1.mp4 old && sed -i 1s/isom/iso2/ v/a/1.mp4 && touch -r old v/a/1.mp4",
         "ln -sf ../../good/a/1.mp4 v/a/1.mp4",
         "rm out/a/1.mp4.bin",
         "truncate -s -8 out/a/1.mp4.bin",
-        "latchpipe whole.mkv -o out/a/1.mp4.bin",
+        "latchpipe v/a/1.mp4 --end 0.2 -o out/a/1.mp4.bin",
         "truncate -s 20 out/a/.latchpipe/*",
     };
     static const char *const options[] = {"--bits 256", "--every 2",  "--end 0.5",

@@ -96,6 +96,21 @@ static void images_resume_too(void **state) {
     assert_same_files("out.bin", "stills.bin");
 }
 
+/* Uncompressed pictures keep their sizes, and the times are put back. */
+static void other_contents_are_never_joined(void **state) {
+    (void)state;
+    run_ok("mkdir bitmaps && ffmpeg -v error -i clip.mp4 -frames:v 12 bitmaps/%%d.bmp clip.y4m");
+    kill_at("bitmaps", 0, 20000);
+    run_ok("cd bitmaps && cp -p 1.bmp ../time && cp 12.bmp 1.bmp && touch -r ../time 1.bmp");
+    assert_one_line(run_expecting(1, EXTRACT "bitmaps -o out.bin --resume").err, "1.bmp is another picture");
+    run_ok("rm out.bin.partial");
+    kill_at("clip.y4m", 0, 20000);
+    run_ok("cp -p clip.y4m time && printf other | dd of=clip.y4m bs=1 seek=120000 conv=notrunc");
+    assert_one_line(run_expecting(1, EXTRACT "clip.y4m -o out.bin --resume").err, "the input was modified");
+    run_ok("printf other | dd of=clip.y4m bs=1 seek=70000 conv=notrunc && touch -r time clip.y4m");
+    assert_one_line(run_expecting(1, EXTRACT "clip.y4m -o out.bin --resume").err, "fingerprint was");
+}
+
 /* The long clip has enough frames for candidates to be thinned. */
 static void keyframes_resume_too(void **state) {
     (void)state;
@@ -175,7 +190,7 @@ static void a_change_is_refused_and_named(void **state) {
         {"in.mp4 --max-size 100", "max_size"},
         {"in.mp4 --keyframes 3", "keyframes"},
         {"in.mp4 --mask mask.png", "mask was not set"},
-        {"long.mp4", "source was in.mp4 and is now long.mp4, source_bytes was"},
+        {"long.mp4", "source was in.mp4 and is now long.mp4, fingerprint was"},
     };
     run_ok("cp clip.mp4 in.mp4 && ffmpeg -v error -i clip.mp4 -frames:v 1 mask.png");
     kill_at("in.mp4", 0, size_of("whole.bin") / 2);
@@ -209,6 +224,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_run_is_killed_at_fifty_points),
         cmocka_unit_test_setup(images_resume_too, start_afresh),
+        cmocka_unit_test_setup(other_contents_are_never_joined, start_afresh),
         cmocka_unit_test_setup(keyframes_resume_too, start_afresh),
         cmocka_unit_test(a_loss_before_the_interruption_is_remembered),
         cmocka_unit_test_setup(a_limit_on_file_size_is_reported, start_afresh),
