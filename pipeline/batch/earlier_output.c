@@ -20,6 +20,21 @@ typedef struct video {
 /* What a file's features were made from. */
 typedef enum origin { THIS_VIDEO, ITS_BEGINNING, UNCERTAIN, ANOTHER_VIDEO } origin;
 
+/* A batch takes a still for a video of one frame. Leaves `result` alone if the record has no fingerprint. */
+static latchpipe_status compare_still(const latchpipe_file *file, const video *input, origin *result,
+                                      latchpipe_error *error) {
+    latchpipe_frame frame = {0};
+    uint64_t fingerprint = 0;
+    latchpipe_status status = latchpipe_file_read(file, 0, &frame, error);
+    if (!status)
+        status = lp_fingerprint_image(input->path, &fingerprint, error);
+    if (frame.fingerprint)
+        *result = frame.fingerprint == fingerprint ? THIS_VIDEO : ANOTHER_VIDEO;
+    else if (frame.width == 0)
+        *result = THIS_VIDEO; /* it could not be read, so there is nothing to lose */
+    return status;
+}
+
 static latchpipe_status find_origin(const latchpipe_file *file, const lp_done_marker *marker,
                                     const video *input, origin *result, latchpipe_error *error) {
     const char *fingerprint = latchpipe_header_property(&file->info.header, "fingerprint");
@@ -38,6 +53,8 @@ static latchpipe_status find_origin(const latchpipe_file *file, const lp_done_ma
             *result = THIS_VIDEO;
     } else {
         *result = same_size ? UNCERTAIN : ANOTHER_VIDEO;
+        if (lp_header_number(&file->info.header, "images", 0) == 1 && file->info.totals.frames == 1)
+            status = compare_still(file, input, result, error);
     }
     return status;
 }
@@ -89,10 +106,10 @@ latchpipe_status lp_earlier_output_examine(const latchpipe_task *task, uint64_t 
             return lp_cannot_write(task->output, errno, error);
         latchpipe_file *file = NULL;
         status = lp_file_open_earlier(path, &file, error);
-        if (force && status == LATCHPIPE_ERROR_INPUT && !error->system_error)
-            status = LATCHPIPE_OK; /* such as a file of a newer version */
         if (file)
             status = examine_file(file, which, &input, options, force, earlier, error);
+        if (force && status == LATCHPIPE_ERROR_INPUT && !error->system_error)
+            status = LATCHPIPE_OK; /* the file is damaged, or of a newer version */
         latchpipe_file_close(file);
     }
     return status;

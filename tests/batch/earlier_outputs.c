@@ -89,6 +89,28 @@ static void a_video_that_has_grown_is_done_again(void **state) {
     assert_kept("truncate -s -2000 v/1.mkv", "out/1.mkv.bin");
 }
 
+static void a_still_is_known_as_a_video_is(void **state) {
+    (void)state;
+    run_ok(FFMPEG " -i first.y4m -frames:v 1 v/1.bmp && latchpipe batch v/1.bmp -o out");
+    assert_one_line(run_ok("latchpipe batch v/1.bmp -o out").err, "1 up to date");
+    run_ok(FFMPEG " -i second.y4m -frames:v 1 v/1.bmp");
+    assert_contains(run_expecting(EXIT_DAMAGED, "latchpipe batch v/1.bmp -o out").err, "another video");
+}
+
+static void a_skipped_video_repeats_its_notice(void **state) {
+    (void)state;
+    latchpipe_file *file = NULL;
+    lp_done_marker marker;
+    run_ok(BATCH);
+    assert_false(latchpipe_file_open("out/1.y4m.bin", &file, NULL) ||
+                 lp_done_marker_read(file, &marker, NULL));
+    marker.notice = (latchpipe_error){.message = "stream 1 is left out"};
+    assert_int_equal(lp_done_marker_write(file, &marker, NULL), LATCHPIPE_OK);
+    latchpipe_file_close(file);
+    assert_one_line(run_ok(BATCH "-q").err, "stream 1 is left out");
+    run_ok("grep -q 'skipped.*\"damaged\": false.*\"notice\": \"stream 1' out/report.jsonl");
+}
+
 static void put_first_release_in_place(void) {
     run_ok("rm -rf v/* out && mkdir -p out/.latchpipe && cp " STORED
            "/1.mp4 v && touch -d @1000000000 v/* && "
@@ -195,6 +217,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(another_card_needs_force),
         cmocka_unit_test_setup(a_video_that_has_grown_is_done_again, start_afresh),
+        cmocka_unit_test_setup(a_still_is_known_as_a_video_is, start_afresh),
+        cmocka_unit_test_setup(a_skipped_video_repeats_its_notice, start_afresh),
         cmocka_unit_test_setup(the_first_releases_folders_stay_protected, start_afresh),
         cmocka_unit_test_setup(what_may_be_another_videos_is_set_aside, start_afresh),
         cmocka_unit_test_setup(the_first_releases_files_are_drawn, start_afresh),
