@@ -4,6 +4,8 @@
 BUILD_PACKAGES=(build-essential cmake ninja-build pkg-config libavcodec-dev libavformat-dev libswscale-dev
     libffmpeg-nvenc-dev libheif-dev libjpeg-dev libpng-dev libsqlite3-dev libtiff-dev)
 TEST_PACKAGES=(ccache ffmpeg groff-base iproute2 libcmocka-dev libheif-examples libtiff-tools python3-dev python3-venv)
+# shellcheck disable=SC2034 # for the scripts that source this
+PACKAGING_PACKAGES=(dpkg-dev file git mmdebstrap)
 
 # CUDA's installer does not put nvcc on the PATH.
 if [[ -d /usr/local/cuda/bin ]]; then PATH=$PATH:/usr/local/cuda/bin; fi
@@ -52,6 +54,12 @@ install_test_packages() {
 # make_venv FOLDER takes the system's Python, which is the one that install_packages completes.
 make_venv() {
     PATH=/usr/bin:$PATH python3 -m venv "$1"
+}
+
+# use_ccache ROOT lets builds share their objects. That takes one name for the compiler, and paths that are
+# relative wherever they are within ROOT.
+use_ccache() {
+    export CC=${CC:-cc} CMAKE_C_COMPILER_LAUNCHER=ccache CMAKE_CUDA_COMPILER_LAUNCHER=ccache CCACHE_BASEDIR=$1
 }
 
 # build FOLDER [CMAKE_OPTION...] configures and builds. A folder that exists keeps its generator.

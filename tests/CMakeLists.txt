@@ -11,10 +11,15 @@ set(test_environment
 )
 
 # latchpipe_command_test(NAME COMMAND...) adds any command as a test. One that exits with 77 shows as skipped.
+# Those whose results rest on FFmpeg get the label `ffmpeg`, and CI runs them against its newest release too.
 function(latchpipe_command_test name)
   add_test(NAME ${name} COMMAND ${ARGN})
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600
     ENVIRONMENT_MODIFICATION "${test_environment}")
+  cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME folder)
+  if(folder MATCHES "^(decode|image)$" OR name MATCHES "^(exports|golden)$")
+    set_tests_properties(${name} PROPERTIES LABELS ffmpeg)
+  endif()
 endfunction()
 
 # latchpipe_test(NAME SOURCES...) adds a cmocka program, with the helpers of support/support.h.

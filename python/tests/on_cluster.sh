@@ -10,6 +10,7 @@ ip link set lo up
 mount -t tmpfs tmpfs /run # Ray's sockets need short paths
 export RAY_TMPDIR=/run RAY_ADDRESS=127.0.0.1:6379 RAY_USAGE_STATS_ENABLED=0
 export RAY_AUTH_MODE=token RAY_AUTH_TOKEN=$SRANDOM$SRANDOM$SRANDOM$SRANDOM
+export RAY_worker_niceness=0 # at its default of 15, tests that run beside this one would starve the workers
 node=(ray start --node-ip-address=127.0.0.1 --num-cpus=1 --num-gpus=0 --object-store-memory=80000000)
 "${node[@]}" --head --port=6379 --include-dashboard=false --disable-usage-stats >&2
 mkdir -p private
