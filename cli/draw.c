@@ -10,15 +10,15 @@ static const char usage[] =
 
 enum { UNSET = -1 };
 
-/* With no frame named, takes the file's first. */
+/* Draws the file's first frame if the user named none. */
 static latchpipe_status draw(latchpipe_drawing drawing, latchpipe_error *error) {
     latchpipe_frame first = {0};
-    if (drawing.frame == UNSET && latchpipe_file_get_info(drawing.file)->totals.frames > 0 &&
-        latchpipe_file_read(drawing.file, 0, &first, error) != LATCHPIPE_OK)
-        return LATCHPIPE_ERROR_INPUT;
+    latchpipe_status status = LATCHPIPE_OK;
+    if (drawing.frame == UNSET && latchpipe_file_get_info(drawing.file)->totals.frames > 0)
+        status = latchpipe_file_read(drawing.file, 0, &first, error);
     if (drawing.frame == UNSET)
         drawing.frame = first.index;
-    return latchpipe_draw(&drawing, error);
+    return status ? status : latchpipe_draw(&drawing, error);
 }
 
 static int open_matches_and_draw(latchpipe_drawing drawing, const char *matches_path) {

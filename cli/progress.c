@@ -16,7 +16,7 @@ static double now(void) {
     return (double)av_gettime_relative() / AV_TIME_BASE;
 }
 
-/* A line that wrapped could not be drawn over. */
+/* The bar must fit the terminal's width: a carriage return cannot redraw a line that has wrapped. */
 static int usable_columns(void) {
     struct winsize window = {0};
     ioctl(STDERR_FILENO, TIOCGWINSZ, &window);

@@ -35,29 +35,30 @@ static bool should_stop(const lp_colmap_images *images) {
     return images->request->should_stop && images->request->should_stop(images->request->user);
 }
 
-static latchpipe_status note_original(lp_colmap_images *images, const char *name, const char *source,
-                                      latchpipe_error *error) {
-    char path[PATH_MAX];
+static latchpipe_status note_original(lp_colmap_images *images, const char *path, latchpipe_error *error) {
     lp_file_facts file;
-    if (!lp_find_source_file(images->request->file, &(latchpipe_frame){.name = name}, source, path))
-        return LATCHPIPE_OK;
     latchpipe_status status = lp_stat_file(path, &file, error);
     if (file.exists)
         images->originals[images->original_count++] = file.identity;
     return status;
 }
 
-/* The stills count both where they were at extraction, and where the user says that they are. */
-static latchpipe_status note_originals(lp_colmap_images *images, latchpipe_error *error) {
+/* The stills count both where the export reads them, and where they were at extraction. */
+static latchpipe_status note_originals(lp_colmap_images *images, const char *origin, latchpipe_error *error) {
     const lp_image_names *names = images->names;
     images->originals = calloc(2 * names->still_count + 1, sizeof *images->originals);
     if (!images->originals)
         return lp_out_of_memory(error);
     latchpipe_status status = LATCHPIPE_OK;
     for (size_t i = 0; !status && i < names->still_count; i++) {
-        status = note_original(images, names->stills[i], NULL, error);
-        if (!status && images->request->source)
-            status = note_original(images, names->stills[i], images->request->source, error);
+        const latchpipe_frame still = {.name = names->stills[i]};
+        char path[PATH_MAX];
+        status = lp_path_in(origin, still.name, path, error);
+        if (!status)
+            status = note_original(images, path, error);
+        if (!status && images->request->source &&
+            lp_find_source_file(images->request->file, &still, NULL, path))
+            status = note_original(images, path, error);
     }
     qsort(images->originals, images->original_count, sizeof *images->originals, compare_identities);
     return status;
@@ -158,7 +159,7 @@ latchpipe_status lp_colmap_images_open(lp_colmap_images *images, const latchpipe
     if (!status)
         status = lp_make_folders_for(images->staging, error);
     if (!status)
-        status = note_originals(images, error);
+        status = note_originals(images, origin, error);
     return status ? status : read_earlier(images, database, origin, error);
 }
 

@@ -89,7 +89,7 @@ bool lp_stays_inside(const char *name) {
 latchpipe_status lp_path_in(const char *folder, const char *name, char path[PATH_MAX],
                             latchpipe_error *error) {
     const char *prefix = av_strstart(folder, "file:", NULL) ? "./" : ""; /* or SQLite would see a URI */
-    const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
+    const char *slash = !*folder || folder[strlen(folder) - 1] == '/' ? "" : "/";
     if (snprintf(path, PATH_MAX, "%s%s%s%s", prefix, folder, slash, name) >= PATH_MAX)
         return lp_cannot_write(folder, ENAMETOOLONG, error);
     return LATCHPIPE_OK;

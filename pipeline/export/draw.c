@@ -21,8 +21,9 @@ static latchpipe_status read_frame(const latchpipe_file *file, int64_t index, la
     return status ? status : latchpipe_file_read(file, position, frame, error);
 }
 
-static latchpipe_status load(const latchpipe_drawing *drawing, bool from_other, const latchpipe_frame *frames,
-                             int count, lp_rgb *pictures, latchpipe_error *error) {
+static latchpipe_status load_pictures(const latchpipe_drawing *drawing, bool from_other,
+                                      const latchpipe_frame *frames, int count, lp_rgb *pictures,
+                                      latchpipe_error *error) {
     const lp_source_pictures request = {.file = from_other ? drawing->other : drawing->file,
                                         .source = from_other ? drawing->other_source : drawing->source,
                                         .frames = frames,
@@ -32,7 +33,8 @@ static latchpipe_status load(const latchpipe_drawing *drawing, bool from_other, 
     return lp_for_each_source_picture(&request, error);
 }
 
-/* Within one file, the last frame is only ever the second of a pair. */
+/* Finds the last pair whose second frame is `frame`: a file's last frame is first in none. Returns
+ * LATCHPIPE_END if there is no such pair, as lp_matches_find does. */
 static latchpipe_status find_as_second(const latchpipe_matches *matches, int64_t frame, latchpipe_pair *pair,
                                        latchpipe_error *error) {
     for (int64_t i = matches->info.pairs - 1; i >= 0; i--) {
@@ -80,9 +82,11 @@ static latchpipe_status draw_matches(const latchpipe_drawing *drawing, lp_rgb *r
             read_frame(drawing->other ? drawing->other : drawing->file, pair.second_frame, &frames[1], error);
     if (!status)
         status = lp_matches_check_rows(drawing->matches, &pair, frames[0].count, frames[1].count, error);
-    int at_once = !drawing->other && frames[0].index < frames[1].index ? 2 : 1; /* in one pass over a video */
+    /* Two frames of one video are decoded in one pass. */
+    int at_once = !drawing->other && frames[0].index < frames[1].index ? 2 : 1;
     for (int side = 0; !status && side < 2; side += at_once)
-        status = load(drawing, side && drawing->other, &frames[side], at_once, &pictures[side], error);
+        status =
+            load_pictures(drawing, side && drawing->other, &frames[side], at_once, &pictures[side], error);
     if (!status)
         status = lp_overlay_matches(pictures, frames, &pair, result, error);
     free(pictures[0].pixels);
@@ -111,7 +115,7 @@ latchpipe_status latchpipe_draw(const latchpipe_drawing *drawing, latchpipe_erro
         status = read_frame(drawing->file, drawing->frame, &frame, error);
     if (!status)
         status = drawing->matches ? draw_matches(drawing, &picture, error)
-                                  : load(drawing, false, &frame, 1, &picture, error);
+                                  : load_pictures(drawing, false, &frame, 1, &picture, error);
     if (!status && !drawing->matches)
         lp_overlay_keypoints(&picture, &frame);
     if (!status)

@@ -18,7 +18,7 @@ from ._watch import Watch, run_abandonably
 QUICK_COMPARISONS = 100_000_000  # a core's work for about a tenth of a second
 
 # Opening a matcher on a GPU costs more than using it, so each thread keeps its last.
-_spare = threading.local()
+_thread_cache = threading.local()
 
 
 def match(
@@ -30,12 +30,14 @@ def match(
     if a.shape[1] != b.shape[1]:
         raise ArgumentError(f"descriptors of {bits} and of {8 * b.shape[1]} bits cannot be matched")
     wanted = os.getpid(), bits, options
-    made_for, matcher = vars(_spare).pop("matcher", (None, None))  # an abandoned call must keep it
+    made_for, matcher = vars(_thread_cache).pop(
+        "matcher", (None, None)
+    )  # an interrupted call may still use it
     if made_for != wanted:
         matcher = _native.matcher_open(bits, options)
     call = partial(_native.matcher_match, matcher, bits, a, b)
     matches = call() if len(a) * len(b) <= QUICK_COMPARISONS else run_abandonably(call)
-    _spare.matcher = wanted, matcher
+    _thread_cache.matcher = wanted, matcher
     return matches
 
 

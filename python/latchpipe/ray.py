@@ -74,7 +74,7 @@ def _absolute(path: AnyPath) -> str:
 
 def _run(dataset: Dataset, actors: list[Any]) -> None:
     waiting = deque(dataset.tasks)
-    suspects: set[Task] = set()  # those of a call that ran out of retries; each then gets a call of its own
+    suspects: set[Task] = set()  # tasks of a call that ran out of retries; each is then tried alone
     calls: dict[Any, tuple[Any, list[Task]]] = {}
 
     def await_life(actor: Any) -> None:

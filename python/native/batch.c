@@ -33,7 +33,7 @@ LP_PY_FUNCTION(dataset_list) {
     return result;
 }
 
-/* A batch outlasts its calls, each of which has a watch and a list of its own. */
+/* A batch's callbacks are set once, so they find the current call's watch and list of outcomes here. */
 typedef struct batch {
     latchpipe_batch *batch;
     void *watch;
@@ -112,7 +112,8 @@ static PyObject *run_tasks(batch *self, const char *const *paths, int count) {
     return lp_py_none(status, &error);
 }
 
-/* The paths are each task's input, then its output. Outcomes are appended to the list as they come. */
+/* `paths` has two for each task: its input, then its output. Outcomes are appended to the list as they come.
+ */
 LP_PY_FUNCTION(batch_run) {
     PyObject *handle = NULL, *list = NULL, *outcomes = NULL;
     void *watch = NULL;

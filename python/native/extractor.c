@@ -7,7 +7,7 @@ typedef struct extractor {
     latchpipe_extractor *library;
     int bits;
     int gpu;                     /* -1 on the CPU */
-    int lent_width, lent_height; /* of the images whose results arrays may be viewing; otherwise 0 */
+    int lent_width, lent_height; /* the image size while Python arrays may view the results; otherwise 0 */
 } extractor;
 
 static int extractor_of(PyObject *handle, void *self) {
@@ -42,7 +42,7 @@ static PyObject *open_extractor(const latchpipe_settings *settings) {
                          on_gpu ? settings->in_flight : 1);
 }
 
-/* Here the arrangement is its text. */
+/* An extractor's `arrangement` option is the file's text, where a job's is its path. */
 LP_PY_FUNCTION(extractor_open) {
     lp_py_options options;
     if (!PyArg_ParseTuple(args, "O&", lp_py_options_of, &options))
@@ -76,7 +76,8 @@ static PyObject *result_of(const extractor *self, PyObject *owner, const latchpi
                          lp_py_descriptors(owner, features->descriptors, features->count, self->bits));
 }
 
-/* Gives None if the image needs another extractor: one of a new size could move results that were lent. */
+/* Gives None if the image has a new size and results were lent: the library could free those, so the caller
+ * must open another extractor. */
 LP_PY_FUNCTION(extractor_extract) {
     PyObject *handle = NULL;
     extractor *self = NULL;

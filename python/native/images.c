@@ -95,7 +95,7 @@ static bool fit(const layout *found, bool bgr, latchpipe_image *image) {
     image->width = (int)Py_MIN(shape[COLUMNS], INT_MAX);
     image->height = (int)Py_MIN(shape[ROWS], INT_MAX);
     if (Py_MAX(image->width, image->height) > LATCHPIPE_MAX_SIDE || !Py_MIN(image->width, image->height))
-        return true; /* the library refuses it, so a copy would be in vain */
+        return true; /* the library refuses this size, so do not have Python copy the image */
     int64_t pixel = channels * found->sample_bytes, row = shape[COLUMNS] * pixel;
     image->stride = (size_t)(shape[ROWS] > 1 ? strides[ROWS] : row);
     return (channels == 1 || strides[CHANNELS] == found->sample_bytes) &&
@@ -120,7 +120,7 @@ static void free_image(PyObject *handle) {
     free(self);
 }
 
-/* Gives None for an array that the library cannot read as it lies. A `depth` of 0 means that none was given.
+/* Gives None for an array that the library cannot read in place. A `depth` of 0 means that none was given.
  */
 LP_PY_FUNCTION(image_view) {
     PyObject *array = NULL;

@@ -69,7 +69,7 @@ bool lp_py_handle_is_local(PyObject *handle) {
     return ((const ownership *)PyCapsule_GetContext(handle))->process == getpid();
 }
 
-/* In a fork, closing would wait for threads that are not there, so the object is left. */
+/* A forked process does not close its parent's objects: that would wait for threads that it does not have. */
 static void close_handle(PyObject *handle) {
     ownership *owned = PyCapsule_GetContext(handle);
     void *pointer = PyCapsule_GetPointer(handle, PyCapsule_GetName(handle));
