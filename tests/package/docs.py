@@ -35,7 +35,7 @@ ELSEWHERE = {
     "pip install ": "scripts/check-packages",
     "build-address/tests/fuzz_": ".ci/run, for ten seconds",
     "compute-sanitizer ": "a person with a GPU",
-    "eval/score.py ": "a person with the public test data, as it is a benchmark",
+    "bench/quality.py ": "python/tests/test_quality_script.py, on sequences of its own",
 }
 
 # At the sample's full size, matching every pair of frames would take minutes.
@@ -74,10 +74,9 @@ def run_block(page, block, module):
         run(block.code)
 
 
-def check_readme_results():
+def check_picture():
     size = run("ffprobe -v error -show_entries stream=width,height -of csv=p=0 matches.jpg").stdout
     assert size == b"640,180\n", f"the picture is not of two frames side by side, but {size}"
-    assert len(list(Path("walk/images").iterdir())) == 72, "the export lacks some of the video's frames"
 
 
 def run_page(page, blocks):
@@ -89,8 +88,10 @@ def run_page(page, blocks):
         print(f"{page}:{block.line}: {f'left out, {reason}' if reason else 'running'}", flush=True)
         if not reason:
             run_block(page, block, module)
+    if page in ("README.md", "docs/tutorial.md"):
+        check_picture()
     if page == "README.md":
-        check_readme_results()
+        assert len(list(Path("walk/images").iterdir())) == 72, "the export lacks some of the video's frames"
 
 
 def skip(reason):
@@ -130,6 +131,8 @@ def main(build, page, on_cluster=False):
     check_links(page, prose)
     blocks = [block for block in code_blocks(page) if block.language not in NOT_CODE]
     code = "".join(block.code for block in blocks if not block.code.startswith(tuple(ELSEWHERE)))
+    if not code:
+        return
     if re.search(r"(import|from|-m) latchpipe", code) and not find_spec("latchpipe"):
         skip("the Python package is not installed")
     if re.search(r"(?<![a-z])ray\b", code) and not on_cluster:
