@@ -116,6 +116,9 @@ static latchpipe_status gather(lp_luma_converter *converter, lp_picture *picture
         uint8_t *out = to->data[0] + y * to->linesize[0];
         if (wide)
             weigh_row(rows, layout->comp[0].step, true, from->width, out);
+        else if (from->format == AV_PIX_FMT_RGB24) /* the commonest, and quicker with its layout known */
+            weigh_row((const uint8_t *const[]){rows[0], rows[0] + 1, rows[0] + 2}, 3, false, from->width,
+                      out);
         else
             weigh_row(rows, layout->comp[0].step, false, from->width, out);
     }

@@ -1,3 +1,14 @@
-pkg_check_modules(JPEG REQUIRED IMPORTED_TARGET libjpeg)
-target_link_libraries(latchpipe PUBLIC PkgConfig::JPEG)
-target_sources(latchpipe PRIVATE exif.c ffmpeg.c jpeg.c mask.c overlay.c read.c rgb.c write.c)
+pkg_check_modules(IMAGE_CODECS REQUIRED IMPORTED_TARGET libjpeg libpng libtiff-4 libheif zlib)
+target_link_libraries(latchpipe PUBLIC PkgConfig::IMAGE_CODECS)
+target_sources(latchpipe PRIVATE exif.c ifd.c mask.c overlay.c read.c rgb.c stretch.c write.c)
+target_sources(latchpipe PRIVATE
+  formats/camera_raw.c
+  formats/ffmpeg.c
+  formats/heif.c
+  formats/heif_boxes.c
+  formats/jpeg.c
+  formats/png.c
+  formats/pnm.c
+  formats/tiff.c
+  formats/tiff_pixels.c
+)

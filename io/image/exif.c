@@ -1,130 +1,101 @@
-/* EXIF data is a small TIFF file: a directory of 12-byte entries, one of which points to a second one. */
 #include "io/image/exif.h"
 
-#include <libavutil/intreadwrite.h>
-#include <math.h>
-#include <string.h>
+#include "io/image/formats/formats.h"
 
-enum { ENTRY_BYTES = 12, TYPE_SHORT = 3, TYPE_LONG = 4, TYPE_RATIONAL = 5, TYPE_DIRECTORY = 13 };
-enum {
-    TAG_STORED_WIDTH = 0x0100,
-    TAG_ORIENTATION = 0x0112,
-    TAG_EXIF_DIRECTORY = 0x8769,
-    TAG_FOCAL_LENGTH = 0x920A,
-    TAG_WIDTH = 0xA002,
-    TAG_HEIGHT = 0xA003,
-    TAG_SENSOR_RESOLUTION = 0xA20E,
-    TAG_SENSOR_UNIT = 0xA210,
-    TAG_FOCAL_LENGTH_35MM = 0xA405,
-};
+#include <math.h>
+#include <tiff.h>
+
 enum { JPEG_MARKER = 0xFF, JPEG_APP1 = 0xE1, JPEG_START_OF_SCAN = 0xDA };
 
-typedef struct span {
-    const uint8_t *data;
-    size_t size;
-} span;
-
-#define HAS_AT(bytes, at, text)                                                                              \
-    ((bytes).size >= (at) + sizeof(text) - 1 && memcmp((bytes).data + (at), text, sizeof(text) - 1) == 0)
-
-static span part_of(span whole, size_t at, size_t size) {
-    return at <= whole.size && size <= whole.size - at ? (span){whole.data + at, size} : (span){0};
-}
-
-static span find_in_jpeg(span file) {
+static lp_span find_in_jpeg(lp_span file) {
     size_t at = 2;
     while (at + 4 <= file.size && file.data[at] == JPEG_MARKER && file.data[at + 1] != JPEG_START_OF_SCAN) {
         if (file.data[at + 1] == JPEG_MARKER) { /* padding */
             at++;
             continue;
         }
-        size_t length = AV_RB16(file.data + at + 2);
-        if (file.data[at + 1] == JPEG_APP1 && HAS_AT(file, at + 4, "Exif\0"))
-            return part_of(file, at + 4, length - 2);
+        size_t length = lp_big_endian(file, at + 2, 2);
+        if (file.data[at + 1] == JPEG_APP1 && LP_HAS_AT(file, at + 4, "Exif\0"))
+            return lp_span_part(file, at + 4, length - 2);
         at += 2 + length;
     }
-    return (span){0};
-}
-
-/* A PNG chunk is a length, a name, data and a checksum. */
-static span find_in_png(span file) {
-    for (size_t at = 8; at + 8 <= file.size; at += 12 + (size_t)AV_RB32(file.data + at))
-        if (HAS_AT(file, at + 4, "eXIf"))
-            return part_of(file, at + 8, AV_RB32(file.data + at));
-    return (span){0};
+    return (lp_span){0};
 }
 
 /* A RIFF chunk is a name, a length, and data padded to an even length. */
-static span find_in_webp(span file) {
-    for (size_t at = 12; at + 8 <= file.size; at += 8 + ((size_t)AV_RL32(file.data + at + 4) + 1) / 2 * 2)
-        if (HAS_AT(file, at, "EXIF"))
-            return part_of(file, at + 8, AV_RL32(file.data + at + 4));
-    return (span){0};
-}
-
-static span find_tiff(span file) {
-    span found = HAS_AT(file, 0, "\xFF\xD8") ? find_in_jpeg(file)
-                 : HAS_AT(file, 1, "PNG")    ? find_in_png(file)
-                 : HAS_AT(file, 8, "WEBP")   ? find_in_webp(file)
-                                             : file;
-    if (HAS_AT(found, 0, "Exif\0"))
-        found = part_of(found, 6, found.size - 6);
-    return HAS_AT(found, 0, "II*\0") || HAS_AT(found, 0, "MM\0*") ? found : (span){0};
-}
-
-/* An integer of 2 or 4 bytes in the file's byte order, or 0 past the end. */
-static uint32_t integer_at(span tiff, size_t at, size_t bytes) {
-    span field = part_of(tiff, at, bytes);
-    uint32_t value = 0;
-    for (size_t i = 0; i < field.size; i++)
-        value = value << 8 | field.data[tiff.data[0] == 'M' ? i : bytes - 1 - i];
-    return value;
-}
-
-/* The value of a tag in the directory at `directory`, or 0. */
-static double find_value(span tiff, size_t directory, uint32_t tag) {
-    size_t count = directory ? integer_at(tiff, directory, 2) : 0;
-    for (size_t entry = directory + 2; count > 0 && entry < tiff.size; count--, entry += ENTRY_BYTES) {
-        if (integer_at(tiff, entry, 2) != tag)
-            continue;
-        uint32_t type = integer_at(tiff, entry + 2, 2);
-        size_t value = integer_at(tiff, entry + 8, type == TYPE_SHORT ? 2 : 4);
-        if (type == TYPE_SHORT || type == TYPE_LONG || type == TYPE_DIRECTORY)
-            return (double)value;
-        uint32_t denominator = type == TYPE_RATIONAL ? integer_at(tiff, value + 4, 4) : 0;
-        return denominator ? (double)integer_at(tiff, value, 4) / denominator : 0;
+static lp_span find_in_webp(lp_span file) {
+    for (size_t at = 12, length = 0; at + 8 <= file.size; at += 8 + length + length % 2) {
+        length = lp_span_integer(file, at + 4, 4, false);
+        if (LP_HAS_AT(file, at, "EXIF"))
+            return lp_span_part(file, at + 8, length);
     }
-    return 0;
+    return (lp_span){0};
 }
 
-/* A directory ends with the place of the next picture's. */
-static bool has_second_page(span tiff, size_t first) {
-    size_t next = integer_at(tiff, first + 2 + (size_t)integer_at(tiff, first, 2) * ENTRY_BYTES, 4);
-    double width = find_value(tiff, first, TAG_STORED_WIDTH);
-    return width > 0 && next != first && find_value(tiff, next, TAG_STORED_WIDTH) >= width;
+lp_ifd lp_exif_find(lp_span file) {
+    lp_span found = file;
+    if (LP_HAS_AT(file, 0, "\xFF\xD8"))
+        found = find_in_jpeg(file);
+    else if (LP_HAS_AT(file, 0, "\x89PNG"))
+        found = lp_png_chunk(file, "eXIf");
+    else if (LP_HAS_AT(file, 8, "WEBP"))
+        found = find_in_webp(file);
+    return lp_ifd_first(LP_HAS_AT(found, 0, "Exif\0") ? lp_span_from(found, 6) : found);
 }
 
-lp_exif lp_exif_read(const uint8_t *file, size_t size) {
-    span tiff = find_tiff((span){file, size});
-    size_t first = integer_at(tiff, 4, 4), second = (size_t)find_value(tiff, first, TAG_EXIF_DIRECTORY);
-    double orientation = find_value(tiff, first, TAG_ORIENTATION);
-    return (lp_exif){.orientation = orientation >= 1 && orientation <= 8 ? (int)orientation : 1,
-                     .focal_length = find_value(tiff, second, TAG_FOCAL_LENGTH),
-                     .focal_length_35mm = find_value(tiff, second, TAG_FOCAL_LENGTH_35MM),
-                     .sensor_resolution = find_value(tiff, second, TAG_SENSOR_RESOLUTION),
-                     .sensor_unit = find_value(tiff, second, TAG_SENSOR_UNIT),
-                     .width = find_value(tiff, second, TAG_WIDTH),
-                     .height = find_value(tiff, second, TAG_HEIGHT),
-                     .has_pages = tiff.data == file && has_second_page(tiff, first)};
+int lp_exif_orientation(lp_ifd exif, int fallback) {
+    double code = lp_ifd_number(exif, TIFFTAG_ORIENTATION);
+    return code >= 1 && code <= 8 ? (int)code : fallback;
 }
 
-float lp_exif_focal_length(const lp_exif *exif, int width, int height) {
-    const double film_diagonal = sqrt(36.0 * 36 + 24 * 24);
-    if (exif->focal_length_35mm > 0)
-        return (float)(exif->focal_length_35mm / film_diagonal *
-                       sqrt((double)width * width + (double)height * height));
-    double unit_millimetres = exif->sensor_unit == 3 ? 10 : exif->sensor_unit == 4 ? 1 : 25.4;
-    double original_side = fmax(exif->width, exif->height);
-    double resized = original_side > 0 ? fmax(width, height) / original_side : 1;
-    return (float)(exif->focal_length * exif->sensor_resolution / unit_millimetres * resized);
+/* The unit of the sensor's resolution in millimetres, or 0 if it has none. */
+static double resolution_unit(lp_ifd camera) {
+    static const double by_code[] = {[0] = 25.4, [2] = 25.4, [3] = 10, [4] = 1, [5] = 0.001};
+    double code = lp_ifd_number(camera, EXIFTAG_FOCALPLANERESOLUTIONUNIT);
+    return code <= 5 ? by_code[(int)code] : 0;
+}
+
+/* Canon writes the sensor's resolution as 1000 times the picture's width over the sensor's in thousandths of
+ * an inch. That fraction outlives a resizing. Returns the width in pixels, or 0 for any other fraction. */
+static double width_in_resolution(lp_ifd camera) {
+    lp_fraction resolution = lp_ifd_fraction(camera, EXIFTAG_FOCALPLANEXRESOLUTION);
+    bool fits = resolution.numerator % 8000 == 0 && resolution.denominator >= 150 &&
+                resolution.denominator <= 1500 && resolution.denominator % 250 != 0;
+    return fits ? (double)resolution.numerator / 1000 : 0;
+}
+
+/* Whether cameras have such a sensor: Four Thirds or larger, or a smaller one with many small pixels. */
+static bool is_usual_sensor(double millimetres, double pixels) {
+    return millimetres >= 17 || (pixels >= 2400 && millimetres / pixels <= 0.003);
+}
+
+/* The focal length as a multiple of the picture's longer side, from the sensor's resolution; or 0.
+ *
+ * Editors shrink a picture, update its size in the EXIF data and leave the resolution. The sensor then seems
+ * too small and the lens too long. So a long lens is believed only with a usual sensor, or with a recorded
+ * size that is still the camera's. */
+static double relative_focal_length(lp_ifd camera, double side) {
+    const double least_sensor = 2.5, most_sensor = 120; /* the longer side, in millimetres */
+    const double normal_lens = 1.2;                     /* what reconstruction assumes if it knows nothing */
+    double recorded =
+        fmax(lp_ifd_number(camera, EXIFTAG_PIXELXDIMENSION), lp_ifd_number(camera, EXIFTAG_PIXELYDIMENSION));
+    double original = fmax(recorded > 0 ? recorded : side, width_in_resolution(camera));
+    double resolution = lp_ifd_number(camera, EXIFTAG_FOCALPLANEXRESOLUTION);
+    double sensor = resolution > 0 ? original / resolution * resolution_unit(camera) : 0;
+    if (sensor < least_sensor || sensor > most_sensor)
+        return 0;
+    double relative = lp_ifd_number(camera, EXIFTAG_FOCALLENGTH) / sensor;
+    bool size_is_cameras = original > side || width_in_resolution(camera) == side;
+    return relative <= normal_lens || size_is_cameras || is_usual_sensor(sensor, original) ? relative : 0;
+}
+
+float lp_exif_focal_length(lp_ifd exif, int width, int height) {
+    const double widest = 0.1, longest = 100; /* of real lenses, as multiples of the longer side */
+    lp_ifd camera = lp_ifd_child(exif, TIFFTAG_EXIFIFD, 0);
+    double side = fmax(width, height);
+    double pixels = lp_ifd_number(camera, EXIFTAG_FOCALLENGTHIN35MMFILM) / sqrt(36.0 * 36 + 24 * 24) *
+                    sqrt((double)width * width + (double)height * height);
+    if (pixels == 0)
+        pixels = relative_focal_length(camera, side) * side;
+    return pixels >= widest * side && pixels <= longest * side ? (float)pixels : 0;
 }

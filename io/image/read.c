@@ -2,7 +2,7 @@
 
 #include "io/files/read_file.h"
 #include "io/image/exif.h"
-#include "io/image/formats.h"
+#include "io/image/formats/formats.h"
 
 static const size_t MAX_FILE_BYTES = 2000000000;
 
@@ -11,6 +11,11 @@ static const struct {
     lp_image_decoder *decode;
 } FORMATS[] = {
     {lp_is_jpeg, lp_jpeg_decode},
+    {lp_is_png, lp_png_decode},
+    {lp_is_pnm, lp_pnm_decode},
+    {lp_is_camera_raw, lp_camera_raw_refuse}, /* ahead of TIFF and HEIF, which such files resemble */
+    {lp_is_tiff, lp_tiff_decode},
+    {lp_is_heif, lp_heif_decode},
 };
 
 static lp_image_decoder *decoder_for(lp_span file) {
@@ -22,11 +27,9 @@ static lp_image_decoder *decoder_for(lp_span file) {
 
 lp_image_kind lp_image_kind_of(const uint8_t *head, size_t size) {
     lp_span file = {head, size};
-    if (decoder_for(file) != lp_ffmpeg_decode)
-        return LP_STILL_IMAGE;
-    if (LP_HAS_AT(file, 0, "GIF8") || LP_HAS_AT(file, 1, "PNG"))
+    if (LP_HAS_AT(file, 0, "GIF8") || lp_is_png(file))
         return LP_IMAGE_OR_ANIMATION;
-    return lp_is_ffmpeg_image(file) ? LP_STILL_IMAGE : LP_NO_IMAGE;
+    return decoder_for(file) != lp_ffmpeg_decode || lp_is_ffmpeg_image(file) ? LP_STILL_IMAGE : LP_NO_IMAGE;
 }
 
 static latchpipe_status decode(const lp_image_file *file, lp_picture *picture, latchpipe_error *error) {
@@ -46,11 +49,8 @@ latchpipe_status lp_image_read(lp_image_reader *reader, const char *path, lp_pic
     if (status != LATCHPIPE_OK)
         return status;
     const lp_image_file file = {path, {reader->bytes, size}, reader->colour, &reader->pool};
-    lp_exif exif = lp_exif_read(reader->bytes, size);
-    if (exif.has_pages)
-        return lp_refuse_image(&file, "a TIFF of several pages is not supported; save each page as a file",
-                               error);
-    picture->orientation = exif.orientation;
+    lp_ifd exif = lp_exif_find(file.bytes);
+    picture->orientation = lp_exif_orientation(exif, 1);
     status = decode(&file, picture, error);
     if (status != LATCHPIPE_OK) {
         av_frame_free(&picture->frame);
@@ -58,7 +58,7 @@ latchpipe_status lp_image_read(lp_image_reader *reader, const char *path, lp_pic
         return status;
     }
     if (picture->focal_length == 0)
-        picture->focal_length = lp_exif_focal_length(&exif, picture->frame->width, picture->frame->height);
+        picture->focal_length = lp_exif_focal_length(exif, picture->frame->width, picture->frame->height);
     picture->frame->sample_aspect_ratio = (AVRational){1, 1};
     picture->still = true;
     return LATCHPIPE_OK;

@@ -4,6 +4,8 @@
 
 #include "io/picture.h"
 
+#define LP_DEVELOP_RAW_FIRST "camera RAW files must be developed first, to JPEG or TIFF"
+
 /* What one thread keeps between images. Start it at zero. */
 typedef struct lp_image_reader {
     bool colour; /* keep colour, even where luma alone is quicker */

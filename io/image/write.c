@@ -4,22 +4,18 @@
 #include "io/image/rgb.h"
 
 #include <jpeglib.h>
-#include <libavcodec/avcodec.h>
 #include <libavformat/avformat.h>
-#include <libavutil/crc.h>
-#include <libavutil/intreadwrite.h>
+#include <png.h>
 #include <setjmp.h>
 
 #define MARK "latchpipe"
-#define PNG_MARK_CHUNK "tEXtSoftware\0" MARK
+#define PNG_MARK_TEXT "Software\0" MARK
 
 enum {
     JPEG_QUALITY = 95,
     JPEG_MARK_OFFSET = 24, /* after the JFIF segment, and a comment's marker and length */
-    PNG_HEADER_SIZE = 33,  /* the signature and the IHDR chunk */
-    PNG_FIELD_SIZE = 4,    /* of a chunk's length, type and checksum */
-    PNG_CHUNK_SIZE = sizeof PNG_MARK_CHUNK - 1,
-    PNG_MARK_OFFSET = PNG_HEADER_SIZE + PNG_FIELD_SIZE + PNG_CHUNK_SIZE - (sizeof MARK - 1),
+    PNG_MARK_OFFSET =
+        50, /* after the signature, the IHDR chunk, and a text chunk's length, name and keyword */
 };
 
 bool lp_rgb_format_of(const char *name, lp_rgb_format *format) {
@@ -27,47 +23,34 @@ bool lp_rgb_format_of(const char *name, lp_rgb_format *format) {
     return *format == LP_RGB_JPEG || av_match_ext(name, "png");
 }
 
-static latchpipe_status write_marked_png(const AVPacket *png, lp_atomic_output *file,
-                                         latchpipe_error *error) {
-    uint8_t length[PNG_FIELD_SIZE];
-    uint8_t checksum[PNG_FIELD_SIZE];
-    AV_WB32(length, PNG_CHUNK_SIZE - PNG_FIELD_SIZE);
-    AV_WB32(checksum, ~av_crc(av_crc_get_table(AV_CRC_32_IEEE_LE), UINT32_MAX,
-                              (const uint8_t *)PNG_MARK_CHUNK, PNG_CHUNK_SIZE));
-    struct iovec parts[] = {{png->data, PNG_HEADER_SIZE},
-                            {length, sizeof length},
-                            {PNG_MARK_CHUNK, PNG_CHUNK_SIZE},
-                            {checksum, sizeof checksum},
-                            {png->data + PNG_HEADER_SIZE, (size_t)png->size - PNG_HEADER_SIZE}};
-    return lp_atomic_output_write_parts(file, parts, FF_ARRAY_ELEMS(parts), error);
+static void leave_png_encoder(png_structp png, const char *cause) {
+    (void)cause;
+    png_longjmp(png, 1);
 }
 
-static latchpipe_status write_png(const lp_rgb *picture, lp_atomic_output *file, latchpipe_error *error) {
-    const AVCodec *codec = avcodec_find_encoder(AV_CODEC_ID_PNG);
-    AVCodecContext *encoder = avcodec_alloc_context3(codec);
-    AVFrame *frame = av_frame_alloc();
-    AVPacket *png = av_packet_alloc();
-    int result = !codec ? AVERROR_ENCODER_NOT_FOUND : AVERROR(ENOMEM);
-    if (codec && encoder && frame && png) {
-        frame->width = encoder->width = picture->width;
-        frame->height = encoder->height = picture->height;
-        frame->format = encoder->pix_fmt = AV_PIX_FMT_RGB24;
-        frame->data[0] = picture->pixels;
-        frame->linesize[0] = (int)picture->stride;
-        encoder->time_base = (AVRational){1, 1};
-        encoder->compression_level = 1; /* photographs hardly shrink further, and it takes far longer */
-        if ((result = avcodec_open2(encoder, codec, NULL)) >= 0 &&
-            (result = avcodec_send_frame(encoder, frame)) >= 0)
-            result = avcodec_receive_packet(encoder, png);
-    }
-    latchpipe_status status = result < 0
-                                  ? latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT, "%s: cannot make a PNG: %s",
-                                                   file->name, av_err2str(result))
-                                  : write_marked_png(png, file, error);
-    av_packet_free(&png);
-    av_frame_free(&frame);
-    avcodec_free_context(&encoder);
-    return status;
+static bool write_png_rows(png_structp png, png_infop info, const lp_rgb *picture, FILE *stream) {
+    if (setjmp(png_jmpbuf(png)))
+        return false;
+    png_init_io(png, stream);
+    png_set_IHDR(png, info, (png_uint_32)picture->width, (png_uint_32)picture->height, 8, PNG_COLOR_TYPE_RGB,
+                 PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+    png_set_compression_level(png, 1); /* photographs hardly shrink further, and it takes far longer */
+    png_set_filter(png, PNG_FILTER_TYPE_DEFAULT, PNG_FILTER_NONE);
+    png_write_info(png, info);
+    png_write_chunk(png, (png_const_bytep) "tEXt", (png_const_bytep)PNG_MARK_TEXT, sizeof PNG_MARK_TEXT - 1);
+    for (int y = 0; y < picture->height; y++)
+        png_write_row(png, picture->pixels + y * picture->stride);
+    png_write_end(png, NULL);
+    return true;
+}
+
+static bool encode_png(const lp_rgb *picture, FILE *stream) {
+    png_structp png =
+        png_create_write_struct(PNG_LIBPNG_VER_STRING, NULL, leave_png_encoder, leave_png_encoder);
+    png_infop info = png_create_info_struct(png);
+    bool done = info && write_png_rows(png, info, picture, stream);
+    png_destroy_write_struct(&png, &info);
+    return done;
 }
 
 typedef struct jpeg_encoder {
@@ -102,16 +85,23 @@ static bool compress_jpeg(jpeg_encoder *encoder, const lp_rgb *picture, FILE *st
     return true;
 }
 
-static latchpipe_status write_jpeg(const lp_rgb *picture, lp_atomic_output *file, latchpipe_error *error) {
+static bool encode_jpeg(const lp_rgb *picture, FILE *stream) {
+    jpeg_encoder encoder = {0};
+    bool done = compress_jpeg(&encoder, picture, stream);
+    jpeg_destroy_compress(&encoder.state);
+    return done;
+}
+
+/* The encoders write to memory, so they can fail only for lack of it. */
+static latchpipe_status write_picture(const lp_rgb *picture, lp_rgb_format format, lp_atomic_output *file,
+                                      latchpipe_error *error) {
     char *bytes = NULL;
     size_t size = 0;
     FILE *stream = open_memstream(&bytes, &size);
     if (!stream)
         return lp_out_of_memory(error);
-    jpeg_encoder encoder = {0};
-    bool done = compress_jpeg(&encoder, picture, stream);
-    jpeg_destroy_compress(&encoder.state);
-    done &= fclose(stream) == 0;
+    bool done = (format == LP_RGB_PNG ? encode_png : encode_jpeg)(picture, stream);
+    done &= fclose(stream) == 0 && bytes;
     latchpipe_status status =
         done ? lp_atomic_output_write(file, bytes, size, error) : lp_out_of_memory(error);
     free(bytes);
@@ -124,7 +114,7 @@ latchpipe_status lp_rgb_save(const lp_rgb *picture, lp_rgb_format format,
     lp_atomic_output file;
     latchpipe_status status = lp_atomic_output_create(&file, destination, &kind, NULL, 0, error);
     if (!status)
-        status = (format == LP_RGB_PNG ? write_png : write_jpeg)(picture, &file, error);
+        status = write_picture(picture, format, &file, error);
     if (!status)
         status = lp_atomic_output_commit(&file, error);
     lp_atomic_output_close(&file, false);

@@ -1,1 +1,1 @@
-target_sources(latchpipe PRIVATE image_list.c lines.c pair_list.c video_list.c)
+target_sources(latchpipe PRIVATE image_folder.c image_list.c lines.c name_order.c pair_list.c video_list.c)

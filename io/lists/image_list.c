@@ -2,27 +2,35 @@
 
 #include "io/files/paths.h"
 #include "io/image/read.h"
+#include "io/lists/image_folder.h"
+#include "io/lists/name_order.h"
 #include "io/video/demuxer.h"
 
-#include <dirent.h>
 #include <fcntl.h>
-#include <libavformat/avformat.h>
 #include <libavutil/avstring.h>
+#include <libavutil/bprint.h>
 #include <libgen.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { HEAD_BYTES = 32768 }; /* enough to tell a file's format */
+enum {
+    HEAD_BYTES = 32768,    /* enough to tell a file's format */
+    SEARCH_BUDGET = 50000, /* folder entries that are read in all, in search of images that are left out */
+    MAX_NAMED = 3,         /* paths of one kind in a message */
+};
 
-static const char EXTENSIONS[] =
-    "jpg,jpeg,jpe,jfif,mpo,png,tif,tiff,pgm,ppm,pbm,pnm,pam,webp,bmp,jp2,jxl,dpx,exr,avif,heic,heif";
-static const char DIGITS[] = "0123456789";
+typedef struct builder {
+    latchpipe_order order;
+    lp_paths folders; /* the real path of each input's folder: the input itself, or the one that holds it */
+    const char **covered;  /* the same paths, sorted */
+    lp_paths paths, names; /* a name is absolute until `shorten_names` */
 
-/* A pipe, say, which could be awaited for ever. A broken link is not one: reading it names the fault. */
-static bool is_irregular(const char *path) {
-    struct stat facts;
-    return stat(path, &facts) == 0 && !S_ISREG(facts.st_mode);
-}
+    /* What is left out. */
+    lp_paths raws, subfolders;
+    const char *first_parent; /* the input that holds the first of those subfolders */
+    int depth;                /* of the deepest image that was found in them; 1 is directly inside */
+    int budget;
+} builder;
 
 /* A file that cannot be read counts as an image, whose reader then names the cause. */
 static bool holds_still_image(const char *path) {
@@ -37,100 +45,198 @@ static bool holds_still_image(const char *path) {
 }
 
 bool lp_names_images(const char *path) {
-    if (strcmp(path, "-") == 0)
-        return false;
-    return lp_is_folder(path) ||
-           (av_match_ext(path, EXTENSIONS) && !is_irregular(path) && holds_still_image(path));
+    if (lp_is_folder(path))
+        return strcmp(path, "-") != 0;
+    return lp_has_raw_extension(path) ||
+           (lp_has_image_extension(path) && !lp_is_special_file(path) && holds_still_image(path));
 }
 
-static bool append(char ***strings, int count, char *string) {
-    if (string && av_dynarray_add_nofree(strings, &count, string) >= 0)
-        return true;
-    av_free(string);
-    return false;
+static int compare_strings(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-/* Takes over `path`. Until `shorten_names`, a name is absolute. */
-static latchpipe_status add_image(lp_image_list *list, char *path, const char *real_folder,
-                                  latchpipe_error *error) {
-    if (!append(&list->paths, list->count, path))
-        return lp_out_of_memory(error);
-    if (!append(&list->names, list->count, av_append_path_component(real_folder, av_basename(path)))) {
-        av_free(path);
-        return lp_out_of_memory(error);
+static latchpipe_status find_folders(builder *self, const char *const *inputs, int count,
+                                     latchpipe_error *error) {
+    for (int i = 0; i < count; i++) {
+        char copy[PATH_MAX], real[PATH_MAX];
+        av_strlcpy(copy, inputs[i], sizeof copy);
+        if ((strcmp(copy, "-") != 0 && access(inputs[i], F_OK) != 0) ||
+            !realpath(lp_is_folder(copy) ? copy : dirname(copy), real))
+            return lp_cannot_read(inputs[i], errno, error);
+        latchpipe_status status = lp_paths_add(&self->folders, av_strdup(real), error);
+        if (status != LATCHPIPE_OK)
+            return status;
     }
-    list->count++;
+    self->covered =
+        (const char **)av_memdup((void *)self->folders.items, (size_t)count * sizeof *self->covered);
+    if (!self->covered)
+        return lp_out_of_memory(error);
+    qsort((void *)self->covered, (size_t)count, sizeof *self->covered, compare_strings);
     return LATCHPIPE_OK;
 }
 
-static int is_image_entry(const struct dirent *entry) {
-    return entry->d_name[0] != '.' && av_match_ext(entry->d_name, EXTENSIONS);
+static bool is_covered(const builder *self, const char *path) {
+    char real[PATH_MAX];
+    return realpath(path, real) &&
+           bsearch((const void *)&(const char *){real}, (const void *)self->covered,
+                   (size_t)self->folders.count, sizeof *self->covered, compare_strings);
 }
 
-static latchpipe_status add_folder(lp_image_list *list, const char *folder, latchpipe_error *error) {
-    char real_folder[PATH_MAX];
-    struct dirent **entries = NULL;
-    int count = realpath(folder, real_folder) ? scandir(folder, &entries, is_image_entry, versionsort) : -1;
-    if (count < 0)
-        return lp_cannot_read(folder, errno, error);
-    latchpipe_status status = LATCHPIPE_OK;
-    int earlier = list->count;
-    for (int i = 0; i < count; i++) {
-        char *path = av_append_path_component(folder, entries[i]->d_name);
-        if (status != LATCHPIPE_OK || (path && entries[i]->d_type != DT_REG && is_irregular(path)))
-            av_free(path);
-        else
-            status = add_image(list, path, real_folder, error);
-        free(entries[i]);
-    }
-    free((void *)entries);
-    if (status == LATCHPIPE_OK && list->count == earlier)
-        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
-                              "%s: the folder has no images, and subfolders are not searched; "
-                              "'latchpipe batch' takes folders of videos",
-                              folder);
-    return status;
+static latchpipe_status add_image(builder *self, const char *path, const char *real_folder,
+                                  latchpipe_error *error) {
+    latchpipe_status status = lp_paths_add(&self->paths, av_strdup(path), error);
+    return status
+               ? status
+               : lp_paths_add(&self->names, av_append_path_component(real_folder, av_basename(path)), error);
 }
 
-static latchpipe_status add_file(lp_image_list *list, const char *path, latchpipe_error *error) {
-    char copy[PATH_MAX], real_folder[PATH_MAX];
-    av_strlcpy(copy, path, sizeof copy);
-    if (strcmp(path, "-") != 0 && (access(path, F_OK) != 0 || !realpath(dirname(copy), real_folder)))
-        return lp_cannot_read(path, errno, error);
-    if (!av_match_ext(path, EXTENSIONS))
+static latchpipe_status add_file(builder *self, const char *path, const char *real_folder,
+                                 latchpipe_error *error) {
+    if (lp_has_raw_extension(path))
+        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: " LP_DEVELOP_RAW_FIRST, path);
+    if (!lp_has_image_extension(path))
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
                               "%s is not an image; a job takes one video, or any number of images, and "
                               "'latchpipe batch' many videos",
                               path);
-    if (is_irregular(path))
+    if (lp_is_special_file(path))
         return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
                               "%s: a pipe or a device cannot be one of several images", path);
-    return add_image(list, av_strdup(path), real_folder, error);
+    return add_image(self, path, real_folder, error);
 }
 
-static bool differ_only_in_numbers(const char *a, const char *b) {
-    for (;; a++, b++) {
-        a += strspn(a, DIGITS);
-        b += strspn(b, DIGITS);
-        if (av_tolower(*a) != av_tolower(*b) || !*a)
-            return !*a && !*b;
+/* Notes the subfolders that hold images and are not among the inputs. Once the budget is spent, any may hold
+ * some. */
+static latchpipe_status note_subfolders(builder *self, const char *parent, const lp_paths *subfolders,
+                                        latchpipe_error *error) {
+    latchpipe_status status = LATCHPIPE_OK;
+    for (int i = 0; i < subfolders->count && status == LATCHPIPE_OK; i++) {
+        const char *path = subfolders->items[i];
+        int depth = 0;
+        if (self->folders.count > 1 && is_covered(self, path))
+            continue;
+        if (self->budget > 0)
+            status = lp_find_image_below(path, &self->budget, &depth, error);
+        if (status != LATCHPIPE_OK || (depth == 0 && self->budget > 0))
+            continue;
+        self->first_parent = self->first_parent ? self->first_parent : parent;
+        self->depth = FFMAX3(self->depth, depth, 1);
+        status = lp_paths_add(&self->subfolders, av_strdup(path), error);
+    }
+    return status;
+}
+
+static void print_paths(AVBPrint *text, const lp_paths *paths) {
+    for (int i = 0; i < FFMIN(paths->count, MAX_NAMED); i++)
+        av_bprintf(text, "%s%s", i ? ", " : "", paths->items[i]);
+    if (paths->count > MAX_NAMED)
+        av_bprintf(text, " and %d more", paths->count - MAX_NAMED);
+}
+
+/* Prints a folder as a shell must be given it, with no slash at its end. */
+static void print_for_shell(AVBPrint *text, const char *folder) {
+    size_t length = strlen(folder);
+    while (length > 1 && folder[length - 1] == '/')
+        length--;
+    av_bprintf(text, " %s", *folder == '-' ? "./" : "");
+    for (size_t i = 0; i < length; i++)
+        av_bprintf(text, "%s%c", strchr(" \t!\"#$&'()*;<>?[\\]^`{|}~", folder[i]) ? "\\" : "", folder[i]);
+}
+
+static void describe_left_out(const builder *self, char *message, size_t size) {
+    AVBPrint text;
+    av_bprint_init_for_buffer(&text, message, (unsigned)size);
+    if (self->subfolders.count > 0) {
+        av_bprintf(&text, "%s images in ", self->budget > 0 ? "the" : "any");
+        print_paths(&text, &self->subfolders);
+        av_bprintf(&text, " are left out; to include them, name the subfolders too, as in:");
+        for (int level = 0; level <= self->depth; level++) {
+            print_for_shell(&text, self->first_parent);
+            for (int i = 0; i < level; i++)
+                av_bprintf(&text, "/*");
+            av_bprintf(&text, "/");
+        }
+    }
+    if (self->raws.count > 0) {
+        av_bprintf(&text, "%s", text.len ? " ; " : "");
+        print_paths(&text, &self->raws);
+        av_bprintf(&text, " %s left out: " LP_DEVELOP_RAW_FIRST, self->raws.count > 1 ? "are" : "is");
     }
 }
 
-static int compare_numerically(const void *a, const void *b) {
-    return strverscmp(*(const char *const *)a, *(const char *const *)b);
+static latchpipe_status refuse_empty(const builder *self, const char *folder, latchpipe_error *error) {
+    char left_out[sizeof error->message];
+    describe_left_out(self, left_out, sizeof left_out);
+    return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: the folder has no images; %s", folder,
+                          *left_out ? left_out : "'latchpipe batch' takes folders of videos");
 }
 
-/* A shell expands *.jpg to 1.jpg 10.jpg 2.jpg. Neighbours that differ only in numbers of unequal width are
- * put in numeric order; any other order is taken as meant. */
-static void undo_shell_order(const char **inputs, int count) {
-    for (int first = 0, end = 0; first < count; first = end) {
-        bool padded = true;
-        for (end = first + 1; end < count && differ_only_in_numbers(inputs[first], inputs[end]); end++)
-            padded &= strlen(inputs[first]) == strlen(inputs[end]);
-        if (!padded)
-            qsort((void *)(inputs + first), (size_t)(end - first), sizeof *inputs, compare_numerically);
+/* A folder may be without images if it is named as a part of a tree: with its parent, or with a subfolder. */
+static bool is_part_of_tree(const builder *self, const char *path, const lp_paths *subfolders) {
+    for (int i = 0; i < subfolders->count; i++)
+        if (is_covered(self, subfolders->items[i]))
+            return true;
+    char copy[PATH_MAX];
+    av_strlcpy(copy, path, sizeof copy);
+    return is_covered(self, dirname(copy));
+}
+
+static latchpipe_status add_contents(builder *self, const char *path, const char *real_folder,
+                                     lp_image_folder *folder, latchpipe_error *error) {
+    lp_sort_names((const char **)folder->raws.items, folder->raws.count, LATCHPIPE_ORDER_NUMERIC, NULL);
+    lp_sort_names((const char **)folder->subfolders.items, folder->subfolders.count, LATCHPIPE_ORDER_NUMERIC,
+                  NULL);
+    latchpipe_status status =
+        lp_sort_names((const char **)folder->images.items, folder->images.count, self->order, error);
+    for (int i = 0; i < folder->images.count && status == LATCHPIPE_OK; i++)
+        status = add_image(self, folder->images.items[i], real_folder, error);
+    for (int i = 0; i < folder->raws.count && status == LATCHPIPE_OK; i++)
+        status = lp_paths_add(&self->raws, av_strdup(folder->raws.items[i]), error);
+    if (status == LATCHPIPE_OK)
+        status = note_subfolders(self, path, &folder->subfolders, error);
+    if (status == LATCHPIPE_OK && folder->images.count == 0 &&
+        !is_part_of_tree(self, path, &folder->subfolders))
+        return refuse_empty(self, path, error);
+    return status;
+}
+
+static latchpipe_status add_folder(builder *self, const char *path, const char *real_folder,
+                                   latchpipe_error *error) {
+    lp_image_folder folder;
+    latchpipe_status status = lp_image_folder_read(path, &folder, error);
+    if (status == LATCHPIPE_OK)
+        status = add_contents(self, path, real_folder, &folder, error);
+    lp_image_folder_free(&folder);
+    return status;
+}
+
+/* May sort `inputs`. */
+static latchpipe_status add_inputs(builder *self, const char **inputs, int count, latchpipe_error *error) {
+    latchpipe_status status = LATCHPIPE_OK;
+    if (self->order != LATCHPIPE_ORDER_GIVEN)
+        status = lp_undo_shell_order(inputs, count, self->order, error);
+    if (status == LATCHPIPE_OK)
+        status = find_folders(self, inputs, count, error);
+    for (int i = 0; i < count && status == LATCHPIPE_OK; i++)
+        status =
+            (lp_is_folder(inputs[i]) ? add_folder : add_file)(self, inputs[i], self->folders.items[i], error);
+    return status == LATCHPIPE_OK && self->paths.count == 0 ? refuse_empty(self, inputs[0], error) : status;
+}
+
+static latchpipe_status mark_unreadable(lp_image_list *list, latchpipe_error *error) {
+    list->unreadable = av_calloc((size_t)list->count, sizeof *list->unreadable);
+    if (!list->unreadable)
+        return lp_out_of_memory(error);
+    for (int i = 0; i < list->count; i++) {
+        if (faccessat(AT_FDCWD, list->paths[i], R_OK, AT_EACCESS) == 0)
+            continue;
+        int code = errno;
+        bool vanished = code == ENOENT && lstat(list->paths[i], &(struct stat){0}) != 0;
+        if (vanished || !lp_is_lasting_error(code))
+            return lp_cannot_read(list->paths[i], code, error);
+        list->unreadable[i] = true;
     }
+    return LATCHPIPE_OK;
 }
 
 static void shorten_names(lp_image_list *list) {
@@ -145,27 +251,32 @@ static void shorten_names(lp_image_list *list) {
 
 latchpipe_status lp_image_list_make(const char *const *inputs, int input_count, latchpipe_order order,
                                     lp_image_list *list, latchpipe_error *error) {
+    builder self = {.order = order, .budget = SEARCH_BUDGET};
+    const char **ordered =
+        (const char **)av_memdup((const void *)inputs, (size_t)input_count * sizeof *inputs);
+    latchpipe_status status =
+        ordered ? add_inputs(&self, ordered, input_count, error) : lp_out_of_memory(error);
     *list = (lp_image_list){0};
-    const char **ordered = av_memdup(inputs, (size_t)input_count * sizeof *inputs);
-    if (!ordered)
-        return lp_out_of_memory(error);
-    if (order != LATCHPIPE_ORDER_GIVEN)
-        undo_shell_order(ordered, input_count);
-    latchpipe_status status = LATCHPIPE_OK;
-    for (int i = 0; i < input_count && status == LATCHPIPE_OK; i++)
-        status = lp_is_folder(ordered[i]) ? add_folder(list, ordered[i], error)
-                                          : add_file(list, ordered[i], error);
-    av_free((void *)ordered);
-    if (status == LATCHPIPE_OK && list->count > 0)
+    if (status == LATCHPIPE_OK) {
+        *list =
+            (lp_image_list){.paths = self.paths.items, .names = self.names.items, .count = self.paths.count};
         shorten_names(list);
+        describe_left_out(&self, list->notice.message, sizeof list->notice.message);
+        status = mark_unreadable(list, error);
+    } else {
+        lp_paths_free(&self.paths);
+        lp_paths_free(&self.names);
+    }
+    av_free((void *)ordered);
+    av_free((void *)self.covered);
+    lp_paths_free(&self.folders);
+    lp_paths_free(&self.raws);
+    lp_paths_free(&self.subfolders);
     return status;
 }
 
 void lp_image_list_free(lp_image_list *list) {
-    for (int i = 0; i < list->count; i++) {
-        av_free(list->paths[i]);
-        av_free(list->names[i]);
-    }
-    av_free((void *)list->paths);
-    av_free((void *)list->names);
+    lp_paths_free(&(lp_paths){list->paths, list->count});
+    lp_paths_free(&(lp_paths){list->names, list->count});
+    av_free(list->unreadable);
 }

@@ -7,11 +7,16 @@
 typedef struct lp_image_list {
     char **paths;
     char **names; /* each path from the deepest folder that holds them all */
+    /* For each image, whether it could not be opened when it was listed, as a broken link or for lack of
+     * permission. That is a fault of the input. A system error in reading any other image is a fault of the
+     * machine. */
+    bool *unreadable;
     int count;
     latchpipe_error notice; /* names images that are left out; otherwise empty */
 } lp_image_list;
 
-/* Whether the path is a folder, or a file that has the extension of an image and holds no video. */
+/* Whether the path is a folder, or a file that has the extension of an image and holds one, or of a camera
+ * RAW file. */
 bool lp_names_images(const char *path);
 
 /* `list` must be freed even on failure. */

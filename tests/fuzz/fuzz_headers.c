@@ -1,15 +1,26 @@
-/* Fuzzes the readers of file headers: EXIF, and the size that a container declares. */
+/* Fuzzes the readers of file headers: EXIF, the probes of image formats, HEIF's boxes, and the size that a
+ * container declares. */
 #include "io/image/exif.h"
+#include "io/image/formats/heif_boxes.h"
+#include "io/image/read.h"
 #include "io/video/container.h"
 
 #include <math.h>
 #include <stdlib.h>
 
+enum { WIDTH = 4000, HEIGHT = 3000 };
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    lp_exif exif = lp_exif_read(data, size);
-    float focal_length = lp_exif_focal_length(&exif, 4000, 3000);
-    if (exif.orientation < 1 || exif.orientation > 8 || !isfinite(focal_length) || focal_length < 0 ||
-        lp_container_declared_size(data, size) < 0)
+    lp_span file = {data, size};
+    lp_ifd exif = lp_exif_find(file);
+    int orientation = lp_exif_orientation(exif, 1);
+    float focal_length = lp_exif_focal_length(exif, WIDTH, HEIGHT);
+    if (orientation < 1 || orientation > 8 || !isfinite(focal_length) || focal_length < 0)
+        abort();
+    lp_heif_view view = lp_heif_view_of(file, 1, WIDTH, HEIGHT);
+    if (view.left < 0 || view.top < 0 || view.left + view.width > WIDTH || view.top + view.height > HEIGHT)
+        abort();
+    if (lp_image_kind_of(data, size) > LP_IMAGE_OR_ANIMATION || lp_container_declared_size(data, size) < 0)
         abort();
     return 0;
 }

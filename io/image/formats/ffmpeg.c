@@ -1,6 +1,6 @@
 /* Decodes the formats that have no decoder of their own here with libavcodec. The whole file is one packet.
  */
-#include "io/image/formats.h"
+#include "io/image/formats/formats.h"
 
 #include <libavcodec/avcodec.h>
 #include <libavformat/avformat.h>
@@ -11,6 +11,8 @@ enum { FIRST_PROBE_BYTES = 2048, LAST_PROBE_BYTES = 32768 };
 
 /* libavformat's name for the file's format, or "". */
 static const char *probe(lp_span file) {
+    if (LP_HAS_AT(file, 0, "P7\n")) /* FFmpeg 5's probe misses even its own PAM files */
+        return "pam_pipe";
     uint8_t head[LAST_PROBE_BYTES + AVPROBE_PADDING_SIZE];
     for (size_t wanted = FIRST_PROBE_BYTES; wanted <= LAST_PROBE_BYTES; wanted *= 2) {
         size_t size = FFMIN(wanted, file.size);
@@ -156,8 +158,7 @@ latchpipe_status lp_ffmpeg_decode(const lp_image_file *file, lp_picture *picture
         return lp_refuse_image(file, "not a video or an image of a known format", error);
     enum AVCodecID id = image_codec_of(format);
     if (id == AV_CODEC_ID_NONE || (id == AV_CODEC_ID_GIF && is_animated_gif(file->bytes)))
-        return lp_refuse_image(
-            file, "an animation or a video, which cannot stand for one image; name it alone", error);
+        return lp_refuse_image(file, LP_NOT_ONE_IMAGE, error);
     const AVCodec *codec = avcodec_find_decoder(id);
     if (!codec)
         return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,

@@ -1,5 +1,5 @@
 /* Decodes JPEG with libjpeg-turbo. Unless colour is wanted, only the luma is decoded. */
-#include "io/image/formats.h"
+#include "io/image/formats/formats.h"
 
 #include <setjmp.h>
 
