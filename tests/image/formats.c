@@ -126,6 +126,7 @@ static void a_gif_is_one_image_only_if_it_has_one_frame(void **state) {
     assert_string_equal(features_of("one.png")->frames[0].name, "one.png");
     assert_int_equal(features_of("two.png")->count, 2);
     assert_not_sound("two.png");
+    assert_cuts_are_noticed("one.png");
 }
 
 static void a_focal_length_is_plausible_or_unknown(void **state) {

@@ -48,13 +48,18 @@ bool lp_is_ffmpeg_image(lp_span file) {
     return image_codec_of(probe(file)) != AV_CODEC_ID_NONE;
 }
 
+typedef struct gif_extent {
+    int pictures;
+    bool cut_short;
+} gif_extent;
+
 static size_t gif_palette_bytes(uint64_t flags) {
     return flags & 0x80 ? 6U << (flags & 7) : 0;
 }
 
 /* After its header, a GIF is a series of pictures (',') and extensions ('!'), each of which ends in blocks
  * that start with their lengths. */
-static bool is_animated_gif(lp_span file) {
+static gif_extent measure_gif(lp_span file) {
     int pictures = 0;
     size_t at = 13 + gif_palette_bytes(lp_big_endian(file, 10, 1));
     while (LP_HAS_AT(file, at, ",") || LP_HAS_AT(file, at, "!")) {
@@ -64,13 +69,15 @@ static bool is_animated_gif(lp_span file) {
         for (size_t length = 1; length > 0; at += 1 + length)
             length = lp_big_endian(file, at, 1);
     }
-    return pictures > 1;
+    return (gif_extent){pictures, at > file.size};
 }
 
 /* Whether the file lacks its end, for the formats whose decoders do not notice. */
 static bool is_cut_short(enum AVCodecID codec, lp_span file) {
     if (codec == AV_CODEC_ID_WEBP) /* the RIFF header has the size of what follows it */
         return 8 + lp_span_integer(file, 4, 4, false) > file.size + 1;
+    if (codec == AV_CODEC_ID_GIF)
+        return measure_gif(file).cut_short;
     if (codec != AV_CODEC_ID_JPEG2000)
         return false;
     const uint8_t *tile = memmem(file.data, file.size, "\xFF\x90\x00\x0A", 4);
@@ -157,7 +164,7 @@ latchpipe_status lp_ffmpeg_decode(const lp_image_file *file, lp_picture *picture
     if (!*format)
         return lp_refuse_image(file, "not a video or an image of a known format", error);
     enum AVCodecID id = image_codec_of(format);
-    if (id == AV_CODEC_ID_NONE || (id == AV_CODEC_ID_GIF && is_animated_gif(file->bytes)))
+    if (id == AV_CODEC_ID_NONE || (id == AV_CODEC_ID_GIF && measure_gif(file->bytes).pictures > 1))
         return lp_refuse_image(file, LP_NOT_ONE_IMAGE, error);
     const AVCodec *codec = avcodec_find_decoder(id);
     if (!codec)
