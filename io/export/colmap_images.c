@@ -35,12 +35,26 @@ static bool should_stop(const lp_colmap_images *images) {
     return images->request->should_stop && images->request->should_stop(images->request->user);
 }
 
-static latchpipe_status note_original(lp_colmap_images *images, const char *path, latchpipe_error *error) {
-    lp_file_facts file;
-    latchpipe_status status = lp_stat_file(path, &file, error);
+static latchpipe_status note_original(lp_colmap_images *images, const char *folder, const char *name,
+                                      latchpipe_error *error) {
+    char path[PATH_MAX];
+    lp_file_facts file = {0};
+    latchpipe_status status = lp_path_in(folder, name, path, error);
+    if (!status)
+        status = lp_stat_file(path, &file, error);
     if (file.exists)
         images->originals[images->original_count++] = file.identity;
     return status;
+}
+
+static latchpipe_status note_first_place(lp_colmap_images *images, const char *name, latchpipe_error *error) {
+    char folder[PATH_MAX];
+    latchpipe_error cause = {0};
+    latchpipe_status status =
+        lp_find_source(images->request->file, &(latchpipe_frame){.name = name}, NULL, folder, &cause);
+    if (!status)
+        return note_original(images, folder, name, error);
+    return cause.system_error ? lp_pass_on(status, &cause, error) : LATCHPIPE_OK;
 }
 
 /* The stills count both where the export reads them, and where they were at extraction. */
@@ -51,14 +65,9 @@ static latchpipe_status note_originals(lp_colmap_images *images, const char *ori
         return lp_out_of_memory(error);
     latchpipe_status status = LATCHPIPE_OK;
     for (size_t i = 0; !status && i < names->still_count; i++) {
-        const latchpipe_frame still = {.name = names->stills[i]};
-        char path[PATH_MAX];
-        status = lp_path_in(origin, still.name, path, error);
-        if (!status)
-            status = note_original(images, path, error);
-        if (!status && images->request->source &&
-            lp_find_source_file(images->request->file, &still, NULL, path))
-            status = note_original(images, path, error);
+        status = note_original(images, origin, names->stills[i], error);
+        if (!status && images->request->source)
+            status = note_first_place(images, names->stills[i], error);
     }
     qsort(images->originals, images->original_count, sizeof *images->originals, compare_identities);
     return status;

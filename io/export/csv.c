@@ -163,6 +163,8 @@ static latchpipe_status export_table(const latchpipe_file *file, const latchpipe
             status = put(to, &frame, error);
     }
     if (!status)
+        status = latchpipe_file_check_unchanged(file, error);
+    if (!status)
         status = flush(to, error);
     if (!status)
         status = lp_atomic_output_commit(&to->file, error);

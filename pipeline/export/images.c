@@ -23,7 +23,7 @@ static latchpipe_status encode(const latchpipe_image_export *request, const lp_s
                                const char *name, char path[PATH_MAX], latchpipe_error *error) {
     latchpipe_status status = lp_path_in(request->folder, name, path, error);
     if (!status)
-        status = lp_refuse_if_source(request->file, request->source, path, error);
+        status = lp_refuse_if_input(path, &original->path, 1, error);
     if (!status)
         status = lp_make_folders_for(path, error);
     return status ? status : lp_encode_image(original->decoded, name, path, error);
@@ -52,7 +52,7 @@ static latchpipe_status save_images(image_export *self, latchpipe_error *error) 
     latchpipe_error cause = {0};
     latchpipe_status status =
         lp_find_source(request->file, self->names.frames, request->source, origin, &cause);
-    bool missing = status == LATCHPIPE_ERROR_INPUT && (!cause.system_error || cause.system_error == ENOENT);
+    bool missing = status == LATCHPIPE_ERROR_INPUT && !cause.system_error;
     if (missing && request->source_optional && !request->source)
         return LATCHPIPE_OK;
     if (status)
