@@ -86,11 +86,3 @@ latchpipe_status lp_find_source(const latchpipe_file *file, const latchpipe_fram
                           "%s: cannot find its source '%s'; name the %s with --source", info->path,
                           frame->name ? frame->name : source, frame->name ? "folder of images" : "video");
 }
-
-bool lp_find_source_file(const latchpipe_file *file, const latchpipe_frame *frame, const char *named,
-                         char path[PATH_MAX]) {
-    bool found = lp_find_source(file, frame, named, path, NULL) == LATCHPIPE_OK;
-    if (found && frame->name)
-        av_strlcatf(path, PATH_MAX, "/%s", frame->name);
-    return found;
-}

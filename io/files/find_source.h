@@ -16,8 +16,4 @@ void lp_remember_source(int fd, const char *path, bool is_image);
 latchpipe_status lp_find_source(const latchpipe_file *file, const latchpipe_frame *frame, const char *named,
                                 char path[PATH_MAX], latchpipe_error *error);
 
-/* Gives the path of the video, or of `frame`'s own image. False if it is not found. */
-bool lp_find_source_file(const latchpipe_file *file, const latchpipe_frame *frame, const char *named,
-                         char path[PATH_MAX]);
-
 #endif

@@ -3,14 +3,18 @@ pkg_check_modules(NVDEC REQUIRED IMPORTED_TARGET ffnvcodec>=11)
 target_link_libraries(latchpipe PRIVATE PkgConfig::NVDEC ${CMAKE_DL_LIBS})
 target_sources(latchpipe PRIVATE
   byte_source.c
-  container.c
   cpu_decoder.c
   demuxer.c
-  nal.c
+  gaps.c
+  bitstream/h264_headers.c
+  bitstream/hevc_headers.c
+  bitstream/nal.c
   nvdec_cache.c
   nvdec_device.c
   nvdec_session.c
-  parameter_sets.c
+  orientation.c
+  bitstream/parameter_sets.c
   split_points.c
+  timeline.c
   truncation.c
 )

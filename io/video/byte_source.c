@@ -1,6 +1,6 @@
 #include "io/video/byte_source.h"
 
-#include "io/picture.h"
+#include "common/errors.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -21,12 +21,18 @@ static bool await_bytes(lp_byte_source *source) {
 }
 
 static int note_bytes(lp_byte_source *source, const uint8_t *bytes, size_t count) {
-    size_t kept = FFMIN(count, sizeof source->head - source->head_size);
+    size_t kept =
+        source->is_pipe || !source->head_size ? FFMIN(count, sizeof source->head - source->head_size) : 0;
     memcpy(source->head + source->head_size, bytes, kept);
     source->head_size += kept;
     source->size += source->is_pipe ? (int64_t)count : 0;
     source->has_size |= count == 0;
     return count > 0 ? (int)count : AVERROR_EOF;
+}
+
+static bool has_shrunk(const lp_byte_source *source) {
+    struct stat facts;
+    return fstat(source->descriptor, &facts) == 0 && facts.st_size < source->size;
 }
 
 static int read_bytes(void *opaque, uint8_t *buffer, int size) {
@@ -35,6 +41,10 @@ static int read_bytes(void *opaque, uint8_t *buffer, int size) {
         if (source->is_pipe && !await_bytes(source))
             return AVERROR_EXIT;
         ssize_t count = read(source->descriptor, buffer, (size_t)size);
+        if (count == 0 && !source->is_pipe && has_shrunk(source)) {
+            source->changed = true;
+            return AVERROR(EIO);
+        }
         if (count >= 0)
             return note_bytes(source, buffer, (size_t)count);
         if (errno != EINTR && errno != EAGAIN) {
@@ -73,6 +83,33 @@ latchpipe_status lp_byte_source_open(lp_byte_source *source, const char *path, l
         return LATCHPIPE_OK;
     av_free(buffer);
     return lp_out_of_memory(error);
+}
+
+size_t lp_byte_source_peek(lp_byte_source *source, int64_t position, void *bytes, size_t size) {
+    ssize_t count = source->is_pipe ? 0 : pread(source->descriptor, bytes, size, position);
+    if (count < 0)
+        source->read_error = errno;
+    return (size_t)FFMAX(count, 0);
+}
+
+latchpipe_status lp_byte_source_check(const lp_byte_source *source, const char *name,
+                                      latchpipe_error *error) {
+    if (source->interrupted)
+        return lp_stopped(error);
+    if (source->read_error)
+        return lp_cannot_read(name, source->read_error, error);
+    if (source->changed)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
+                              "%s: was shortened or overwritten while it was read", name);
+    return LATCHPIPE_OK;
+}
+
+void lp_byte_source_look_for_change(lp_byte_source *source) {
+    uint8_t head[sizeof source->head];
+    if (!source->is_pipe)
+        source->changed |= has_shrunk(source) ||
+                           lp_byte_source_peek(source, 0, head, source->head_size) != source->head_size ||
+                           memcmp(head, source->head, source->head_size) != 0;
 }
 
 void lp_byte_source_close(lp_byte_source *source) {

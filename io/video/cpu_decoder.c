@@ -3,11 +3,16 @@
  * that was never decoded. */
 #include "io/video/cpu_decoder.h"
 
+#include "io/video/allocation.h"
+
 #include <libavutil/imgutils.h>
+#include <stdatomic.h>
 
 enum {
     MAX_THREADS = 16, /* libavcodec gains nothing beyond this */
-    STAMP_ROWS = 16,  /* one stamp in each row of the smallest blocks that a slice can be made of */
+    MAX_FAILURES =
+        2 * MAX_THREADS, /* in one call: each thread may have some, but a decoder may also fail for ever */
+    STAMP_ROWS = 16,     /* one stamp in each row of the smallest blocks that a slice can be made of */
 };
 
 static const uint8_t STAMP[] = {0x03, 0xFB, 0x5A, 0xE1, 0x17, 0xC4, 0x89, 0x2E};
@@ -16,11 +21,9 @@ struct lp_cpu_decoder {
     const lp_video_info *info;
     AVCodecContext *context;
     AVFrame *frame;
-    bool keyed;         /* a key packet has come; errors before it are those of a stream joined midway */
-    bool damaged;       /* frames are suspect until the next key frame */
-    bool unreported;    /* no frame has carried that mark yet */
-    bool lost;          /* a key frame came before any did */
-    int64_t damaged_at; /* the timestamp of the packet that failed */
+    int64_t failed_at;        /* the `pts` of the last packet that it refused; -1 if there was none */
+    bool drained;             /* it has given all its pictures */
+    atomic_bool lacks_memory; /* libavcodec's threads set it too */
 };
 
 int lp_cpu_decoder_threads(const lp_video_info *info, int available) {
@@ -51,6 +54,8 @@ static int get_stamped_buffer(AVCodecContext *context, AVFrame *frame, int flags
     if (lp_check_size("", context->width, context->height, NULL) != LATCHPIPE_OK)
         return AVERROR(ERANGE);
     int result = avcodec_default_get_buffer2(context, frame, flags);
+    if (result == AVERROR(ENOMEM) || lp_allocation_failed())
+        ((lp_cpu_decoder *)context->opaque)->lacks_memory = true;
     uint8_t *stamps = result < 0 ? NULL : find_stamps(context, frame);
     for (ptrdiff_t y = 0; stamps && y < frame->height; y += STAMP_ROWS)
         memcpy(stamps + y * frame->linesize[0], STAMP, sizeof STAMP);
@@ -63,6 +68,7 @@ static int open_context(lp_cpu_decoder *decoder, int threads) {
     decoder->frame = av_frame_alloc();
     if (!context || !decoder->frame || avcodec_parameters_to_context(context, info->parameters) < 0)
         return AVERROR(ENOMEM);
+    context->opaque = decoder;
     context->pkt_timebase = info->time_base;
     context->thread_count = threads;
     context->flags |= AV_CODEC_FLAG_BITEXACT;
@@ -76,7 +82,14 @@ static int open_context(lp_cpu_decoder *decoder, int threads) {
     /* Otherwise the H.264 decoder learns the depth of reordering by dropping frames. */
     if (info->codec->id == AV_CODEC_ID_H264 && !info->live)
         context->strict_std_compliance = FF_COMPLIANCE_STRICT;
-    return avcodec_open2(context, info->codec, NULL);
+    /* FFmpeg 7.1 and later would leave out a picture that lacks a reference, where earlier versions give it.
+     */
+    if (info->codec->id == AV_CODEC_ID_HEVC)
+        context->flags |= AV_CODEC_FLAG_OUTPUT_CORRUPT;
+    errno = 0;
+    int result = avcodec_open2(context, info->codec, NULL);
+    bool lacks_threads = result == AVERROR(EAGAIN);
+    return lacks_threads || lp_allocation_failed() ? AVERROR(ENOMEM) : result;
 }
 
 latchpipe_status lp_cpu_decoder_open(const lp_video_info *info, int threads, lp_cpu_decoder **decoder,
@@ -85,6 +98,8 @@ latchpipe_status lp_cpu_decoder_open(const lp_video_info *info, int threads, lp_
     if (!*decoder)
         return lp_out_of_memory(error);
     (*decoder)->info = info;
+    (*decoder)->failed_at = -1;
+    (*decoder)->drained = true;
     int result = open_context(*decoder, threads);
     if (result >= 0)
         return LATCHPIPE_OK;
@@ -101,84 +116,69 @@ bool lp_cpu_decoder_is_reusable(const lp_cpu_decoder *decoder) {
            (decoder->info->parameters->color_range == AVCOL_RANGE_JPEG);
 }
 
+/* avcodec_flush_buffers leaves pictures in the output queue of FFmpeg 8's HEVC decoder, so that is emptied
+ * first. */
 void lp_cpu_decoder_restart(lp_cpu_decoder *decoder) {
-    avcodec_flush_buffers(decoder->context);
-    *decoder = (lp_cpu_decoder){.info = decoder->info, .context = decoder->context, .frame = decoder->frame};
-}
-
-static bool is_key(const AVFrame *frame) {
-#ifdef AV_FRAME_FLAG_KEY
-    return frame->flags & AV_FRAME_FLAG_KEY;
-#else
-    return frame->key_frame;
-#endif
-}
-
-static void note_damage(lp_cpu_decoder *decoder, int64_t timestamp) {
-    decoder->unreported |= !decoder->damaged;
-    decoder->damaged = true;
-    decoder->damaged_at = timestamp;
-}
-
-static bool is_damaged(lp_cpu_decoder *decoder, const AVFrame *frame) {
-    if (frame->decode_error_flags || (frame->flags & AV_FRAME_FLAG_CORRUPT) ||
-        has_stamp(decoder->context, frame)) {
-        note_damage(decoder, frame->pts);
-    } else if (is_key(frame) && (frame->pts == AV_NOPTS_VALUE || frame->pts > decoder->damaged_at)) {
-        decoder->lost |= decoder->unreported;
-        decoder->damaged = false;
+    if (!decoder->drained)
+        avcodec_send_packet(decoder->context, NULL);
+    for (int failures = 0; !decoder->drained && failures <= MAX_FAILURES;) {
+        int result = avcodec_receive_frame(decoder->context, decoder->frame);
+        decoder->drained = result == AVERROR_EOF;
+        failures += result < 0;
     }
-    decoder->unreported = false;
-    return decoder->damaged;
+    av_frame_unref(decoder->frame);
+    avcodec_flush_buffers(decoder->context);
+    decoder->failed_at = -1;
 }
 
 static latchpipe_status deliver(lp_cpu_decoder *decoder, lp_frame_sink sink, latchpipe_error *error) {
-    const lp_video_info *info = decoder->info;
-    bool damaged = is_damaged(decoder, decoder->frame);
-    (void)av_frame_apply_cropping(decoder->frame,
-                                  AV_FRAME_CROP_UNALIGNED); /* one that cannot be is ignored */
-    latchpipe_status status = lp_check_size(info->name, decoder->frame->width, decoder->frame->height, error);
+    AVFrame *frame = decoder->frame;
+    bool damaged = frame->decode_error_flags || (frame->flags & AV_FRAME_FLAG_CORRUPT) ||
+                   has_stamp(decoder->context, frame);
+    (void)av_frame_apply_cropping(frame, AV_FRAME_CROP_UNALIGNED); /* an impossible crop is ignored */
+    latchpipe_status status = lp_check_size(decoder->info->name, frame->width, frame->height, error);
     if (status != LATCHPIPE_OK)
         return status;
-    lp_picture decoded = {.frame = av_frame_alloc(), .orientation = info->orientation, .damaged = damaged};
-    if (!decoded.frame)
+    lp_picture picture = {.frame = av_frame_alloc(), .damaged = damaged};
+    if (!picture.frame)
         return lp_out_of_memory(error);
-    av_frame_move_ref(decoded.frame, decoder->frame);
-    if (decoded.frame->pts == AV_NOPTS_VALUE)
-        decoded.frame->pts = decoded.frame->best_effort_timestamp;
-    return sink.receive(sink.context, &decoded);
+    av_frame_move_ref(picture.frame, frame);
+    return sink.receive(sink.context, &picture);
 }
 
-static latchpipe_status handle_failure(lp_cpu_decoder *decoder, int result, const AVPacket *packet,
-                                       latchpipe_error *error) {
-    const AVCodecContext *context = decoder->context;
-    if (result == AVERROR(ENOMEM))
+/* Takes what a call of libavcodec returned. Only a lack of memory and a picture past the limit are failures.
+ */
+static latchpipe_status check(lp_cpu_decoder *decoder, int result, const AVPacket *packet,
+                              latchpipe_error *error) {
+    if (result == AVERROR(ENOMEM) || lp_allocation_failed() || decoder->lacks_memory)
         return lp_out_of_memory(error);
-    if (decoder->keyed)
-        note_damage(decoder, packet ? packet->pts : INT64_MAX);
-    return lp_check_size(decoder->info->name, context->width, context->height, error);
+    if (result >= 0 || result == AVERROR(EAGAIN) || result == AVERROR_EOF)
+        return LATCHPIPE_OK;
+    decoder->failed_at = packet ? packet->pts : INT64_MAX;
+    return lp_check_size(decoder->info->name, decoder->context->width, decoder->context->height, error);
 }
 
 latchpipe_status lp_cpu_decoder_decode(lp_cpu_decoder *decoder, const AVPacket *packet, lp_frame_sink sink,
                                        latchpipe_error *error) {
-    decoder->keyed |= packet && (packet->flags & AV_PKT_FLAG_KEY);
-    if (packet && (packet->flags & AV_PKT_FLAG_CORRUPT) && decoder->keyed)
-        note_damage(decoder, packet->pts);
-    int result = avcodec_send_packet(decoder->context, packet);
-    latchpipe_status status = result < 0 ? handle_failure(decoder, result, packet, error) : LATCHPIPE_OK;
-    /* Each thread can have a failure to report. A decoder that fails without end is given up. */
-    for (int failures = 0; status == LATCHPIPE_OK && failures <= 2 * MAX_THREADS;) {
-        result = avcodec_receive_frame(decoder->context, decoder->frame);
-        if (result == AVERROR(EAGAIN) || result == AVERROR_EOF)
+    errno = 0;
+    latchpipe_status status = check(decoder, avcodec_send_packet(decoder->context, packet), packet, error);
+    decoder->drained = false;
+    for (int failures = 0; status == LATCHPIPE_OK && failures <= MAX_FAILURES;) {
+        errno = 0;
+        int result = avcodec_receive_frame(decoder->context, decoder->frame);
+        status = check(decoder, result, packet, error);
+        decoder->drained = result == AVERROR_EOF;
+        if (result == AVERROR(EAGAIN) || decoder->drained)
             break;
         failures += result < 0;
-        status = result < 0 ? handle_failure(decoder, result, packet, error) : deliver(decoder, sink, error);
+        if (status == LATCHPIPE_OK && result >= 0)
+            status = deliver(decoder, sink, error);
     }
     return status;
 }
 
-bool lp_cpu_decoder_lost_frames(const lp_cpu_decoder *decoder) {
-    return decoder->lost || decoder->unreported;
+int64_t lp_cpu_decoder_last_failure(const lp_cpu_decoder *decoder) {
+    return decoder->failed_at;
 }
 
 void lp_cpu_decoder_close(lp_cpu_decoder *decoder) {

@@ -20,12 +20,14 @@ bool lp_cpu_decoder_is_reusable(const lp_cpu_decoder *decoder);
 /* Forgets the last segment. */
 void lp_cpu_decoder_restart(lp_cpu_decoder *decoder);
 
-/* Decodes a packet, or ends the segment if it is NULL. Damage is no failure: it is marked on frames. */
+/* Decodes a packet, or ends the segment if it is NULL. Each picture carries its packet's `pts`. Damage is no
+ * failure: a picture is marked if it has errors of its own, and a packet that is refused is noted. */
 latchpipe_status lp_cpu_decoder_decode(lp_cpu_decoder *decoder, const AVPacket *packet, lp_frame_sink sink,
                                        latchpipe_error *error);
 
-/* Whether the segment had an error that no frame was marked for. */
-bool lp_cpu_decoder_lost_frames(const lp_cpu_decoder *decoder);
+/* The `pts` of the packet at which it last refused one; INT64_MAX if that was at the segment's end, and -1 if
+ * it has refused none of this segment. With several threads, the refused packet may be a little earlier. */
+int64_t lp_cpu_decoder_last_failure(const lp_cpu_decoder *decoder);
 
 /* NULL is allowed. */
 void lp_cpu_decoder_close(lp_cpu_decoder *decoder);

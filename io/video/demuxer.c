@@ -1,7 +1,8 @@
 #include "io/video/demuxer.h"
 
 #include "io/picture.h"
-#include "io/video/byte_source.h"
+#include "io/video/allocation.h"
+#include "io/video/orientation.h"
 #include "io/video/truncation.h"
 
 #include <libavformat/avformat.h>
@@ -9,6 +10,7 @@
 
 enum {
     LIVE_ANALYSIS_MICROSECONDS = 500000,
+    MAX_STEP_SECONDS = 10,  /* between packets of one recording, in formats that may join several */
     MAX_FAILED_READS = 100, /* in a row, before the rest of the file is given up */
 };
 
@@ -23,21 +25,28 @@ struct lp_demuxer {
     lp_byte_source bytes;
     AVFormatContext *format;
     AVStream *stream;
-    bool ended;
-    lp_loss_watch losses;
-    AVPacket *held; /* the packet after a gap, while the gap is being reported */
+    int64_t header_end;
+    bool had_index; /* by then */
+    lp_gap_watch gaps;
+    lp_timeline timeline;
+
+    /* In a file, reading is one packet ahead, since a loss shows only after the packet that it has reached.
+     */
+    AVPacket *next;
+    latchpipe_error
+        loss; /* what was lost before `next`; empty if nothing was, or once it has been reported */
+    bool follows_loss, ended;
 };
 
-static latchpipe_status refuse(const lp_demuxer *video, const char *cause, latchpipe_error *error) {
-    if (video->bytes.interrupted)
-        return lp_stopped(error);
-    return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: %s", video->info.name, cause);
+/* Fails if the machine is at fault, and not the file. errno must have been cleared before FFmpeg's call. */
+static latchpipe_status check_machine(const lp_demuxer *video, int result, latchpipe_error *error) {
+    if (lp_allocation_failed() || (result == AVERROR(ENOMEM) && lp_memory_is_short()))
+        return lp_out_of_memory(error);
+    return lp_byte_source_check(&video->bytes, video->info.name, error);
 }
 
-/* For a failure of FFmpeg's, which may be the system's refusal to read. */
-static latchpipe_status refuse_with(const lp_demuxer *video, int result, latchpipe_error *error) {
-    int code = video->bytes.read_error;
-    return code ? lp_cannot_read(video->info.name, code, error) : refuse(video, av_err2str(result), error);
+static latchpipe_status refuse(const lp_demuxer *video, const char *cause, latchpipe_error *error) {
+    return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: %s", video->info.name, cause);
 }
 
 static latchpipe_status open_container(lp_demuxer *video, latchpipe_error *error) {
@@ -47,9 +56,13 @@ static latchpipe_status open_container(lp_demuxer *video, latchpipe_error *error
 #else
     const AVInputFormat *format = NULL;
 #endif
+    errno = 0;
     int result = av_probe_input_buffer2(bytes, &format, "", NULL, 0, 0);
+    latchpipe_status status = check_machine(video, result, error);
+    if (status != LATCHPIPE_OK)
+        return status;
     if (result < 0 && result != AVERROR_INVALIDDATA)
-        return refuse_with(video, result, error);
+        return refuse(video, av_err2str(result), error);
     if (result < 0 && avio_r8(bytes) == 0 && avio_tell(bytes) == 0)
         return refuse(video, "it is empty", error);
     if (result < 0 || av_match_name(format->name, TEXT_FORMATS))
@@ -70,10 +83,13 @@ static latchpipe_status open_container(lp_demuxer *video, latchpipe_error *error
     if (result >= 0)
         result = avformat_open_input(&video->format, "", format, &options);
     av_dict_free(&options);
+    status = check_machine(video, result, error);
+    if (status != LATCHPIPE_OK)
+        return status;
     if (result == AVERROR_INVALIDDATA || result == AVERROR_EOF)
         return refuse(video, "its header or index is damaged or missing, as in an unfinished recording",
                       error);
-    return result < 0 ? refuse_with(video, result, error) : LATCHPIPE_OK;
+    return result < 0 ? refuse(video, av_err2str(result), error) : LATCHPIPE_OK;
 }
 
 static bool is_video(const AVStream *stream) {
@@ -81,11 +97,14 @@ static bool is_video(const AVStream *stream) {
            !(stream->disposition & AV_DISPOSITION_ATTACHED_PIC);
 }
 
+static int64_t area_of(const AVStream *stream) {
+    return FFMIN((int64_t)stream->codecpar->width * stream->codecpar->height, INT32_MAX);
+}
+
 /* The main stream moves; among those it is marked as a default; among those it is the largest. */
 static int64_t rank_of(const AVStream *stream) {
-    int64_t area = FFMIN((int64_t)stream->codecpar->width * stream->codecpar->height, INT32_MAX);
     int64_t merit = 2 * (stream->nb_frames != 1) + !!(stream->disposition & AV_DISPOSITION_DEFAULT);
-    return merit * INT32_MAX + area;
+    return merit * INT32_MAX + area_of(stream);
 }
 
 static AVStream *find_stream(const AVFormatContext *format, int wanted) {
@@ -99,6 +118,17 @@ static AVStream *find_stream(const AVFormatContext *format, int wanted) {
     return best;
 }
 
+/* The number of another moving stream that is at least as large, or -1. Smaller ones are previews. */
+static int find_twin(const AVFormatContext *format, const AVStream *chosen) {
+    for (unsigned i = 0; i < format->nb_streams; i++) {
+        const AVStream *stream = format->streams[i];
+        if (stream != chosen && is_video(stream) && stream->nb_frames != 1 &&
+            area_of(stream) >= area_of(chosen))
+            return stream->index;
+    }
+    return -1;
+}
+
 static latchpipe_status check_size(const lp_demuxer *video, const AVStream *stream, latchpipe_error *error) {
     return stream ? lp_check_size(video->info.name, stream->codecpar->width, stream->codecpar->height, error)
                   : LATCHPIPE_OK;
@@ -107,49 +137,35 @@ static latchpipe_status check_size(const lp_demuxer *video, const AVStream *stre
 static latchpipe_status choose_stream(lp_demuxer *video, const lp_demuxer_request *request,
                                       latchpipe_error *error) {
     /* Analysing the streams decodes a few frames, so what the header admits is refused first. */
-    latchpipe_status status = check_size(video, find_stream(video->format, request->stream), error);
+    AVStream *declared = find_stream(video->format, request->stream);
+    latchpipe_status status = check_size(video, declared, error);
     if (status != LATCHPIPE_OK)
         return status;
-    const AVIndexEntry *first =
-        lp_mp4_sample(video->format, find_stream(video->format, request->stream), false);
-    if (video->info.live && first && first->pos < avio_tell(video->bytes.context))
+    const AVIndexEntry *first = declared ? lp_index_entry(declared, 0) : NULL;
+    video->header_end = avio_tell(video->bytes.context);
+    video->had_index = first;
+    if (video->info.live && first && av_match_name("mov", video->format->iformat->name) &&
+        first->pos < video->header_end)
         return refuse(video, "an MP4 with its index at the end cannot come through a pipe; name the file",
                       error);
-    if (request->still && video->format->nb_streams > 1)
-        return refuse(video, "an image in several parts, such as a tiled HEIC, is not supported", error);
-    if (!request->still)
-        (void)avformat_find_stream_info(video->format, NULL); /* what it leaves unknown, decoding finds */
+    /* What this leaves unknown, decoding finds. */
+    status = check_machine(video, avformat_find_stream_info(video->format, NULL), error);
+    if (status != LATCHPIPE_OK)
+        return status;
 
     video->stream = find_stream(video->format, request->stream);
     const AVStream *main_stream = find_stream(video->format, -1);
-    if (!main_stream || video->bytes.interrupted)
+    if (!main_stream)
         return refuse(video, "it has no video stream", error);
     if (!video->stream)
         return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
                               "%s: stream %d is not a video stream; the main one is %d", video->info.name,
                               request->stream, main_stream->index);
+    video->info.other_stream = request->stream < 0 ? find_twin(video->format, main_stream) : -1;
     return check_size(video, video->stream, error);
 }
 
-static const int32_t *display_matrix(const AVStream *stream) {
-#if LIBAVCODEC_VERSION_INT >= AV_VERSION_INT(60, 31, 100)
-    const AVPacketSideData *side = av_packet_side_data_get(
-        stream->codecpar->coded_side_data, stream->codecpar->nb_coded_side_data, AV_PKT_DATA_DISPLAYMATRIX);
-    return side ? (const int32_t *)side->data : NULL;
-#else
-    return (const int32_t *)av_stream_get_side_data(stream, AV_PKT_DATA_DISPLAYMATRIX, NULL);
-#endif
-}
-
-/* The matrix takes a stored (x, y) to (m[0] x + m[3] y, m[1] x + m[4] y) on the screen. */
-static int orientation_of(const int32_t *m) {
-    static const int straight[2][2] = {{1, 4}, {2, 3}}, transposed[2][2] = {{5, 8}, {6, 7}};
-    if (!m)
-        return 1;
-    return llabs(m[1]) > llabs(m[0]) ? transposed[m[3] < 0][m[1] < 0] : straight[m[0] < 0][m[4] < 0];
-}
-
-static void describe_times(lp_demuxer *video) {
+static void fill_times(lp_demuxer *video) {
     lp_video_info *info = &video->info;
     const AVStream *stream = video->stream;
     AVRational rate = av_guess_frame_rate(video->format, video->stream, NULL);
@@ -157,12 +173,18 @@ static void describe_times(lp_demuxer *video) {
     info->timed = !av_match_name(video->format->iformat->name, BARE_FORMATS);
     info->first_timestamp = info->timed && stream->start_time != AV_NOPTS_VALUE ? stream->start_time : 0;
     info->frame_duration = rate.num > 0 ? FFMAX(av_rescale_q(1, av_inv_q(rate), stream->time_base), 1) : 1;
+    info->frame_ticks = rate.num > 0 ? 1 / (av_q2d(rate) * av_q2d(stream->time_base)) : 1;
+    bool may_jump = video->format->iformat->flags & AVFMT_TS_DISCONT;
+    video->timeline = (lp_timeline){
+        .frame_ticks = info->frame_ticks,
+        .max_step =
+            may_jump ? av_rescale_q(MAX_STEP_SECONDS, (AVRational){1, 1}, stream->time_base) : INT64_MAX};
     info->expected_frames = FFMAX(stream->nb_frames, 0);
     if (info->expected_frames == 0 && video->format->duration > 0 && rate.num > 0)
         info->expected_frames = av_rescale_q(video->format->duration, AV_TIME_BASE_Q, av_inv_q(rate));
 }
 
-static latchpipe_status describe_stream(lp_demuxer *video, latchpipe_error *error) {
+static latchpipe_status fill_info(lp_demuxer *video, latchpipe_error *error) {
     lp_video_info *info = &video->info;
     const AVCodecParameters *parameters = video->stream->codecpar;
     info->codec = avcodec_find_decoder(parameters->codec_id);
@@ -172,16 +194,17 @@ static latchpipe_status describe_stream(lp_demuxer *video, latchpipe_error *erro
             parameters->codec_id == AV_CODEC_ID_NONE ? av_fourcc2str(parameters->codec_tag)
                                                      : avcodec_get_name(parameters->codec_id));
     info->parameters = avcodec_parameters_alloc();
-    video->held = av_packet_alloc();
-    if (!video->held || !info->parameters || avcodec_parameters_copy(info->parameters, parameters) < 0)
+    video->next = av_packet_alloc();
+    if (!video->next || !info->parameters || avcodec_parameters_copy(info->parameters, parameters) < 0)
         return lp_out_of_memory(error);
     info->stream = video->stream->index;
     info->container_aspect = video->stream->sample_aspect_ratio;
-    info->orientation = orientation_of(display_matrix(video->stream));
-    describe_times(video);
+    info->orientation = lp_container_orientation(video->stream);
+    fill_times(video);
 
-    video->losses = lp_watch_losses(video->format, video->stream, &video->bytes);
-    for (unsigned i = 0; i < video->format->nb_streams && !video->losses.needs_every_stream; i++)
+    video->gaps =
+        lp_watch_gaps(video->format, video->stream, &video->bytes, video->header_end, video->had_index);
+    for (unsigned i = 0; i < video->format->nb_streams && !video->gaps.needs_every_stream; i++)
         if (video->format->streams[i] != video->stream)
             video->format->streams[i]->discard = AVDISCARD_ALL;
     return LATCHPIPE_OK;
@@ -201,7 +224,7 @@ latchpipe_status lp_demuxer_open(const lp_demuxer_request *request, lp_demuxer *
     if (status == LATCHPIPE_OK)
         status = choose_stream(opened, request, error);
     if (status == LATCHPIPE_OK)
-        status = describe_stream(opened, error);
+        status = fill_info(opened, error);
     if (status == LATCHPIPE_OK)
         *video = opened;
     else
@@ -214,31 +237,27 @@ static bool is_plain_image(const AVInputFormat *format) {
     return strstr(format->name, "_pipe") || av_match_name(format->name, "mjpeg");
 }
 
-static bool has_more_frames(AVFormatContext *format, int count) {
+static bool has_two_frames(AVFormatContext *format) {
     if (is_plain_image(format->iformat))
         return false;
     AVPacket *packet = av_packet_alloc();
     int frames = 0;
-    while (packet && frames < count && av_read_frame(format, packet) >= 0) {
+    while (packet && frames < 2 && av_read_frame(format, packet) >= 0) {
         const AVStream *stream = format->streams[packet->stream_index];
         frames += is_video(stream) && stream->nb_frames != 1; /* tiles and thumbnails have one each */
         av_packet_unref(packet);
     }
     av_packet_free(&packet);
-    return frames == count;
+    return frames == 2;
 }
 
 bool lp_video_moves(const char *path) {
     lp_demuxer video = {.info.name = path};
     bool moves = lp_byte_source_open(&video.bytes, path, (lp_interrupt){0}, NULL) == LATCHPIPE_OK &&
-                 open_container(&video, NULL) == LATCHPIPE_OK && has_more_frames(video.format, 2);
+                 open_container(&video, NULL) == LATCHPIPE_OK && has_two_frames(video.format);
     avformat_close_input(&video.format);
     lp_byte_source_close(&video.bytes);
     return moves;
-}
-
-bool lp_demuxer_goes_on(lp_demuxer *video) {
-    return has_more_frames(video->format, 1);
 }
 
 const lp_video_info *lp_demuxer_get_info(const lp_demuxer *video) {
@@ -249,41 +268,69 @@ void lp_demuxer_set_interrupt(lp_demuxer *video, lp_interrupt interrupt) {
     video->bytes.interrupt = interrupt;
 }
 
+/* The demuxer has given up with `result`. */
 static latchpipe_status end_stream(lp_demuxer *video, int result, latchpipe_error *error) {
     video->ended = true;
-    if (video->bytes.context->error < 0)
-        return refuse_with(video, video->bytes.context->error, error);
-    if (lp_is_cut_short(&video->losses))
-        return refuse(video, "the file is cut short, and the rest of the video is lost", error);
-    return result == AVERROR_EOF ? LATCHPIPE_END
-                                 : refuse(video, "the rest of the file cannot be read", error);
+    if (lp_is_cut_short(&video->gaps))
+        refuse(video, "the file is cut short, and the rest of the video is lost", &video->loss);
+    else if (result != AVERROR_EOF)
+        refuse(video, "the rest of the file cannot be read", &video->loss);
+    lp_byte_source_look_for_change(&video->bytes);
+    return lp_byte_source_check(&video->bytes, video->info.name, error);
 }
 
-latchpipe_status lp_demuxer_read(lp_demuxer *video, AVPacket *packet, latchpipe_error *error) {
-    av_packet_move_ref(packet, video->held);
-    for (int failures = 0;
-         !video->ended && (packet->size == 0 || packet->stream_index != video->info.stream);) {
-        av_packet_unref(packet);
-        int result = av_read_frame(video->format, packet);
-        if (video->bytes.context->error < 0) /* even if it gave a packet, which may be a part of one */
+/* Reads on until `next` holds a packet of the stream, or the file ends. */
+static latchpipe_status read_ahead(lp_demuxer *video, latchpipe_error *error) {
+    AVPacket *next = video->next;
+    for (int failures = 0; !video->ended && (next->size == 0 || next->stream_index != video->info.stream);) {
+        av_packet_unref(next);
+        errno = 0;
+        int result = av_read_frame(video->format, next);
+        bool gap = result >= 0 && (lp_follows_gap(&video->gaps, next) || failures > 0);
+        latchpipe_status status = check_machine(video, result, error); /* a packet may be only part of one */
+        if (status != LATCHPIPE_OK)
+            return status;
+        failures = result < 0 ? failures + 1 : 0;
+        if (result == AVERROR_EOF || failures > MAX_FAILED_READS)
             return end_stream(video, result, error);
-        if (result < 0) {
-            if (result == AVERROR_EOF || ++failures > MAX_FAILED_READS)
-                return end_stream(video, result, error);
-        } else if (lp_follows_gap(&video->losses, packet) || failures > 0) {
-            av_packet_move_ref(video->held, packet);
-            return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
-                                  "%s: a corrupt stretch before byte %" PRId64 " is lost", video->info.name,
-                                  video->held->pos);
-        }
+        if (gap && !video->follows_loss)
+            latchpipe_fail(&video->loss, LATCHPIPE_OK,
+                           "%s: a corrupt stretch before byte %" PRId64 " is lost", video->info.name,
+                           next->pos);
+        video->follows_loss |= gap;
     }
-    return video->ended ? LATCHPIPE_END : LATCHPIPE_OK;
+    return LATCHPIPE_OK;
+}
+
+latchpipe_status lp_demuxer_read(lp_demuxer *video, AVPacket *packet, lp_demuxed *found,
+                                 latchpipe_error *error) {
+    latchpipe_status status = read_ahead(video, error);
+    *found = (lp_demuxed){.is_loss = *video->loss.message, .time.pts = AV_NOPTS_VALUE, .next = video->next};
+    if (status != LATCHPIPE_OK)
+        return status;
+    if (found->is_loss) {
+        found->time.steady = !video->gaps.count_is_lost;
+        lp_pass_on(LATCHPIPE_OK, &video->loss, error);
+        *video->loss.message = 0;
+        return LATCHPIPE_OK;
+    }
+    if (video->ended)
+        return LATCHPIPE_END;
+    av_packet_move_ref(packet, video->next);
+    if (video->info.timed)
+        found->time = lp_timeline_advance(&video->timeline, packet, video->follows_loss);
+    found->time.steady &= !video->gaps.count_is_lost;
+    video->follows_loss = false;
+    status = video->info.live ? LATCHPIPE_OK : read_ahead(video, error);
+    if (video->follows_loss || lp_share_zeroed_stretch(video->info.codec->id, packet, video->next))
+        packet->flags |= AV_PKT_FLAG_CORRUPT;
+    return status;
 }
 
 void lp_demuxer_close(lp_demuxer *video) {
     if (!video)
         return;
-    av_packet_free(&video->held);
+    av_packet_free(&video->next);
     avcodec_parameters_free(&video->info.parameters);
     avformat_close_input(&video->format);
     lp_byte_source_close(&video->bytes);

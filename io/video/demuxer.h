@@ -5,6 +5,8 @@
 #ifndef LATCHPIPE_IO_VIDEO_DEMUXER_H
 #define LATCHPIPE_IO_VIDEO_DEMUXER_H
 
+#include "io/video/timeline.h"
+
 #include <latchpipe/common.h>
 #include <libavcodec/avcodec.h>
 
@@ -12,11 +14,13 @@
 typedef struct lp_video_info {
     const char *name; /* for messages */
     int stream;
+    int other_stream; /* one that is as much the main stream, as a second lens gives; -1 if there is none */
     const AVCodec *codec;
     AVCodecParameters *parameters;
     AVRational time_base;
     int64_t first_timestamp;     /* of the beginning of the video */
     int64_t frame_duration;      /* the nominal one, at least 1 */
+    double frame_ticks;          /* the same, not rounded */
     int64_t expected_frames;     /* from the header, which may be wrong; 0 if unknown */
     AVRational container_aspect; /* of a stored pixel, overriding the codec's; 0 if there is none */
     int orientation;             /* the EXIF code of the display matrix */
@@ -33,7 +37,6 @@ typedef struct lp_interrupt {
 typedef struct lp_demuxer_request {
     const char *path; /* "-" is standard input */
     int stream;       /* -1 for the main one */
-    bool still;       /* an image file: only its first picture will be read */
     lp_interrupt interrupt;
 } lp_demuxer_request;
 
@@ -45,16 +48,22 @@ latchpipe_status lp_demuxer_open(const lp_demuxer_request *request, lp_demuxer *
 /* Whether a file is an animation or a video of more than one frame. False if it cannot be read. */
 bool lp_video_moves(const char *path);
 
-/* The same for a still that is open, once its first packet has been read. */
-bool lp_demuxer_goes_on(lp_demuxer *video);
-
 const lp_video_info *lp_demuxer_get_info(const lp_demuxer *video);
 
 void lp_demuxer_set_interrupt(lp_demuxer *video, lp_interrupt interrupt);
 
-/* Reads the next packet. Returns LATCHPIPE_END after the last. LATCHPIPE_ERROR_INPUT means that a part of
- * the file is lost, and the caller may read on, unless `error` has a `system_error`. */
-latchpipe_status lp_demuxer_read(lp_demuxer *video, AVPacket *packet, latchpipe_error *error);
+typedef struct lp_demuxed {
+    bool is_loss; /* there is no packet: a part of the file is lost here, which `error` describes */
+    lp_packet_time time;
+    const AVPacket
+        *next; /* the packet after this one, until the next call. Empty in a pipe, and at the end */
+} lp_demuxed;
+
+/* Reads the next packet, or the next loss. A packet that a loss may have reached is flagged as corrupt.
+ * Returns LATCHPIPE_END after the last. It fails only for what is not the file's fault, such as an error of
+ * the disk. */
+latchpipe_status lp_demuxer_read(lp_demuxer *video, AVPacket *packet, lp_demuxed *found,
+                                 latchpipe_error *error);
 
 /* NULL is allowed. */
 void lp_demuxer_close(lp_demuxer *video);

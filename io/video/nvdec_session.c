@@ -2,9 +2,7 @@
  * it. A shown picture is mapped and lent out as it is, and unmapped once its frame has been freed. */
 #include "io/video/nvdec_cache.h"
 
-#include "io/video/nal.h"
-
-#include <libavcodec/bsf.h>
+#include "io/video/bitstream/nal.h"
 
 enum {
     DISPLAY_DELAY = 1, /* pictures decoded ahead of the one being mapped, which keeps the engine busy */
@@ -14,7 +12,7 @@ enum {
 /* What a packet passes on to its picture. The parser's own timestamps are sorted, not carried. */
 typedef struct label {
     int64_t pts;
-    bool hidden, key;
+    bool hidden;
     int64_t turn; /* in the order of decoding */
     bool unchecked, has_errors;
 } label;
@@ -29,7 +27,6 @@ struct lp_nvdec {
     lp_nvdec_device *device;
     CUstream stream;
     const lp_video_info *info;
-    AVBSFContext *header; /* its output parameters hold the stream's parameter sets, with start codes */
     CUvideoparser parser;
     lp_nvdec_cache decoders;
     CUVIDEOFORMAT format;
@@ -44,7 +41,7 @@ struct lp_nvdec {
     label labels[MAX_SURFACES];
     int64_t turns;
     const label *undecoded; /* that of the packet being parsed, until its picture is decoded */
-    bool damaged;           /* frames are suspect until the next key frame */
+    bool has_decoded;       /* a picture of this segment */
 
     /* The call in progress. */
     lp_frame_sink sink;
@@ -125,9 +122,18 @@ static bool agrees_with_container(lp_nvdec *session, const CUVIDEOFORMAT *format
                  "the stream's range is not the container's");
 }
 
+static bool is_same_format(const CUVIDEOFORMAT *a, const CUVIDEOFORMAT *b) {
+    return a->coded_width == b->coded_width && a->coded_height == b->coded_height &&
+           a->bit_depth_luma_minus8 == b->bit_depth_luma_minus8 &&
+           a->min_num_decode_surfaces == b->min_num_decode_surfaces;
+}
+
 static int CUDAAPI on_sequence(void *opaque, CUVIDEOFORMAT *format) {
     lp_nvdec *session = opaque;
-    if (!holds(session, format->chroma_format == cudaVideoChromaFormat_420, "the chroma is not 4:2:0") ||
+    /* Pictures that wait to be shown would be read from the surfaces of the wrong decoder. */
+    if (!holds(session, !session->has_decoded || is_same_format(format, &session->format),
+               "the format changes between key frames") ||
+        !holds(session, format->chroma_format == cudaVideoChromaFormat_420, "the chroma is not 4:2:0") ||
         !agrees_with_container(session, format) || !fit_decoder(session, format))
         return 0;
     session->format = *format;
@@ -140,6 +146,7 @@ static int CUDAAPI on_decode(void *opaque, CUVIDPICPARAMS *picture) {
         return 0;
     session->labels[picture->CurrPicIdx % MAX_SURFACES] = *session->undecoded;
     session->undecoded = NULL;
+    session->has_decoded = true;
     return succeeds(session,
                     session->device->cuvid->cuvidDecodePicture(session->decoders.list->handle, picture),
                     "decode");
@@ -206,16 +213,14 @@ static int CUDAAPI on_display(void *opaque, CUVIDPARSERDISPINFO *picture) {
     if (!succeeds(session, result, "map a frame") ||
         !succeeds(session, device->cuda->cuStreamSynchronize(session->stream), "finish a frame"))
         return 0;
-    session->damaged = follows_errors(session, &shown) || (session->damaged && !shown.key);
-    lp_picture decoded = {.frame = lend(session, surface, pitch),
-                          .session = session,
-                          .cuda_stream = session->stream,
-                          .orientation = session->info->orientation,
-                          .damaged = session->damaged};
-    if (decoded.frame)
-        decoded.frame->pts = shown.pts;
-    session->status = decoded.frame ? session->sink.receive(session->sink.context, &decoded)
-                                    : lp_out_of_memory(session->error);
+    lp_picture lent = {.frame = lend(session, surface, pitch),
+                       .session = session,
+                       .cuda_stream = session->stream,
+                       .damaged = follows_errors(session, &shown)};
+    if (lent.frame)
+        lent.frame->pts = shown.pts;
+    session->status =
+        lent.frame ? session->sink.receive(session->sink.context, &lent) : lp_out_of_memory(session->error);
     return session->status == LATCHPIPE_OK;
 }
 
@@ -251,28 +256,39 @@ static void destroy_parser(lp_nvdec *session) {
     session->parser = NULL;
 }
 
-latchpipe_status lp_nvdec_set_stream(lp_nvdec *session, const lp_video_info *info, latchpipe_error *error) {
+/* Gives the units to the parser, which wants start codes. `own` labels their picture, if they have one. */
+static latchpipe_status parse_units(lp_nvdec *session, lp_nal_reader reader, const label *own) {
+    size_t size = 0;
+    bool has_picture = false;
+    for (lp_nal nal; lp_nal_next(&reader, &nal);) {
+        uint8_t *grown = av_fast_realloc(session->bitstream, &session->bitstream_capacity,
+                                         size + LP_NAL_MAX_PREFIX + nal.size);
+        if (!grown)
+            return lp_out_of_memory(session->error);
+        session->bitstream = grown;
+        size += lp_nal_write((lp_nal_syntax){0}, &nal, grown + size);
+        has_picture |= nal.kind >= LP_NAL_SLICE;
+    }
+    session->undecoded = has_picture ? own : NULL;
+    if (size > 0)
+        parse(session, session->bitstream, size, has_picture ? CUVID_PKT_ENDOFPICTURE : 0);
+    holds(session, !session->undecoded, "its parser drops a picture");
+    session->undecoded = NULL;
+    return session->status;
+}
+
+latchpipe_status lp_nvdec_restart(lp_nvdec *session, const lp_video_info *info, latchpipe_error *error) {
+    const lp_nvdec_device *device = session->device;
+    destroy_parser(session);
+
     const AVCodecParameters *stream = info->parameters;
     bool hevc = stream->codec_id == AV_CODEC_ID_HEVC;
     session->info = info;
     session->syntax = lp_nal_syntax_of(hevc, stream->extradata, (size_t)stream->extradata_size);
-    av_bsf_free(&session->header);
-    if (av_bsf_list_parse_str(hevc ? "hevc_mp4toannexb" : "h264_mp4toannexb", &session->header) < 0 ||
-        avcodec_parameters_copy(session->header->par_in, stream) < 0 || av_bsf_init(session->header) < 0)
-        return latchpipe_fail(error, LATCHPIPE_ERROR_DEVICE, "%s: NVDEC cannot read the stream's header",
-                              info->name);
-    return LATCHPIPE_OK;
-}
-
-latchpipe_status lp_nvdec_restart(lp_nvdec *session, latchpipe_error *error) {
-    const lp_nvdec_device *device = session->device;
-    destroy_parser(session);
-
-    session->damaged = false;
+    session->has_decoded = false;
     memset(session->labels, 0, sizeof session->labels);
     session->status = LATCHPIPE_OK;
     session->error = error;
-    bool hevc = session->info->parameters->codec_id == AV_CODEC_ID_HEVC;
     CUVIDPARSERPARAMS request = {.CodecType = hevc ? cudaVideoCodec_HEVC : cudaVideoCodec_H264,
                                  .ulMaxNumDecodeSurfaces = 1,
                                  .ulErrorThreshold = 100,
@@ -281,12 +297,11 @@ latchpipe_status lp_nvdec_restart(lp_nvdec *session, latchpipe_error *error) {
                                  .pfnSequenceCallback = on_sequence,
                                  .pfnDecodePicture = on_decode,
                                  .pfnDisplayPicture = on_display};
-    const AVCodecParameters *header = session->header->par_out;
-    if (succeeds(session, device->cuvid->cuvidCreateVideoParser(&session->parser, &request),
-                 "create a parser") &&
-        header->extradata_size > 0)
-        parse(session, header->extradata, (size_t)header->extradata_size, 0);
-    return session->status;
+    if (!succeeds(session, device->cuvid->cuvidCreateVideoParser(&session->parser, &request),
+                  "create a parser"))
+        return session->status;
+    return parse_units(session,
+                       lp_nal_begin_extradata(hevc, stream->extradata, (size_t)stream->extradata_size), NULL);
 }
 
 latchpipe_status lp_nvdec_decode(lp_nvdec *session, const AVPacket *packet, lp_frame_sink sink,
@@ -295,36 +310,17 @@ latchpipe_status lp_nvdec_decode(lp_nvdec *session, const AVPacket *packet, lp_f
     session->error = error;
     if (!packet)
         return parse(session, NULL, 0, CUVID_PKT_ENDOFSTREAM);
-
-    size_t size = 0;
-    bool has_picture = false;
-    lp_nal_reader reader = lp_nal_begin(session->syntax, packet->data, (size_t)packet->size);
-    for (lp_nal nal; lp_nal_next(&reader, &nal);) {
-        uint8_t *grown = av_fast_realloc(session->bitstream, &session->bitstream_capacity,
-                                         size + LP_NAL_MAX_PREFIX + nal.size);
-        if (!grown)
-            return lp_out_of_memory(error);
-        session->bitstream = grown;
-        size += lp_nal_write((lp_nal_syntax){0}, &nal, grown + size);
-        has_picture |= nal.kind >= LP_NAL_SLICE;
-    }
     label own = {.pts = packet->pts,
                  .hidden = packet->flags & AV_PKT_FLAG_DISCARD,
-                 .key = packet->flags & AV_PKT_FLAG_KEY,
                  .turn = session->turns++,
                  .unchecked = true};
-    session->undecoded = has_picture ? &own : NULL;
-    if (size > 0)
-        parse(session, session->bitstream, size, has_picture ? CUVID_PKT_ENDOFPICTURE : 0);
-    holds(session, !session->undecoded, "its parser drops a picture");
-    session->undecoded = NULL;
-    return session->status;
+    return parse_units(session, lp_nal_begin(session->syntax, packet->data, (size_t)packet->size), &own);
 }
 
-latchpipe_status lp_nvdec_download(lp_picture *decoded, latchpipe_image *image, lp_frame_pool *pool,
+latchpipe_status lp_nvdec_download(lp_picture *picture, latchpipe_image *image, lp_frame_pool *pool,
                                    latchpipe_error *error) {
-    const lp_nvdec_device *device = decoded->session->device;
-    AVFrame *host = lp_frame_pool_get(pool, decoded->frame->format, image->width, image->height);
+    const lp_nvdec_device *device = picture->session->device;
+    AVFrame *host = lp_frame_pool_get(pool, picture->frame->format, image->width, image->height);
     if (!host)
         return lp_out_of_memory(error);
     CUDA_MEMCPY2D copy = {.srcMemoryType = CU_MEMORYTYPE_DEVICE,
@@ -339,9 +335,9 @@ latchpipe_status lp_nvdec_download(lp_picture *decoded, latchpipe_image *image, 
     device->cuda->cuCtxPushCurrent(device->context);
     latchpipe_status status = lp_nvdec_check(device, device->cuda->cuMemcpy2D(&copy), "copy a frame", error);
     device->cuda->cuCtxPopCurrent(&popped);
-    av_frame_free(&decoded->frame);
-    decoded->frame = host;
-    decoded->session = NULL;
+    av_frame_free(&picture->frame);
+    picture->frame = host;
+    picture->session = NULL;
     image->pixels = host->data[0];
     image->stride = copy.dstPitch;
     image->memory = LATCHPIPE_MEMORY_HOST;
@@ -361,7 +357,6 @@ void lp_nvdec_close(lp_nvdec *session) {
     cuda->cuCtxPopCurrent(&popped);
     pthread_cond_destroy(&session->returned);
     pthread_mutex_destroy(&session->lock);
-    av_bsf_free(&session->header);
     av_free(session->bitstream);
     free(session);
 }

@@ -32,19 +32,17 @@ void lp_nvdec_device_close(lp_nvdec_device *device);
 /* The thread that opens a session is the one that uses and closes it. */
 latchpipe_status lp_nvdec_open(lp_nvdec_device *device, lp_nvdec **session, latchpipe_error *error);
 
-/* Says which stream the next segments are from. `info` must last while they are decoded. */
-latchpipe_status lp_nvdec_set_stream(lp_nvdec *session, const lp_video_info *info, latchpipe_error *error);
+/* Starts a segment of a stream. `info` must last while that is decoded. */
+latchpipe_status lp_nvdec_restart(lp_nvdec *session, const lp_video_info *info, latchpipe_error *error);
 
-/* Forgets the last segment. */
-latchpipe_status lp_nvdec_restart(lp_nvdec *session, latchpipe_error *error);
-
-/* Decodes a packet, or ends the segment if it is NULL. Fails with LATCHPIPE_ERROR_DEVICE if the GPU does, or
+/* Decodes a packet, or ends the segment if it is NULL. Each picture carries its packet's `pts`, and is marked
+ * if it or a picture decoded before it has errors. Fails with LATCHPIPE_ERROR_DEVICE if the GPU does, or
  * cannot give what libavcodec would. */
 latchpipe_status lp_nvdec_decode(lp_nvdec *session, const AVPacket *packet, lp_frame_sink sink,
                                  latchpipe_error *error);
 
 /* Moves a session's frame, and the image that describes it, to host memory. Any thread may call it. */
-latchpipe_status lp_nvdec_download(lp_picture *decoded, latchpipe_image *image, lp_frame_pool *pool,
+latchpipe_status lp_nvdec_download(lp_picture *picture, latchpipe_image *image, lp_frame_pool *pool,
                                    latchpipe_error *error);
 
 /* Waits until the session's frames have been freed. NULL is allowed. */

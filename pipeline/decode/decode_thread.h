@@ -1,11 +1,10 @@
-/* The second stage: one thread that claims queue, decodes them and passes the wanted frames on. */
+/* One decoder thread: it claims segments, has their source decode them, and passes the wanted frames on. */
 #ifndef LATCHPIPE_PIPELINE_DECODE_DECODE_THREAD_H
 #define LATCHPIPE_PIPELINE_DECODE_DECODE_THREAD_H
 
 #include "common/threads.h"
 #include "io/video/nvdec_session.h"
 #include "pipeline/decode/input.h"
-#include "pipeline/job/device_summary.h"
 
 #include <stdatomic.h>
 
@@ -14,18 +13,19 @@ typedef struct lp_decode_context {
     lp_scheduler *scheduler;
     lp_cores *cores;
     lp_trace *trace;
-    bool colour; /* frames stay in their own formats */
+    bool colour; /* frames stay in their own pixel formats */
 
     /* Takes over a picture, on a decoder's thread. Sooner or later it frees the frame and completes the
      * result, after failing the input's queue if it could not fill it. */
-    void (*accept)(void *context, lp_pending_picture *picture);
-    void *context;
+    void (*accept)(void *user, lp_pending_picture *picture);
+    void *user;
 
     const lp_pinner *_Atomic pinner; /* set once a GPU extracts */
 } lp_decode_context;
 
-typedef struct lp_decode_thread {
-    const lp_decode_context *work;
+typedef struct lp_decoder {
+    /* The pool sets these, and zeroes the rest. */
+    const lp_decode_context *context;
     lp_nvdec_device *device; /* NULL for a CPU decoder */
     int rank;                /* among decoders of its kind, from 0 */
     pthread_t thread;
@@ -34,9 +34,23 @@ typedef struct lp_decode_thread {
     atomic_bool used_cpu, used_nvdec;
     atomic_bool has_note;
     latchpipe_error note; /* why NVDEC first failed; fixed once `has_note` is set */
-} lp_decode_thread;
 
-/* A thread's function. Its argument is the lp_decode_thread. */
+    /* These are the thread's own. */
+    lp_claim claim;
+    bool on_nvdec; /* the pictures come from NVDEC. Otherwise the thread holds a core while it decodes */
+    latchpipe_error error;
+    lp_trace_row row;
+    lp_luma_converter converter;
+    const lp_source_type *type; /* of the last segment */
+    void *own;                  /* what that type keeps between segments */
+} lp_decoder;
+
+/* A thread's function. Its argument is the lp_decoder. */
 void *lp_decode(void *argument);
+
+/* Takes over a frame of the claimed segment, and passes it on if it is wanted. `record` has its index,
+ * timestamp, name and pixel aspect. A picture that has no frame becomes a record of no size. */
+latchpipe_status lp_pass_picture(lp_decoder *decoder, lp_picture *picture, latchpipe_frame record,
+                                 bool time_is_wanted);
 
 #endif

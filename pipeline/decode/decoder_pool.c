@@ -4,57 +4,55 @@
 enum { SESSIONS_PER_ENGINE = 2, MAX_SESSIONS = 16 };
 
 struct lp_decoder_pool {
-    const lp_decode_context *work;
+    const lp_decode_context *context;
     lp_nvdec_device *device;
     atomic_int count; /* of decoders that have started */
-    lp_decode_thread decoders[];
+    lp_decoder decoders[];
 };
 
-latchpipe_status lp_decoder_pool_open(const lp_decode_context *work, lp_decoder_pool **decoding,
+latchpipe_status lp_decoder_pool_open(const lp_decode_context *context, lp_decoder_pool **pool,
                                       latchpipe_error *error) {
-    *decoding =
-        calloc(1, sizeof **decoding + (size_t)(work->cores->count + MAX_SESSIONS) * sizeof(lp_decode_thread));
-    if (!*decoding)
+    *pool = calloc(1, sizeof **pool + (size_t)(context->cores->count + MAX_SESSIONS) * sizeof(lp_decoder));
+    if (!*pool)
         return lp_out_of_memory(error);
-    (*decoding)->work = work;
+    (*pool)->context = context;
     return LATCHPIPE_OK;
 }
 
-static latchpipe_status add_decoders(lp_decoder_pool *decoding, lp_nvdec_device *device, int count,
+static latchpipe_status add_decoders(lp_decoder_pool *pool, lp_nvdec_device *device, int count,
                                      latchpipe_error *error) {
     latchpipe_status status = LATCHPIPE_OK;
     for (int rank = 0; rank < count && status == LATCHPIPE_OK; rank++) {
-        lp_decode_thread *decoder = &decoding->decoders[decoding->count];
-        decoder->work = decoding->work;
+        lp_decoder *decoder = &pool->decoders[pool->count];
+        decoder->context = pool->context;
         decoder->device = device;
         decoder->rank = rank;
         status = lp_start_thread(&decoder->thread, lp_decode, decoder, error);
-        decoding->count += status == LATCHPIPE_OK;
+        pool->count += status == LATCHPIPE_OK;
     }
     return status;
 }
 
-latchpipe_status lp_decoder_pool_add_cpu(lp_decoder_pool *decoding, int count, latchpipe_error *error) {
-    return add_decoders(decoding, NULL, FFMIN(count, decoding->work->cores->count), error);
+latchpipe_status lp_decoder_pool_add_cpu(lp_decoder_pool *pool, int count, latchpipe_error *error) {
+    return add_decoders(pool, NULL, FFMIN(count, pool->context->cores->count), error);
 }
 
-latchpipe_status lp_decoder_pool_add_nvdec(lp_decoder_pool *decoding, int device_index,
-                                           latchpipe_error *error) {
-    latchpipe_status status = lp_nvdec_device_open(device_index, &decoding->device, error);
+latchpipe_status lp_decoder_pool_add_nvdec(lp_decoder_pool *pool, int device_index, latchpipe_error *error) {
+    latchpipe_status status = lp_nvdec_device_open(device_index, &pool->device, error);
     if (status != LATCHPIPE_OK)
         return status;
-    return add_decoders(decoding, decoding->device,
-                        FFMIN(SESSIONS_PER_ENGINE * lp_nvdec_device_engines(decoding->device), MAX_SESSIONS),
+    return add_decoders(pool, pool->device,
+                        FFMIN(SESSIONS_PER_ENGINE * lp_nvdec_device_engines(pool->device), MAX_SESSIONS),
                         error);
 }
 
-int lp_decoder_pool_count(const lp_decoder_pool *decoding) {
-    return decoding->count;
+int lp_decoder_pool_count(const lp_decoder_pool *pool) {
+    return pool->count;
 }
 
-void lp_decoder_pool_tally(const lp_decoder_pool *decoding, lp_device_summary *usage) {
-    for (int i = 0; i < decoding->count; i++) {
-        const lp_decode_thread *decoder = &decoding->decoders[i];
+void lp_decoder_pool_tally(const lp_decoder_pool *pool, lp_decoder_usage *usage) {
+    for (int i = 0; i < pool->count; i++) {
+        const lp_decoder *decoder = &pool->decoders[i];
         usage->sessions += decoder->used_nvdec;
         usage->cpu_decoders += decoder->used_cpu;
         if (decoder->has_note)
@@ -62,11 +60,11 @@ void lp_decoder_pool_tally(const lp_decoder_pool *decoding, lp_device_summary *u
     }
 }
 
-void lp_decoder_pool_close(lp_decoder_pool *decoding) {
-    if (!decoding)
+void lp_decoder_pool_close(lp_decoder_pool *pool) {
+    if (!pool)
         return;
-    for (int i = 0; i < decoding->count; i++)
-        pthread_join(decoding->decoders[i].thread, NULL);
-    lp_nvdec_device_close(decoding->device);
-    free(decoding);
+    for (int i = 0; i < pool->count; i++)
+        pthread_join(pool->decoders[i].thread, NULL);
+    lp_nvdec_device_close(pool->device);
+    free(pool);
 }

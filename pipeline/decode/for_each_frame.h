@@ -14,7 +14,8 @@ typedef struct lp_frame_visitor {
     bool colour; /* give `picture->decoded.frame` in its own pixel format, in place of `picture->image` */
 
     /* Runs on several threads at once, in no order. `picture->result->frame` has the index, time, name and
-     * upright size. A frame that does not exist or cannot be read is not visited. A failure ends the call. */
+     * upright size; its mark of damage may come later. A frame that does not exist or cannot be read is not
+     * visited. A failure ends the call. */
     latchpipe_status (*visit)(void *user, lp_pending_picture *picture, latchpipe_error *error);
     void *user;
 } lp_frame_visitor;

@@ -45,7 +45,7 @@ static inline bool lp_must_decode(const lp_selection *selection, int64_t index) 
                                                           : index % selection->every == 0;
 }
 
-/* Whether any frame may be. */
+/* Whether any frame may be passed over. */
 static inline bool lp_selection_is_sparse(const lp_selection *selection) {
     return (selection->indices && !selection->as_extracted) || selection->every > 1;
 }

@@ -1,47 +1,48 @@
 #include "pipeline/decode/input.h"
 
 #include "common/threads.h"
-#include "io/video/nvdec_session.h"
-#include "pipeline/decode/demux_thread.h"
 
-/* One NVDEC engine against one core, a little under what an H100 and its host give at 1080p. */
-enum { H264_SESSION_SPEED = 8, HEVC_SESSION_SPEED = 18 };
-
-latchpipe_status lp_check_nvdec(const lp_source *source, latchpipe_error *error) {
-    return source->video
-               ? lp_nvdec_check_stream(source->info, error)
-               : latchpipe_fail(error, LATCHPIPE_ERROR_DEVICE, "NVDEC is used for video, not for images");
+bool lp_suits_nvdec(const lp_input *input) {
+    return input->decoder == LATCHPIPE_DECODER_NVDEC ||
+           (input->decoder == LATCHPIPE_DECODER_AUTO && input->source->nvdec_speed > 0 &&
+            !input->source->live);
 }
 
-bool lp_suits_nvdec(const lp_source *source, latchpipe_decoder decoder) {
-    return decoder != LATCHPIPE_DECODER_CPU && lp_check_nvdec(source, NULL) == LATCHPIPE_OK &&
-           (decoder == LATCHPIPE_DECODER_NVDEC || !source->info->live);
-}
-
-static bool has_failed(void *queue) {
-    return lp_queue_failed(queue);
+static void *demux(void *argument) {
+    const lp_input *input = argument;
+    latchpipe_error error = {.message = "stopped"};
+    latchpipe_status status = input->source->type->split(input, &error);
+    if (status != LATCHPIPE_OK && status != LATCHPIPE_END)
+        lp_queue_fail(input->queue, status, &error);
+    lp_queue_end_input(input->queue);
+    return NULL;
 }
 
 latchpipe_status lp_input_start(lp_input *input, lp_scheduler *scheduler, latchpipe_error *error) {
     const lp_source *source = input->source;
     lp_queue_plan plan = {.input = input,
-                          .name = source->name,
                           .selection = source->selection,
-                          .live = source->info && source->info->live};
-    if (source->info && lp_suits_nvdec(source, input->decoder)) {
-        const AVCodecParameters *stream = source->info->parameters;
-        plan.session_speed = stream->codec_id == AV_CODEC_ID_HEVC ? HEVC_SESSION_SPEED : H264_SESSION_SPEED;
-        plan.format = (lp_stream_format){stream->codec_id, stream->format, stream->width, stream->height};
-    }
+                          .live = source->live,
+                          .nvdec_speed = lp_suits_nvdec(input) ? source->nvdec_speed : 0,
+                          .format = source->format};
     input->queue = lp_queue_open(scheduler, &plan);
     if (!input->queue)
         return lp_out_of_memory(error);
-    if (source->video)
-        lp_demuxer_set_interrupt(source->video, (lp_interrupt){has_failed, input->queue});
-    latchpipe_status status = lp_start_thread(&input->demuxer, lp_demux, input, error);
+    latchpipe_status status = lp_start_thread(&input->demux_thread, demux, input, error);
     if (status != LATCHPIPE_OK) {
         lp_queue_close(input->queue);
         input->queue = NULL;
+    }
+    return status;
+}
+
+latchpipe_status lp_input_next(lp_input *input, const latchpipe_job_settings *settings,
+                               const lp_result **result, latchpipe_error *error) {
+    latchpipe_status status = LATCHPIPE_OK;
+    for (*result = NULL; status == LATCHPIPE_OK && !*result;) {
+        if (settings->should_stop && settings->should_stop(settings->user))
+            lp_queue_fail(input->queue, LATCHPIPE_ERROR_STOPPED, NULL);
+        status = lp_queue_next(input->queue, result, error);
     }
     return status;
 }
@@ -50,7 +51,7 @@ void lp_input_stop(lp_input *input) {
     if (!input->queue)
         return;
     lp_queue_fail(input->queue, LATCHPIPE_ERROR_STOPPED, NULL);
-    pthread_join(input->demuxer, NULL);
+    pthread_join(input->demux_thread, NULL);
     lp_queue_close(input->queue);
     input->queue = NULL;
 }

@@ -1,7 +1,7 @@
-/* One job's way through the stages. Its demuxer and its queue are its own. The decoders and the extractors
- * serve any number of inputs at once.
+/* One source on its way through the threads. Its demux thread and its queue are its own. The decoders and the
+ * extractors serve any number of inputs at once.
  *
- *     demuxer -> segments of packets -> decoders -> pictures -> extractors -> results, in order -> reader
+ *     demux thread -> segments -> decoders -> pictures -> extractors -> results, in order -> reader
  */
 #ifndef LATCHPIPE_PIPELINE_DECODE_INPUT_H
 #define LATCHPIPE_PIPELINE_DECODE_INPUT_H
@@ -9,7 +9,6 @@
 #include "io/picture.h"
 #include "pipeline/decode/scheduler.h"
 #include "pipeline/decode/source.h"
-#include "pipeline/trace.h"
 
 #include <pthread.h>
 
@@ -20,7 +19,7 @@ typedef struct lp_input {
     latchpipe_decoder decoder;
 
     lp_segment_queue *queue; /* where the results arrive; NULL unless the input has started */
-    pthread_t demuxer;
+    pthread_t demux_thread;
 } lp_input;
 
 /* A wanted frame on its way from a decoder. */
@@ -32,14 +31,17 @@ typedef struct lp_pending_picture {
     lp_result *result;              /* filled but for the features */
 } lp_pending_picture;
 
-/* Whether NVDEC could decode the source. Opens nothing. */
-latchpipe_status lp_check_nvdec(const lp_source *source, latchpipe_error *error);
+/* Whether NVDEC should decode it. A pipe is left to the CPU, which can decode a packet as soon as it comes.
+ */
+bool lp_suits_nvdec(const lp_input *input);
 
-/* Whether it should, given the choice of decoder. */
-bool lp_suits_nvdec(const lp_source *source, latchpipe_decoder decoder);
-
-/* Opens the queue and starts the demuxer. The input must stay where it is until it is stopped. */
+/* Opens the queue and starts the demux thread. The input must stay where it is until it is stopped. */
 latchpipe_status lp_input_start(lp_input *input, lp_scheduler *scheduler, latchpipe_error *error);
+
+/* Waits for the next frame or fault, which lasts until the next call, and asks the settings' `should_stop`
+ * meanwhile. Returns LATCHPIPE_END after the last. */
+latchpipe_status lp_input_next(lp_input *input, const latchpipe_job_settings *settings,
+                               const lp_result **result, latchpipe_error *error);
 
 /* Drops what is left of the work, and waits until no thread has any of it. */
 void lp_input_stop(lp_input *input);

@@ -3,24 +3,25 @@
 #ifndef LATCHPIPE_PIPELINE_DECODE_PACKET_SKIPPING_H
 #define LATCHPIPE_PIPELINE_DECODE_PACKET_SKIPPING_H
 
-#include "pipeline/decode/input.h"
+#include "pipeline/decode/frame_order.h"
+#include "pipeline/decode/frame_selection.h"
 
 /* Start it at zero. */
-typedef struct lp_pruning {
-    struct lp_pruned_packet *packets; /* in the order of decoding */
-    struct lp_pruned_packet **frames; /* those that are shown, in the order of display */
-    int packet_count, frame_count;    /* 0 if nothing is left out */
-    unsigned packets_capacity, frames_capacity;
-} lp_pruning;
+typedef struct lp_skip_plan {
+    struct lp_planned_packet *packets; /* in the order of decoding */
+    unsigned capacity;
+    int64_t first_packet;
+    int packet_count; /* 0 if nothing is skipped */
+} lp_skip_plan;
 
-/* Reads through the claimed segment, which must then be rewound. Where the order of its pictures is in any
- * doubt, or memory is short, nothing is left out. */
-void lp_pruning_plan(lp_pruning *pruning, const lp_input *input, lp_claim *claim);
+/* `order` holds a whole segment, whose packets are numbered from `first_packet` and whose frames from
+ * `first_index`. The frames that are skipped are marked in it. Where their order is in any doubt, none is.
+ * False if memory is short. */
+bool lp_plan_skips(lp_skip_plan *plan, lp_frame_order *order, const lp_selection *selection,
+                   int64_t first_index, int64_t first_packet, int packet_count);
 
-/* Both count from the start of the segment. */
-bool lp_pruning_skips_packet(const lp_pruning *pruning, int64_t number);
-bool lp_pruning_skips_frame(const lp_pruning *pruning, int64_t position);
+bool lp_is_skipped(const lp_skip_plan *plan, int64_t packet);
 
-void lp_pruning_free(lp_pruning *pruning);
+void lp_skip_plan_free(lp_skip_plan *plan);
 
 #endif

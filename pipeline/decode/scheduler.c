@@ -2,7 +2,7 @@
  *
  * Without NVDEC, every decoder takes the oldest segment. An NVDEC session is many times as fast as a core, so
  * a CPU decoder on an old segment would hold up all the results behind it. Once a session works, sessions
- * take the oldest queue, from CPU decoders if need be, and CPU decoders work far enough ahead to finish in
+ * take the oldest segments, from CPU decoders if need be, and CPU decoders work far enough ahead to finish in
  * time.
  *
  * Among several queues, a decoder goes to the one that has the fewest. With more queues than sessions, most
@@ -13,25 +13,15 @@
 
 #include <limits.h>
 
-enum {
-    MAX_LEAD_FRAMES = 4000,   /* how far ahead of the sessions the CPU may work */
-    FRAMES_PER_SESSION = 150, /* the work that repays the start of one more */
-    RESERVED_CORES = 4,       /* left to the threads that feed the GPU and write the file */
-    TAKE_OVER_FRACTION = 4,   /* a session takes over a segment of which more than this part is left */
-};
+enum { TAKE_OVER_FRACTION = 4 }; /* a session takes over a segment of which more than 1/4 is left */
 
-/* What speaks against a segment, where several queues offer one. */
+/* Where several queues offer a segment, a decoder takes the one of least cost. */
 enum {
     COST_OF_MOVING = 1, /* to another queue */
     COST_PER_DECODER = 2,
     COST_OF_REFORMATTING = 4, /* a session */
     COST_OF_WASTE = 16,       /* a session repeats a CPU decoder's work, or has to do it */
 };
-
-typedef struct backlog {
-    int queue, waiting_segments;
-    int64_t frames, waiting_frames;
-} backlog;
 
 lp_scheduler *lp_scheduler_open(int cores, size_t result_bytes) {
     lp_scheduler *scheduler = calloc(1, sizeof *scheduler);
@@ -43,42 +33,8 @@ lp_scheduler *lp_scheduler_open(int cores, size_t result_bytes) {
     pthread_cond_init(&scheduler->for_work, NULL);
     pthread_cond_init(&scheduler->for_room, NULL);
     TAILQ_INIT(&scheduler->queues);
-    STAILQ_INIT(&scheduler->spare_results);
+    STAILQ_INIT(&scheduler->free_results);
     return scheduler;
-}
-
-static bool is_waiting(const lp_segment *segment) {
-    return !segment->claim && (segment->closed || segment->streaming);
-}
-
-static backlog measure(const lp_segment_queue *queue) {
-    backlog sum = {0};
-    const lp_segment *segment = NULL;
-    TAILQ_FOREACH(segment, &queue->work, work) {
-        sum.queue++;
-        sum.frames += segment->frames - segment->placed;
-        sum.waiting_segments += is_waiting(segment);
-        sum.waiting_frames += is_waiting(segment) ? segment->frames : 0;
-    }
-    return sum;
-}
-
-/* What the sessions decode while a core decodes a segment of this length, or 0 if the CPU should not help. */
-static int64_t lead_for(const lp_segment_queue *queue, int64_t frames) {
-    int64_t lead = frames * queue->scheduler->busy_engines * queue->plan.session_speed;
-    return lead <= MAX_LEAD_FRAMES && queue->scheduler->cores > RESERVED_CORES ? lead : 0;
-}
-
-/* Each queue supplies an equal part. */
-bool lp_queue_has_enough_work(const lp_segment_queue *queue) {
-    const lp_scheduler *scheduler = queue->scheduler;
-    backlog sum = measure(queue);
-    if (sum.waiting_segments == 0 || sum.waiting_segments * scheduler->queue_count < scheduler->cores)
-        return false;
-    int64_t for_sessions = (int64_t)(scheduler->sessions_proven + 1) * FRAMES_PER_SESSION;
-    int64_t for_helpers = 5 * lead_for(queue, sum.waiting_frames / sum.waiting_segments) / 4;
-    return scheduler->sessions_proven == 0 || queue->plan.session_speed == 0 ||
-           sum.waiting_frames * scheduler->queue_count >= FFMAX(for_sessions, for_helpers);
 }
 
 static bool is_worth_taking_over(const lp_segment *segment) {
@@ -89,25 +45,28 @@ static bool is_worth_taking_over(const lp_segment *segment) {
 static lp_segment *find_oldest(const lp_segment_queue *queue, bool may_take_over) {
     lp_segment *segment = NULL;
     TAILQ_FOREACH(segment, &queue->work, work) {
-        if (is_waiting(segment) || (may_take_over && is_worth_taking_over(segment)))
+        if (lp_awaits_decoder(segment) || (may_take_over && is_worth_taking_over(segment)))
             break;
     }
     return segment;
 }
 
+/* Whether a CPU decoder's core can be spared while NVDEC works. */
 static bool may_help(const lp_scheduler *scheduler, const lp_claim *claim) {
-    return claim->rank < scheduler->cores - RESERVED_CORES;
+    return claim->rank > 0 && claim->rank <= scheduler->cores - LP_RESERVED_CORES;
 }
 
 static lp_segment *find_ahead_of_sessions(const lp_segment_queue *queue, const lp_claim *claim) {
     lp_segment *segment = NULL, *newest = NULL;
     int64_t frames_before = 0;
     TAILQ_FOREACH(segment, &queue->work, work) {
-        if (!is_waiting(segment))
+        if (!lp_awaits_decoder(segment))
             continue;
         if (segment->software_only)
             return segment;
-        int64_t lead = lead_for(queue, segment->frames);
+        if (claim->rank == 0) /* see "Progress" in scheduler_internal.h */
+            return NULL;
+        int64_t lead = lp_cpu_lead(queue, segment->frames);
         if (!segment->streaming && lead > 0 && frames_before >= lead)
             newest = segment;
         frames_before += segment->frames;
@@ -117,7 +76,7 @@ static lp_segment *find_ahead_of_sessions(const lp_segment_queue *queue, const l
 
 static lp_segment *find_for_cpu(const lp_segment_queue *queue, const lp_claim *claim) {
     const lp_scheduler *scheduler = queue->scheduler;
-    bool for_nvdec = queue->plan.session_speed > 0;
+    bool for_nvdec = queue->plan.nvdec_speed > 0;
     if (for_nvdec && scheduler->cpu_held)
         return NULL;
     bool left_over =
@@ -133,17 +92,17 @@ static void admit_session(const lp_scheduler *scheduler, lp_claim *claim) {
     int64_t frames = 0;
     const lp_segment_queue *queue = NULL;
     TAILQ_FOREACH(queue, &scheduler->queues, link) {
-        frames += queue->plan.session_speed > 0 ? measure(queue).frames : 0;
+        frames += queue->plan.nvdec_speed > 0 ? lp_measure_backlog(queue).frames : 0;
     }
-    if (frames >= (int64_t)claim->rank * FRAMES_PER_SESSION || scheduler->expected_jobs > claim->rank)
+    if (frames >= (int64_t)claim->rank * LP_FRAMES_PER_SESSION || scheduler->expected_jobs > claim->rank)
         claim->session = LP_SESSION_UNTRIED;
 }
 
-/* It also closes them one at a time, so those beyond one for each engine leave before the end. */
+/* The driver also closes sessions one at a time, so those beyond one for each engine leave before the end. */
 static bool is_surplus(const lp_segment_queue *queue, const lp_claim *claim) {
     int64_t surplus = claim->rank + 1 - claim->engines;
     return queue->scheduler->sealed && queue->input_ended &&
-           measure(queue).waiting_frames < surplus * FRAMES_PER_SESSION;
+           lp_measure_backlog(queue).waiting_frames < surplus * LP_FRAMES_PER_SESSION;
 }
 
 static lp_segment *find_segment(const lp_segment_queue *queue, const lp_claim *claim) {
@@ -151,7 +110,7 @@ static lp_segment *find_segment(const lp_segment_queue *queue, const lp_claim *c
         return NULL;
     if (!claim->nvdec)
         return find_for_cpu(queue, claim);
-    if (queue->plan.session_speed == 0 || claim->session == LP_SESSION_WAITING || is_surplus(queue, claim))
+    if (queue->plan.nvdec_speed == 0 || claim->session == LP_SESSION_WAITING || is_surplus(queue, claim))
         return NULL;
     return find_oldest(queue, claim->session != LP_SESSION_FAILED);
 }
@@ -169,7 +128,7 @@ static int share_of_cores(const lp_scheduler *scheduler) {
     int64_t sharers = 0;
     const lp_segment_queue *queue = NULL;
     TAILQ_FOREACH(queue, &scheduler->queues, link) {
-        sharers += measure(queue).queue;
+        sharers += lp_measure_backlog(queue).segments;
     }
     return (int)FFMAX(scheduler->cores / FFMAX3(sharers, scheduler->expected_jobs, 1), 1);
 }
@@ -192,6 +151,8 @@ static void assign(lp_segment_queue *queue, lp_claim *claim, lp_segment *segment
     claim->threads = share_of_cores(queue->scheduler);
     claim->repeatable = !segment->streaming;
     claim->software_only = segment->software_only;
+    claim->misnumbered = segment->misnumbered;
+    claim->frames = 0;
     lp_queue_rewind(claim);
     pthread_cond_signal(&queue->for_demuxer);
 }
@@ -283,7 +244,7 @@ void lp_scheduler_refuse_nvdec(lp_scheduler *scheduler, const lp_claim *claim) {
     lp_segment_queue *queue = NULL;
     TAILQ_FOREACH(queue, &scheduler->queues, link) {
         if (queue->serial == claim->serial)
-            queue->plan.session_speed = 0;
+            queue->plan.nvdec_speed = 0;
     }
     announce(scheduler);
 }
@@ -312,7 +273,7 @@ latchpipe_status lp_scheduler_status(lp_scheduler *scheduler, latchpipe_error *e
 void lp_scheduler_close(lp_scheduler *scheduler) {
     if (!scheduler)
         return;
-    for (lp_result *result = STAILQ_FIRST(&scheduler->spare_results), *next = NULL; result; result = next) {
+    for (lp_result *result = STAILQ_FIRST(&scheduler->free_results), *next = NULL; result; result = next) {
         next = STAILQ_NEXT(result, link);
         av_free(result->storage);
         free(result);

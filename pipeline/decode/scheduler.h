@@ -7,7 +7,7 @@
 /* `result_bytes` is the most that one frame's features can take. NULL if memory is short. */
 lp_scheduler *lp_scheduler_open(int cores, size_t result_bytes);
 
-/* Says that no more queues will open, so that decoders leave as the work segments out. */
+/* Says that no more queues will open, so that decoders leave as the work runs out. */
 void lp_scheduler_seal(lp_scheduler *scheduler);
 
 /* Says how many jobs are running or still to come. Cores are kept free for them. */

@@ -1,5 +1,13 @@
-/* The state of the queues of queue, shared by segments.c, which keeps each, and scheduler.c, which hands
- * segments out. The scheduler's lock guards all of it. */
+/* The state that scheduler.c, segment_queue.c and backlog.c share. The first calls the other two, and the
+ * second calls the third.
+ *
+ * Locking: the scheduler's one lock guards all of it, for every queue. No other lock is taken while it is
+ * held.
+ *
+ * Progress: a decoder waits when the results of all queues fill their budget, and only the oldest segment of
+ * a queue may go past that. So each queue's oldest unfinished segment must have a decoder, or get one. NVDEC
+ * sessions always take the oldest segment of a queue, but they may fail, or refuse the stream and leave. So
+ * CPU decoder 0 does the same, and stays to the end: it never waits behind a segment that has no decoder. */
 #ifndef LATCHPIPE_PIPELINE_DECODE_SCHEDULER_INTERNAL_H
 #define LATCHPIPE_PIPELINE_DECODE_SCHEDULER_INTERNAL_H
 
@@ -8,14 +16,19 @@
 #include <pthread.h>
 
 typedef struct lp_queued_packet {
-    AVPacket *packet;
+    AVPacket *packet; /* NULL for an image or a loss */
+    lp_packet_facts facts;
+    size_t bytes; /* that count against the budget */
     STAILQ_ENTRY(lp_queued_packet) link;
 } lp_queued_packet;
 
 typedef struct lp_segment {
     int64_t first_index;
-    int64_t frames; /* what its packets promise */
-    int64_t placed; /* what decoders have given */
+    int64_t frames;   /* what its packets promise */
+    int64_t placed;   /* how far decoders have got, in frames */
+    int64_t settled;  /* results from this position on are provisional */
+    int64_t end_time; /* as in lp_claim */
+    bool misnumbered;
     bool uncounted, software_only, time_is_wanted;
     bool closed;    /* it has all its packets */
     bool streaming; /* it is decoded while open, and each packet is dropped once it has been read */
@@ -40,8 +53,9 @@ struct lp_segment_queue {
     STAILQ_HEAD(, lp_segment) order; /* every segment that the reader has not passed */
     TAILQ_HEAD(, lp_segment) work;   /* those that are not done */
     lp_segment *open;
-    bool primed; /* the demuxer has gone as far ahead as it may, so the amount of work can be judged */
+    bool primed; /* the demux thread has gone as far ahead as it may, so the amount of work can be judged */
     bool input_ended;
+    bool misnumbered; /* a segment has ended with indices that may be wrong */
 
     size_t packet_bytes;
     lp_result *being_read;
@@ -61,15 +75,15 @@ struct lp_scheduler {
     TAILQ_HEAD(, lp_segment_queue) queues; /* the oldest first */
     int queue_count;
     int64_t queues_opened, expected_jobs;
-    bool sealed;
+    bool sealed; /* no more queues will open */
 
     int result_count; /* in all queues */
-    STAILQ_HEAD(, lp_result) spare_results;
+    STAILQ_HEAD(, lp_result) free_results;
 
     int sessions;        /* NVDEC sessions that are working */
     int sessions_proven; /* those that ever have */
     int busy_engines;    /* 0 until every engine has a session */
-    bool cpu_held;
+    bool cpu_held;       /* CPU decoders leave to NVDEC all that it could take */
 
     latchpipe_status failure;
     latchpipe_error error;
@@ -79,7 +93,27 @@ struct lp_scheduler {
 
 void lp_queue_fail_locked(lp_segment_queue *queue, latchpipe_status status, const latchpipe_error *error);
 
-/* Whether enough segments wait for decoders that the demuxer can rest. */
+enum {
+    LP_FRAMES_PER_SESSION = 150, /* the work that repays the start of one more NVDEC session */
+    LP_RESERVED_CORES = 4,       /* left to the threads that feed the GPU and write the file */
+};
+
+static inline bool lp_awaits_decoder(const lp_segment *segment) {
+    return !segment->claim && (segment->closed || segment->streaming);
+}
+
+/* A queue's unfinished segments, and those of them that await a decoder. */
+typedef struct lp_backlog {
+    int segments, waiting_segments;
+    int64_t frames, waiting_frames;
+} lp_backlog;
+
+lp_backlog lp_measure_backlog(const lp_segment_queue *queue);
+
+/* How many frames NVDEC decodes while a core decodes `frames`, or 0 if the CPU should not help. */
+int64_t lp_cpu_lead(const lp_segment_queue *queue, int64_t frames);
+
+/* Whether enough segments await decoders that the demux thread can rest. */
 bool lp_queue_has_enough_work(const lp_segment_queue *queue);
 
 #endif

@@ -2,11 +2,11 @@
  *
  * A segment's first index is the sum of the frames that earlier segments promise, so it is known before they
  * are decoded, and frames lost in one segment do not renumber the next. Only after a segment whose frames
- * cannot be counted from its packets does the demuxer wait for the decoder's count. */
+ * cannot be counted from its packets does the demux thread wait for the decoder's count. */
 #include "pipeline/decode/scheduler_internal.h"
 
+#include "common/errors.h"
 #include "common/threads.h"
-#include "io/picture.h"
 
 enum {
     MEBIBYTE = 1 << 20,
@@ -16,10 +16,11 @@ enum {
     PACKET_OVERHEAD = 512, /* bytes of bookkeeping */
     MAX_RESULTS = 8192,
     OLDEST_SEGMENT_RESULTS = 32, /* what the oldest segment may hold in a full queue */
+    MAX_PROVISIONAL = 15,        /* under OLDEST_SEGMENT_RESULTS - WAKE_MARGIN */
     WAKE_MARGIN = 16,            /* results read before waiting decoders are woken */
 };
 
-/* For all queues together. */
+/* In bytes, for all queues together. */
 static size_t budget(const lp_scheduler *scheduler, size_t mebibytes_per_core) {
     int cores = scheduler->sessions_proven ? MAX_BUDGET_CORES : FFMIN(scheduler->cores, MAX_BUDGET_CORES);
     return cores * mebibytes_per_core * MEBIBYTE;
@@ -89,10 +90,9 @@ bool lp_queue_failed(lp_segment_queue *queue) {
 
 static void drop_first_packet(lp_segment_queue *queue, lp_segment *segment) {
     lp_queued_packet *first = STAILQ_FIRST(&segment->packets);
-    size_t bytes = (size_t)first->packet->size + PACKET_OVERHEAD;
     STAILQ_REMOVE_HEAD(&segment->packets, link);
-    segment->packet_bytes -= bytes;
-    queue->packet_bytes -= bytes;
+    segment->packet_bytes -= first->bytes;
+    queue->packet_bytes -= first->bytes;
     av_packet_free(&first->packet);
     free(first);
     pthread_cond_signal(&queue->for_demuxer);
@@ -111,9 +111,9 @@ static void mark_done(lp_segment_queue *queue, lp_segment *segment) {
 }
 
 static lp_result *append_result(lp_segment_queue *queue, lp_segment *segment) {
-    lp_result *result = STAILQ_FIRST(&queue->scheduler->spare_results);
+    lp_result *result = STAILQ_FIRST(&queue->scheduler->free_results);
     if (result)
-        STAILQ_REMOVE_HEAD(&queue->scheduler->spare_results, link);
+        STAILQ_REMOVE_HEAD(&queue->scheduler->free_results, link);
     else
         result = calloc(1, sizeof *result);
     if (!allocated(queue, result != NULL))
@@ -153,10 +153,11 @@ static void close_segment(lp_segment_queue *queue, lp_segment *segment) {
 }
 
 /* Closes the open segment and returns the index that follows it. */
-static int64_t end_segment(lp_segment_queue *queue) {
+static int64_t end_segment(lp_segment_queue *queue, int64_t end_time) {
     lp_segment *segment = queue->open;
     if (!segment)
         return 0;
+    segment->end_time = end_time;
     close_segment(queue, segment);
     while (segment->uncounted && !segment->done && !queue->failure)
         rest_demuxer(queue);
@@ -165,9 +166,9 @@ static int64_t end_segment(lp_segment_queue *queue) {
     return segment->first_index + (segment->uncounted ? segment->placed : segment->frames);
 }
 
-latchpipe_status lp_queue_begin(lp_segment_queue *queue) {
+latchpipe_status lp_queue_begin(lp_segment_queue *queue, int64_t time) {
     pthread_mutex_lock(&queue->scheduler->lock);
-    int64_t index = end_segment(queue);
+    int64_t index = end_segment(queue, time);
     if (lp_next_wanted(&queue->plan.selection, index) == INT64_MAX)
         return leave(queue, LATCHPIPE_END);
     while (!queue->failure && lp_queue_has_enough_work(queue))
@@ -175,6 +176,8 @@ latchpipe_status lp_queue_begin(lp_segment_queue *queue) {
     lp_segment *segment = queue->open = calloc(1, sizeof *segment);
     if (allocated(queue, segment != NULL)) {
         segment->first_index = index;
+        segment->end_time = AV_NOPTS_VALUE;
+        segment->misnumbered = queue->misnumbered;
         STAILQ_INIT(&segment->packets);
         STAILQ_INIT(&segment->results);
         STAILQ_INSERT_TAIL(&queue->order, segment, order);
@@ -183,17 +186,19 @@ latchpipe_status lp_queue_begin(lp_segment_queue *queue) {
     return leave(queue, LATCHPIPE_OK);
 }
 
-static void append_packet(lp_segment_queue *queue, lp_segment *segment, const AVPacket *packet) {
+static void append_packet(lp_segment_queue *queue, lp_segment *segment, const AVPacket *packet,
+                          const lp_packet_facts *facts) {
     lp_queued_packet *queued = malloc(sizeof *queued);
     if (queued)
-        queued->packet = av_packet_clone(packet);
-    if (!allocated(queue, queued && queued->packet)) {
+        *queued = (lp_queued_packet){packet ? av_packet_clone(packet) : NULL, *facts,
+                                     .bytes = PACKET_OVERHEAD + (size_t)(packet ? packet->size : 0)};
+    if (!allocated(queue, queued && (queued->packet || !packet))) {
         free(queued);
         return;
     }
     STAILQ_INSERT_TAIL(&segment->packets, queued, link);
-    segment->packet_bytes += (size_t)packet->size + PACKET_OVERHEAD;
-    queue->packet_bytes += (size_t)packet->size + PACKET_OVERHEAD;
+    segment->packet_bytes += queued->bytes;
+    queue->packet_bytes += queued->bytes;
     segment->streaming |=
         queue->plan.live || segment->packet_bytes > budget(queue->scheduler, PACKET_MEBIBYTES_PER_CORE) / 2;
     if (segment->streaming) {
@@ -203,8 +208,7 @@ static void append_packet(lp_segment_queue *queue, lp_segment *segment, const AV
 }
 
 /* Beyond its share of the budget, a queue may hold only the segment that no decoder can take until it is
- * whole.
- */
+ * whole. */
 static bool holds_too_much(const lp_segment_queue *queue, const lp_segment *open) {
     const lp_scheduler *scheduler = queue->scheduler;
     return queue->packet_bytes >
@@ -212,18 +216,17 @@ static bool holds_too_much(const lp_segment_queue *queue, const lp_segment *open
            (open->streaming || queue->packet_bytes > open->packet_bytes);
 }
 
-latchpipe_status lp_queue_add(lp_segment_queue *queue, const AVPacket *packet, lp_packet_facts facts,
+latchpipe_status lp_queue_add(lp_segment_queue *queue, const AVPacket *packet, const lp_packet_facts *facts,
                               bool time_is_wanted) {
     pthread_mutex_lock(&queue->scheduler->lock);
     lp_segment *segment = queue->open;
     if (segment->done)
         return leave(queue, LATCHPIPE_END);
-    segment->frames += facts.shown;
-    segment->uncounted |= facts.uncounted;
-    segment->software_only |= facts.software_only;
+    segment->frames += facts->shown;
+    segment->uncounted |= facts->uncounted;
+    segment->software_only |= facts->software_only;
     segment->time_is_wanted |= time_is_wanted;
-    if (packet)
-        append_packet(queue, segment, packet);
+    append_packet(queue, segment, packet, facts);
     while (!queue->failure && holds_too_much(queue, segment))
         rest_demuxer(queue);
     return leave(queue, LATCHPIPE_OK);
@@ -246,7 +249,8 @@ void lp_queue_end_input(lp_segment_queue *queue) {
     pthread_mutex_unlock(&queue->scheduler->lock);
 }
 
-latchpipe_status lp_queue_next_packet(lp_segment_queue *queue, lp_claim *claim, AVPacket *packet) {
+latchpipe_status lp_queue_next_packet(lp_segment_queue *queue, lp_claim *claim, AVPacket *packet,
+                                      lp_packet_facts *facts) {
     pthread_mutex_lock(&queue->scheduler->lock);
     lp_segment *segment = claim->segment;
     if (!segment)
@@ -255,9 +259,12 @@ latchpipe_status lp_queue_next_packet(lp_segment_queue *queue, lp_claim *claim, 
         pthread_cond_wait(&queue->scheduler->for_work, &queue->scheduler->lock);
     lp_queued_packet *next =
         claim->last_packet ? STAILQ_NEXT(claim->last_packet, link) : STAILQ_FIRST(&segment->packets);
+    claim->end_time = segment->end_time;
     if (!next)
         return leave(queue, LATCHPIPE_END);
-    allocated(queue, av_packet_ref(packet, next->packet) == 0);
+    *facts = next->facts;
+    if (packet && next->packet)
+        allocated(queue, av_packet_ref(packet, next->packet) == 0);
     if (segment->streaming)
         drop_first_packet(queue, segment);
     else
@@ -267,7 +274,13 @@ latchpipe_status lp_queue_next_packet(lp_segment_queue *queue, lp_claim *claim, 
 
 void lp_queue_rewind(lp_claim *claim) {
     claim->last_packet = NULL;
-    claim->position = 0;
+}
+
+void lp_queue_keep_on_cpu(lp_segment_queue *queue, const lp_claim *claim) {
+    pthread_mutex_lock(&queue->scheduler->lock);
+    if (claim->segment)
+        claim->segment->software_only = true;
+    pthread_mutex_unlock(&queue->scheduler->lock);
 }
 
 static bool has_room(const lp_segment_queue *queue, const lp_segment *segment) {
@@ -275,23 +288,37 @@ static bool has_room(const lp_segment_queue *queue, const lp_segment *segment) {
            (segment == STAILQ_FIRST(&queue->order) && segment->result_count < OLDEST_SEGMENT_RESULTS);
 }
 
-latchpipe_status lp_queue_place(lp_segment_queue *queue, lp_claim *claim, bool wanted, lp_result **result) {
+latchpipe_status lp_queue_place(lp_segment_queue *queue, lp_claim *claim, int64_t index, bool wanted,
+                                lp_result **result) {
     *result = NULL;
     pthread_mutex_lock(&queue->scheduler->lock);
-    int64_t position = claim->position++;
+    int64_t position = index - claim->first_index;
     while (claim->segment && !queue->failure && wanted && position >= claim->segment->placed &&
            !has_room(queue, claim->segment))
         pthread_cond_wait(&queue->scheduler->for_room, &queue->scheduler->lock);
     lp_segment *segment = claim->segment;
     if (!segment || queue->failure)
         return leave(queue, LATCHPIPE_ERROR_STOPPED);
-    /* A frame beyond the promised ones would take the next segment's first index. */
-    if (position >= segment->placed && (segment->uncounted || position < segment->frames)) {
-        segment->placed++;
+    if (position >= segment->placed) {
+        segment->placed = position + 1;
         *result = wanted ? append_result(queue, segment) : NULL;
         queue->incomplete += *result != NULL;
     }
+    if (*result)
+        (*result)->position = position;
+    int64_t settled = claim->provisional ? position + 1 - MAX_PROVISIONAL : position + 1;
+    if (segment->settled < FFMIN(settled, position) && segment == STAILQ_FIRST(&queue->order))
+        pthread_cond_signal(&queue->for_reader);
+    segment->settled = FFMAX(segment->settled, settled);
     return leave(queue, LATCHPIPE_OK);
+}
+
+void lp_queue_mark_provisional(lp_segment_queue *queue, const lp_claim *claim) {
+    pthread_mutex_lock(&queue->scheduler->lock);
+    for (lp_result *result = claim->segment ? STAILQ_FIRST(&claim->segment->results) : NULL; result;
+         result = STAILQ_NEXT(result, link))
+        result->found_damaged |= result->position >= claim->segment->settled;
+    pthread_mutex_unlock(&queue->scheduler->lock);
 }
 
 void lp_queue_complete(lp_segment_queue *queue, lp_result *result) {
@@ -309,29 +336,13 @@ void lp_queue_report(lp_segment_queue *queue, const lp_claim *claim, const char 
     pthread_mutex_unlock(&queue->scheduler->lock);
 }
 
-static void report_losses(lp_segment_queue *queue, lp_segment *segment, int64_t given,
-                          lp_segment_ending ending) {
-    if (segment->uncounted ? !ending.had_errors : given == segment->frames && !ending.unmarked_damage)
-        return;
-    char message[sizeof queue->error.message];
-    int64_t last = segment->first_index + FFMAX(segment->uncounted ? given : segment->frames, 1) - 1;
-    if (segment->uncounted || given >= segment->frames)
-        (void)snprintf(message, sizeof message,
-                       "%s: damaged data was skipped among frames %" PRId64 " to %" PRId64, queue->plan.name,
-                       segment->first_index, last);
-    else
-        (void)snprintf(message, sizeof message,
-                       "%s: %" PRId64 " of frames %" PRId64 " to %" PRId64 " could not be decoded",
-                       queue->plan.name, segment->frames - given, segment->first_index, last);
-    append_fault(queue, segment, message);
-}
-
-void lp_queue_release(lp_segment_queue *queue, lp_claim *claim, lp_segment_ending ending) {
+void lp_queue_release(lp_segment_queue *queue, lp_claim *claim) {
     pthread_mutex_lock(&queue->scheduler->lock);
-    if (claim->segment && ending.whole)
-        report_losses(queue, claim->segment, claim->position, ending);
-    if (claim->segment)
+    if (claim->segment) {
+        claim->segment->placed = FFMAX(claim->segment->placed, claim->frames);
+        queue->misnumbered |= claim->misnumbered;
         mark_done(queue, claim->segment);
+    }
     claim->segment = NULL;
     if (--queue->decoders == 0)
         pthread_cond_signal(&queue->for_reader);
@@ -340,7 +351,7 @@ void lp_queue_release(lp_segment_queue *queue, lp_claim *claim, lp_segment_endin
 
 static void recycle(lp_segment_queue *queue, lp_result *result) {
     av_freep((void *)&result->fault);
-    STAILQ_INSERT_HEAD(&queue->scheduler->spare_results, result, link);
+    STAILQ_INSERT_HEAD(&queue->scheduler->free_results, result, link);
 }
 
 static lp_result *pop_result(lp_segment_queue *queue, lp_segment *segment) {
@@ -354,11 +365,17 @@ static lp_result *pop_result(lp_segment_queue *queue, lp_segment *segment) {
     return result;
 }
 
-/* The next result, if it is ready. Runs that have no more are freed on the way. */
+/* The next result, if it is ready. Segments that have no more are freed on the way. */
 static lp_result *take_ready(lp_segment_queue *queue) {
     for (lp_segment *segment = STAILQ_FIRST(&queue->order); segment; segment = STAILQ_FIRST(&queue->order)) {
-        if (!STAILQ_EMPTY(&segment->results))
-            return STAILQ_FIRST(&segment->results)->ready ? pop_result(queue, segment) : NULL;
+        lp_result *first = STAILQ_FIRST(&segment->results);
+        if (first &&
+            (!first->ready || (first->position >= segment->settled && !segment->done && !first->fault)))
+            return NULL;
+        if (first) {
+            first->frame.damaged |= first->found_damaged;
+            return pop_result(queue, segment);
+        }
         if (!segment->done || segment == queue->open)
             break;
         STAILQ_REMOVE_HEAD(&queue->order, order);

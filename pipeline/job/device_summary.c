@@ -2,16 +2,16 @@
 
 #include <libavutil/avstring.h>
 
-static void describe_devices(const lp_device_summary *usage, char *text, size_t size) {
+static void format_devices(const lp_device_summary *devices, char *text, size_t size) {
     *text = 0;
-    if (usage->gpus > 1)
-        av_strlcatf(text, size, "%d x ", usage->gpus);
-    av_strlcatf(text, size, "%s%s%s", usage->gpu, *usage->gpu && *usage->cpu ? " and " : "",
-                *usage->gpu || *usage->cpu ? usage->cpu : "no device");
+    if (devices->gpus > 1)
+        av_strlcatf(text, size, "%d x ", devices->gpus);
+    av_strlcatf(text, size, "%s%s%s", devices->gpu, *devices->gpu && *devices->cpu ? " and " : "",
+                *devices->gpu || *devices->cpu ? devices->cpu : "no device");
 }
 
-static void describe_decoders(const lp_device_summary *usage, const char *decoded, char *text, size_t size) {
-    int sessions = usage->sessions, cpu_decoders = usage->cpu_decoders;
+static void format_decoders(const lp_device_summary *devices, const char *decoded, char *text, size_t size) {
+    int sessions = devices->decoders.sessions, cpu_decoders = devices->decoders.cpu_decoders;
     *text = 0;
     if (decoded)
         av_strlcatf(text, size, "%s on ", decoded);
@@ -22,10 +22,11 @@ static void describe_decoders(const lp_device_summary *usage, const char *decode
         av_strlcatf(text, size, "%d CPU decoder%s", cpu_decoders, cpu_decoders == 1 ? "" : "s");
 }
 
-void lp_device_summary_format(const lp_device_summary *usage, const char *decoded,
+void lp_device_summary_format(const lp_device_summary *devices, const char *decoded,
                               latchpipe_job_summary *summary) {
-    describe_devices(usage, summary->device, sizeof summary->device);
-    describe_decoders(usage, decoded, summary->decoder, sizeof summary->decoder);
-    if (*usage->note.message)
-        latchpipe_fail(&summary->note, LATCHPIPE_OK, "the CPU stood in: %.1000s", usage->note.message);
+    format_devices(devices, summary->device, sizeof summary->device);
+    format_decoders(devices, decoded, summary->decoder, sizeof summary->decoder);
+    const char *note = *devices->note.message ? devices->note.message : devices->decoders.note.message;
+    if (*note)
+        latchpipe_fail(&summary->note, LATCHPIPE_OK, "the CPU stood in: %.1000s", note);
 }

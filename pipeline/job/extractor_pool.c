@@ -36,7 +36,7 @@ typedef struct worker {
 } worker;
 
 struct lp_extractor_pool {
-    const lp_decode_context *work;
+    const lp_decode_context *context;
     latchpipe_settings settings;
     pthread_mutex_t lock;
     pthread_cond_t has_picture[2], has_room;
@@ -74,12 +74,12 @@ static void drop_pictures(ring *list) {
     }
 }
 
-static void accept_picture(void *context, lp_pending_picture *picture) {
-    lp_extractor_pool *pool = context;
+static void accept_picture(void *user, lp_pending_picture *picture) {
+    lp_extractor_pool *pool = user;
     pthread_mutex_lock(&pool->lock);
     while (!pool->stopping &&
            pool->waiting.count >=
-               (pool->active == GPU ? MAX_WAITING : FFMIN(pool->work->cores->count, MAX_WAITING)))
+               (pool->active == GPU ? MAX_WAITING : FFMIN(pool->context->cores->count, MAX_WAITING)))
         pthread_cond_wait(&pool->has_room, &pool->lock);
     push(&pool->waiting, picture);
     if (pool->stopping)
@@ -110,10 +110,11 @@ static latchpipe_status open_extractor(worker *self, latchpipe_extractor **extra
     latchpipe_settings settings = pool->settings;
     settings.device = self->kind == GPU ? LATCHPIPE_DEVICE_CUDA : LATCHPIPE_DEVICE_CPU;
     settings.in_flight = self->kind == GPU ? GPU_IN_FLIGHT : 1;
-    settings.timing = pool->work->trace != NULL;
+    settings.timing = pool->context->trace != NULL;
     for (int i = 0; i < settings.in_flight && self->uses == 0; i++)
-        self->rows[i] = lp_trace_add_row(pool->work->trace, self->kind == GPU ? "GPU slot" : "CPU extractor",
-                                         self->rank * settings.in_flight + i);
+        self->rows[i] =
+            lp_trace_add_row(pool->context->trace, self->kind == GPU ? "GPU slot" : "CPU extractor",
+                             self->rank * settings.in_flight + i);
     latchpipe_status status = latchpipe_extractor_open(&settings, extractor, error);
     lp_trace_lap(&self->rows[0], "open", -1);
     return status;
@@ -121,7 +122,7 @@ static latchpipe_status open_extractor(worker *self, latchpipe_extractor **extra
 
 static latchpipe_status choose_extractor(worker *self, lp_pending_picture *picture) {
     const latchpipe_frame *frame = &picture->result->frame;
-    int count = self->kind == GPU && picture->input->source->video ? GPU_SIZES : 1;
+    int count = self->kind == GPU && lp_is_video(picture->input->source) ? GPU_SIZES : 1;
     sized_extractor *chosen = self->extractors;
     for (sized_extractor *each = self->extractors; each < self->extractors + count; each++) {
         bool fits = each->width == frame->width && each->height == frame->height;
@@ -154,7 +155,7 @@ static void note_device(worker *self, const latchpipe_extractor *extractor) {
 }
 
 static latchpipe_status hand_over(worker *self, lp_pending_picture *picture) {
-    lp_cores *cores = self->pool->work->cores;
+    lp_cores *cores = self->pool->context->cores;
     latchpipe_status status = choose_extractor(self, picture);
     if (status == LATCHPIPE_OK && self->kind == CPU && picture->decoded.session)
         status = lp_nvdec_download(&picture->decoded, &picture->image, &self->downloads, &self->error);
@@ -206,7 +207,7 @@ static latchpipe_status receive_features(worker *self) {
     const lp_pending_picture *oldest = &self->in_flight.pictures[self->in_flight.first];
     const lp_input *input = oldest->input;
     /* Waiting for a GPU spins, and image decoders need every core, so a frame just sent is slept through. */
-    if (self->kind == GPU && !input->source->video && self->in_flight.count == 1)
+    if (self->kind == GPU && !lp_is_video(input->source) && self->in_flight.count == 1)
         av_usleep(GPU_FRAME_MICROSECONDS);
     latchpipe_features features;
     latchpipe_status status = latchpipe_extractor_receive(oldest->extractor, &features, &self->error);
@@ -305,69 +306,68 @@ static latchpipe_status add_worker(lp_extractor_pool *pool, int kind, latchpipe_
     return status;
 }
 
-latchpipe_status lp_extractor_pool_open(lp_decode_context *work, const latchpipe_settings *settings,
-                                        lp_extractor_pool **extraction, latchpipe_error *error) {
-    int cpu_workers = settings->device == LATCHPIPE_DEVICE_CUDA ? 0 : work->cores->count;
-    lp_extractor_pool *pool = *extraction =
+latchpipe_status lp_extractor_pool_open(lp_decode_context *context, const latchpipe_settings *settings,
+                                        lp_extractor_pool **result, latchpipe_error *error) {
+    int cpu_workers = settings->device == LATCHPIPE_DEVICE_CUDA ? 0 : context->cores->count;
+    lp_extractor_pool *pool = *result =
         calloc(1, sizeof *pool + (size_t)(cpu_workers + LP_MAX_GPU_EXTRACTORS) * sizeof(worker));
     if (!pool)
         return lp_out_of_memory(error);
-    pool->work = work;
+    pool->context = context;
     pool->settings = *settings;
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->has_picture[CPU], NULL);
     pthread_cond_init(&pool->has_picture[GPU], NULL);
     pthread_cond_init(&pool->has_room, NULL);
-    work->accept = accept_picture;
-    work->context = pool;
+    context->accept = accept_picture;
+    context->user = pool;
     latchpipe_status status = LATCHPIPE_OK;
     while (status == LATCHPIPE_OK && pool->count < cpu_workers)
         status = add_worker(pool, CPU, error);
     return status;
 }
 
-latchpipe_status lp_extractor_pool_add_gpu(lp_extractor_pool *extraction, latchpipe_error *error) {
-    latchpipe_status status = add_worker(extraction, GPU, error);
-    pthread_mutex_lock(&extraction->lock);
-    if (status == LATCHPIPE_OK && !extraction->gpu_failure.message[0])
-        activate(extraction, GPU);
-    pthread_mutex_unlock(&extraction->lock);
+latchpipe_status lp_extractor_pool_add_gpu(lp_extractor_pool *pool, latchpipe_error *error) {
+    latchpipe_status status = add_worker(pool, GPU, error);
+    pthread_mutex_lock(&pool->lock);
+    if (status == LATCHPIPE_OK && !pool->gpu_failure.message[0])
+        activate(pool, GPU);
+    pthread_mutex_unlock(&pool->lock);
     return status;
 }
 
-void lp_extractor_pool_fail(lp_extractor_pool *extraction, latchpipe_status status,
-                            const latchpipe_error *error) {
-    lp_scheduler_fail(extraction->work->scheduler, status, error);
-    pthread_mutex_lock(&extraction->lock);
-    extraction->stopping = true;
-    drop_pictures(&extraction->waiting);
-    activate(extraction, CPU);
-    activate(extraction, GPU);
-    pthread_mutex_unlock(&extraction->lock);
+void lp_extractor_pool_fail(lp_extractor_pool *pool, latchpipe_status status, const latchpipe_error *error) {
+    lp_scheduler_fail(pool->context->scheduler, status, error);
+    pthread_mutex_lock(&pool->lock);
+    pool->stopping = true;
+    drop_pictures(&pool->waiting);
+    activate(pool, CPU);
+    activate(pool, GPU);
+    pthread_mutex_unlock(&pool->lock);
 }
 
-void lp_extractor_pool_tally(lp_extractor_pool *extraction, lp_device_summary *usage) {
-    pthread_mutex_lock(&extraction->lock);
-    if (*extraction->names[CPU])
-        memcpy(usage->cpu, extraction->names[CPU], sizeof usage->cpu);
-    if (*extraction->names[GPU]) {
-        memcpy(usage->gpu, extraction->names[GPU], sizeof usage->gpu);
-        usage->gpus++;
+void lp_extractor_pool_tally(lp_extractor_pool *pool, lp_device_summary *devices) {
+    pthread_mutex_lock(&pool->lock);
+    if (*pool->names[CPU])
+        memcpy(devices->cpu, pool->names[CPU], sizeof devices->cpu);
+    if (*pool->names[GPU]) {
+        memcpy(devices->gpu, pool->names[GPU], sizeof devices->gpu);
+        devices->gpus++;
     }
-    if (extraction->gpu_failure.message[0])
-        usage->note = extraction->gpu_failure;
-    pthread_mutex_unlock(&extraction->lock);
+    if (pool->gpu_failure.message[0])
+        devices->note = pool->gpu_failure;
+    pthread_mutex_unlock(&pool->lock);
 }
 
-void lp_extractor_pool_close(lp_extractor_pool *extraction) {
-    if (!extraction)
+void lp_extractor_pool_close(lp_extractor_pool *pool) {
+    if (!pool)
         return;
-    lp_extractor_pool_fail(extraction, LATCHPIPE_ERROR_STOPPED, NULL);
-    for (int i = 0; i < extraction->count; i++)
-        pthread_join(extraction->workers[i].thread, NULL);
-    pthread_cond_destroy(&extraction->has_room);
-    pthread_cond_destroy(&extraction->has_picture[CPU]);
-    pthread_cond_destroy(&extraction->has_picture[GPU]);
-    pthread_mutex_destroy(&extraction->lock);
-    free(extraction);
+    lp_extractor_pool_fail(pool, LATCHPIPE_ERROR_STOPPED, NULL);
+    for (int i = 0; i < pool->count; i++)
+        pthread_join(pool->workers[i].thread, NULL);
+    pthread_cond_destroy(&pool->has_room);
+    pthread_cond_destroy(&pool->has_picture[CPU]);
+    pthread_cond_destroy(&pool->has_picture[GPU]);
+    pthread_mutex_destroy(&pool->lock);
+    free(pool);
 }

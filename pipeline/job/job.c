@@ -11,7 +11,7 @@
 
 struct latchpipe_job {
     latchpipe_job_settings settings;
-    lp_job_settings setup;      /* empty if the workers are shared */
+    lp_job_settings loaded;     /* empty if the workers are shared */
     const char *other_files[2]; /* the mask's and the arrangement's, if given */
     int other_file_count;
     lp_source source;
@@ -40,10 +40,7 @@ static latchpipe_status open_source(latchpipe_job *job, const latchpipe_job_sett
         job->other_files[job->other_file_count++] = settings->mask_path;
     if (settings->arrangement_path)
         job->other_files[job->other_file_count++] = settings->arrangement_path;
-    latchpipe_status status = lp_source_open(settings, &job->source, error);
-    if (status == LATCHPIPE_OK && settings->decoder == LATCHPIPE_DECODER_NVDEC)
-        status = lp_check_nvdec(&job->source, error);
-    return status;
+    return lp_source_open(settings, &job->source, error);
 }
 
 latchpipe_status lp_job_open_shared(const latchpipe_job_settings *settings, lp_workers *workers,
@@ -53,9 +50,9 @@ latchpipe_status lp_job_open_shared(const latchpipe_job_settings *settings, lp_w
         return lp_out_of_memory(error);
     self->shared_workers = workers;
     self->first_damaged = -1;
-    latchpipe_status status = workers ? LATCHPIPE_OK : lp_job_settings_load(&self->setup, settings, error);
+    latchpipe_status status = workers ? LATCHPIPE_OK : lp_job_settings_load(&self->loaded, settings, error);
     if (status == LATCHPIPE_OK)
-        status = open_source(self, workers ? settings : &self->setup.settings, error);
+        status = open_source(self, workers ? settings : &self->loaded.settings, error);
     if (status != LATCHPIPE_OK) {
         latchpipe_job_close(self);
         *job = NULL;
@@ -83,8 +80,8 @@ static void report_damaged_stretch(latchpipe_job *job) {
     char message[sizeof job->error.message];
     if (first < 0)
         return;
-    if (!job->source.video)
-        (void)snprintf(message, sizeof message, "%s: the image is damaged", job->source.images.paths[first]);
+    if (!lp_is_video(&job->source))
+        (void)snprintf(message, sizeof message, "%s: the image is damaged", job->source.files[first]);
     else if (first == last)
         (void)snprintf(message, sizeof message, "%s: frame %" PRId64 " is damaged", job->source.name, first);
     else
@@ -100,7 +97,7 @@ static void count_frame(latchpipe_job *job, const latchpipe_frame *frame) {
         job->first_damaged = job->first_damaged < 0 ? frame->index : job->first_damaged;
         job->last_damaged = frame->index;
     }
-    if (!frame->damaged || !job->source.video)
+    if (!frame->damaged || !lp_is_video(&job->source))
         report_damaged_stretch(job);
     job->totals.frames++;
     job->totals.keypoints += frame->count;
@@ -127,42 +124,32 @@ static latchpipe_status conclude(latchpipe_job *job) {
 }
 
 static latchpipe_status await_frame(latchpipe_job *job, latchpipe_frame *frame) {
-    const latchpipe_job_settings *settings = &job->settings;
-    lp_segment_queue *queue = job->input.queue;
-    for (;;) {
-        if (settings->should_stop && settings->should_stop(settings->user))
-            lp_queue_fail(queue, LATCHPIPE_ERROR_STOPPED, NULL);
-        const lp_result *result = NULL;
-        latchpipe_status status = lp_queue_next(queue, &result, &job->error);
-        if (status != LATCHPIPE_OK)
-            return status == LATCHPIPE_END ? conclude(job) : status;
-        if (result && result->fault) {
-            job->totals.lost_frames = true;
-            report(job, result->fault);
-        } else if (result) {
-            *frame = result->frame;
-            lp_trace_lap(&job->row, "wait for a frame", frame->index);
-            count_frame(job, frame);
-            return LATCHPIPE_OK;
-        }
+    const lp_result *result = NULL;
+    latchpipe_status status;
+    while ((status = lp_input_next(&job->input, &job->settings, &result, &job->error)) == LATCHPIPE_OK &&
+           result->fault) {
+        job->totals.lost_frames = true;
+        report(job, result->fault);
     }
+    if (status != LATCHPIPE_OK)
+        return status == LATCHPIPE_END ? conclude(job) : status;
+    *frame = result->frame;
+    lp_trace_lap(&job->row, "wait for a frame", frame->index);
+    count_frame(job, frame);
+    return LATCHPIPE_OK;
 }
 
 /* `output` is where the features go; it has no path if they are returned. */
 static latchpipe_status open_trace(latchpipe_job *job, latchpipe_destination output, latchpipe_error *error) {
     const char *path = job->settings.trace_path;
-    const lp_image_list *images = &job->source.images;
     if (!path)
         return LATCHPIPE_OK;
     if (output.path && lp_outputs_clash(path, output.path))
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
                               "%s: the trace and the output need different places", path);
-    latchpipe_status status =
-        lp_refuse_if_input(path, job->settings.inputs, job->settings.input_count, error);
-    if (status == LATCHPIPE_OK)
-        status = lp_refuse_if_input(path, (const char *const *)images->paths, images->count, error);
-    if (status == LATCHPIPE_OK)
-        status = lp_refuse_if_input(path, job->other_files, job->other_file_count, error);
+    const lp_protected_inputs inputs = {
+        .lists = {{job->source.files, job->source.file_count}, {job->other_files, job->other_file_count}}};
+    latchpipe_status status = lp_protect_inputs(path, &inputs, error);
     if (status == LATCHPIPE_OK)
         status = lp_trace_open(&(latchpipe_destination){.path = path, .force = output.force},
                                &job->input.trace, error);
@@ -178,8 +165,8 @@ static void stop(latchpipe_job *job) {
 
 static latchpipe_status start(latchpipe_job *job) {
     job->progress.expected = lp_source_expected_frames(&job->source);
-    if (*job->source.images.notice.message && job->settings.on_notice)
-        job->settings.on_notice(job->settings.user, job->source.images.notice.message);
+    if (*job->source.notice.message && job->settings.on_notice)
+        job->settings.on_notice(job->settings.user, job->source.notice.message);
     if (job->shared_workers)
         return lp_input_start(&job->input, lp_workers_scheduler(job->shared_workers), &job->error);
     latchpipe_status status = lp_workers_start(&job->settings, &job->input, &job->own_workers, &job->error);
@@ -220,14 +207,13 @@ static lp_output_plan plan_of(const latchpipe_job *job, const latchpipe_job_outp
                             .settings = &settings->features,
                             .inputs = settings->inputs,
                             .input_count = settings->input_count,
-                            .files =
-                                source->video ? settings->inputs : (const char *const *)source->images.paths,
-                            .file_count = source->video ? 1 : source->images.count,
+                            .files = source->files,
+                            .file_count = source->file_count,
                             .other_files = job->other_files,
                             .other_file_count = job->other_file_count,
                             .time_base_numerator = source->time_base.num,
                             .time_base_denominator = source->time_base.den,
-                            .stream = source->video ? source->info->stream : -1,
+                            .stream = source->stream,
                             .start = (double)settings->start / AV_TIME_BASE,
                             .end = (double)settings->end / AV_TIME_BASE,
                             .every = settings->every};
@@ -245,11 +231,13 @@ latchpipe_status latchpipe_job_get_header(latchpipe_job *job, latchpipe_header *
 static latchpipe_status write_next(latchpipe_job *job, lp_output *file, latchpipe_error *error) {
     latchpipe_frame frame = {0};
     latchpipe_status next = latchpipe_job_next(job, &frame, error);
-    bool goes_on = next == LATCHPIPE_OK || next == LATCHPIPE_END;
-    latchpipe_status status =
-        goes_on && job->totals.lost_frames ? lp_output_note_loss(file, error) : LATCHPIPE_OK;
-    if (status != LATCHPIPE_OK || next != LATCHPIPE_OK)
-        return status != LATCHPIPE_OK ? status : next;
+    if (next != LATCHPIPE_OK && next != LATCHPIPE_END)
+        return next;
+    latchpipe_status status = job->totals.lost_frames ? lp_output_note_loss(file, error) : LATCHPIPE_OK;
+    if (status != LATCHPIPE_OK)
+        return status;
+    if (next == LATCHPIPE_END)
+        return LATCHPIPE_END;
     status = lp_output_add(file, &frame, error);
     lp_trace_lap(&job->row, "write", frame.index);
     return status;
@@ -272,9 +260,8 @@ latchpipe_status latchpipe_job_write(latchpipe_job *job, const latchpipe_job_out
         job->row = (lp_trace_row){0};
         return status;
     }
-    lp_selection *selection = &job->source.selection;
     job->progress.resumed_at = lp_output_next_index(file);
-    selection->first_index = FFMAX(selection->first_index, job->progress.resumed_at);
+    lp_source_skip_to(&job->source, job->progress.resumed_at);
 
     while (status == LATCHPIPE_OK)
         status = write_next(job, file, error);
@@ -290,10 +277,9 @@ void latchpipe_job_get_summary(latchpipe_job *job, latchpipe_job_summary *summar
     *summary = (latchpipe_job_summary){.progress = job->progress, .totals = job->totals};
     if (!job->own_workers)
         return;
-    lp_device_summary usage = {0};
-    lp_workers_tally(job->own_workers, &usage);
-    lp_device_summary_format(
-        &usage, job->source.info ? avcodec_get_name(job->source.info->codec->id) : "images", summary);
+    lp_device_summary devices = {0};
+    lp_workers_tally(job->own_workers, &devices);
+    lp_device_summary_format(&devices, job->source.contents, summary);
 }
 
 void latchpipe_job_close(latchpipe_job *job) {
@@ -304,6 +290,6 @@ void latchpipe_job_close(latchpipe_job *job) {
     lp_trace_lap(&job->row, "close", -1);
     lp_trace_close(job->input.trace, began);
     lp_source_close(&job->source);
-    lp_job_settings_free(&job->setup);
+    lp_job_settings_free(&job->loaded);
     free(job);
 }

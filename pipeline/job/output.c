@@ -1,7 +1,6 @@
 #include "pipeline/job/output.h"
 
 #include "io/files/find_source.h"
-#include "io/files/fingerprint.h"
 #include "io/format/feature_file.h"
 #include "pipeline/job/header.h"
 #include "pipeline/job/keyframes.h"
@@ -11,7 +10,6 @@
 struct lp_output {
     latchpipe_writer *writer;
     lp_keyframes *keyframes; /* NULL if every frame is kept */
-    lp_path_list images;     /* by their indices; empty for a video, and for stills from pipes */
     bool finished;
 };
 
@@ -31,9 +29,8 @@ static latchpipe_status check_plan(const lp_output_plan *plan, latchpipe_error *
 
 static latchpipe_status open_files(lp_output *output, const lp_output_plan *plan,
                                    const lp_job_header *job_header, latchpipe_error *error) {
-    if (plan->stream < 0 && job_header->rereadable)
-        output->images = (lp_path_list){plan->files, plan->file_count};
-    lp_writer_options options = {LP_PARTIAL_SUFFIX, job_header->stamp, plan->resume, output->images};
+    lp_path_list images = {plan->files, plan->stream < 0 ? plan->file_count : 0};
+    lp_writer_options options = {LP_PARTIAL_SUFFIX, job_header->stamp, plan->resume, images};
     latchpipe_status status = LATCHPIPE_OK;
     if (plan->keyframes) {
         status = lp_keyframes_open(plan->keyframes, &plan->destination, &job_header->header, &options,
@@ -69,15 +66,8 @@ int64_t lp_output_next_index(const lp_output *output) {
 }
 
 latchpipe_status lp_output_add(lp_output *output, const latchpipe_frame *frame, latchpipe_error *error) {
-    latchpipe_frame record = *frame;
-    if (!record.fingerprint && record.width > 0 && record.index < output->images.count) {
-        latchpipe_status status =
-            lp_fingerprint_image(output->images.paths[record.index], &record.fingerprint, error);
-        if (status)
-            return status;
-    }
-    return output->keyframes ? lp_keyframes_add(output->keyframes, &record, error)
-                             : latchpipe_writer_add(output->writer, &record, error);
+    return output->keyframes ? lp_keyframes_add(output->keyframes, frame, error)
+                             : latchpipe_writer_add(output->writer, frame, error);
 }
 
 latchpipe_status lp_output_note_loss(lp_output *output, latchpipe_error *error) {

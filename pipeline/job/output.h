@@ -35,8 +35,7 @@ latchpipe_status lp_output_open(const lp_output_plan *plan, lp_output **output, 
 /* The least frame index that is still wanted: 0, unless a run is being resumed. */
 int64_t lp_output_next_index(const lp_output *output);
 
-/* Writes the frame at once, from the caller's arrays. Its `time` need not be filled. A still
- * that has no fingerprint yet gets one. */
+/* Writes the frame at once, from the caller's arrays. Its `time` need not be filled. */
 latchpipe_status lp_output_add(lp_output *output, const latchpipe_frame *frame, latchpipe_error *error);
 
 /* Marks the file as one whose source lost frames. The mark outlives an interruption. */

@@ -11,16 +11,15 @@
 
 /* What a core decodes and extracts in about half a second, and in two seconds. */
 static const double SHORT_JOB_PIXELS = 60e6, LONG_JOB_PIXELS = 240e6;
-static const double IMAGE_PIXELS = 6e6; /* a guess */
 
 enum { CORES_PER_EXTRACTOR = 8 };
 
 struct lp_workers {
     latchpipe_job_settings settings;
     lp_cores cores;
-    lp_decode_context work;
-    lp_decoder_pool *decoding;
-    lp_extractor_pool *extraction;
+    lp_decode_context context;
+    lp_decoder_pool *decoders;
+    lp_extractor_pool *extractors;
     bool wants_cuda, wants_nvdec;
     lp_pinner pinner;
 
@@ -32,8 +31,7 @@ struct lp_workers {
 
 /* 0 if it is not known. */
 static double pixels_per_core(const lp_source *source, int cores) {
-    const AVCodecParameters *stream = source->video ? source->info->parameters : NULL;
-    double pixels = stream ? (double)stream->width * stream->height * source->selection.every : IMAGE_PIXELS;
+    double pixels = source->frame_pixels * (lp_is_video(source) ? source->selection.every : 1);
     return (double)lp_source_expected_frames(source) * pixels / cores;
 }
 
@@ -45,8 +43,8 @@ static void choose_devices(lp_workers *workers, const lp_input *only) {
     workers->wants_cuda = device == LATCHPIPE_DEVICE_CUDA || (device == LATCHPIPE_DEVICE_AUTO && repays);
     workers->wants_nvdec =
         decoder == LATCHPIPE_DECODER_NVDEC || (decoder == LATCHPIPE_DECODER_AUTO && workers->wants_cuda &&
-                                               repays && (!only || lp_suits_nvdec(only->source, decoder)));
-    lp_scheduler_hold_cpu(workers->work.scheduler, workers->wants_nvdec && work > LONG_JOB_PIXELS);
+                                               repays && (!only || lp_suits_nvdec(only)));
+    lp_scheduler_hold_cpu(workers->context.scheduler, workers->wants_nvdec && work > LONG_JOB_PIXELS);
 }
 
 /* Records the first thing that the work has to do without. If that was demanded, the work fails. */
@@ -55,7 +53,7 @@ static void do_without(lp_workers *workers, latchpipe_status status, bool demand
     if (status == LATCHPIPE_OK)
         return;
     if (demanded)
-        lp_extractor_pool_fail(workers->extraction, status, error);
+        lp_extractor_pool_fail(workers->extractors, status, error);
     if (workers->gpu_status == LATCHPIPE_OK) {
         workers->gpu_error = *error;
         workers->gpu_status = status;
@@ -65,17 +63,17 @@ static void do_without(lp_workers *workers, latchpipe_status status, bool demand
 static void *open_gpu(void *argument) {
     lp_workers *workers = argument;
     const latchpipe_settings *features = &workers->settings.features;
-    lp_scheduler *scheduler = workers->work.scheduler;
+    lp_scheduler *scheduler = workers->context.scheduler;
     bool nvdec_demanded = workers->settings.decoder == LATCHPIPE_DECODER_NVDEC;
     latchpipe_error error = {0};
     latchpipe_status cuda =
-        workers->wants_cuda ? lp_extractor_pool_add_gpu(workers->extraction, &error) : LATCHPIPE_OK;
+        workers->wants_cuda ? lp_extractor_pool_add_gpu(workers->extractors, &error) : LATCHPIPE_OK;
     do_without(workers, cuda, features->device == LATCHPIPE_DEVICE_CUDA, &error);
     workers->pinner = (lp_pinner){lp_pinned_allocate, lp_pinned_free, features->device_index};
     if (workers->wants_cuda && cuda == LATCHPIPE_OK)
-        workers->work.pinner = &workers->pinner;
+        workers->context.pinner = &workers->pinner;
     if (workers->wants_nvdec && (cuda == LATCHPIPE_OK || nvdec_demanded))
-        do_without(workers, lp_decoder_pool_add_nvdec(workers->decoding, features->device_index, &error),
+        do_without(workers, lp_decoder_pool_add_nvdec(workers->decoders, features->device_index, &error),
                    nvdec_demanded, &error);
 
     if (workers->gpu_status != LATCHPIPE_OK)
@@ -83,26 +81,26 @@ static void *open_gpu(void *argument) {
 
     /* One extractor cannot keep up with all the NVDEC engines, or with the copies of many cores' frames. */
     int useful = workers->wants_nvdec ? workers->cores.count : workers->cores.count / CORES_PER_EXTRACTOR;
-    int extractors = workers->wants_cuda ? FFMIN(useful, LP_MAX_GPU_EXTRACTORS) : 0;
-    for (int i = 1;
-         i < extractors && workers->gpu_status == LATCHPIPE_OK && !lp_scheduler_status(scheduler, NULL); i++)
-        if (lp_extractor_pool_add_gpu(workers->extraction, NULL) != LATCHPIPE_OK)
+    int count = workers->wants_cuda ? FFMIN(useful, LP_MAX_GPU_EXTRACTORS) : 0;
+    for (int i = 1; i < count && workers->gpu_status == LATCHPIPE_OK && !lp_scheduler_status(scheduler, NULL);
+         i++)
+        if (lp_extractor_pool_add_gpu(workers->extractors, NULL) != LATCHPIPE_OK)
             break;
     return NULL;
 }
 
 static latchpipe_status start_threads(lp_workers *workers, lp_input *only, latchpipe_error *error) {
-    lp_decode_context *work = &workers->work;
-    latchpipe_status status = lp_decoder_pool_open(work, &workers->decoding, error);
+    lp_decode_context *context = &workers->context;
+    latchpipe_status status = lp_decoder_pool_open(context, &workers->decoders, error);
     if (status == LATCHPIPE_OK)
-        status = lp_extractor_pool_open(work, &workers->settings.features, &workers->extraction, error);
+        status = lp_extractor_pool_open(context, &workers->settings.features, &workers->extractors, error);
     if (status == LATCHPIPE_OK && only) {
-        status = lp_input_start(only, work->scheduler, error);
-        lp_scheduler_seal(work->scheduler);
+        status = lp_input_start(only, context->scheduler, error);
+        lp_scheduler_seal(context->scheduler);
     }
-    int decoders = only && !only->source->video ? only->source->images.count : workers->cores.count;
+    int count = only ? lp_useful_decoders(only->source) : workers->cores.count;
     if (status == LATCHPIPE_OK && workers->settings.decoder != LATCHPIPE_DECODER_NVDEC)
-        status = lp_decoder_pool_add_cpu(workers->decoding, decoders, error);
+        status = lp_decoder_pool_add_cpu(workers->decoders, count, error);
     if (status == LATCHPIPE_OK && (workers->wants_cuda || workers->wants_nvdec)) {
         status = lp_start_thread(&workers->opener, open_gpu, workers, error);
         workers->opening = status == LATCHPIPE_OK;
@@ -120,17 +118,17 @@ latchpipe_status lp_workers_start(const latchpipe_job_settings *settings, lp_inp
     const latchpipe_settings *features = &settings->features;
     size_t result_bytes =
         (size_t)features->max_keypoints * (sizeof(latchpipe_keypoint) + (size_t)features->bits / 8);
-    self->work = (lp_decode_context){.scheduler = lp_scheduler_open(self->cores.count, result_bytes),
-                                     .cores = &self->cores,
-                                     .trace = only ? only->trace : NULL};
-    if (!self->work.scheduler)
+    self->context = (lp_decode_context){.scheduler = lp_scheduler_open(self->cores.count, result_bytes),
+                                        .cores = &self->cores,
+                                        .trace = only ? only->trace : NULL};
+    if (!self->context.scheduler)
         return lp_out_of_memory(error);
     choose_devices(self, only);
     return start_threads(self, only, error);
 }
 
 lp_scheduler *lp_workers_scheduler(const lp_workers *workers) {
-    return workers->work.scheduler;
+    return workers->context.scheduler;
 }
 
 lp_cores *lp_workers_cores(lp_workers *workers) {
@@ -138,14 +136,14 @@ lp_cores *lp_workers_cores(lp_workers *workers) {
 }
 
 int lp_workers_decoders(const lp_workers *workers) {
-    return lp_decoder_pool_count(workers->decoding);
+    return lp_decoder_pool_count(workers->decoders);
 }
 
 latchpipe_status lp_workers_await_gpu(lp_workers *workers, latchpipe_error *error) {
     if (workers->opening)
         pthread_join(workers->opener, NULL);
     workers->opening = false;
-    return lp_scheduler_status(workers->work.scheduler, error);
+    return lp_scheduler_status(workers->context.scheduler, error);
 }
 
 /* Whether the attempt to open CUDA got as far as a driver. A machine that has none needs no explanation. */
@@ -154,23 +152,23 @@ static bool found_driver(void) {
     return driver && dlclose(driver) == 0;
 }
 
-void lp_workers_tally(lp_workers *workers, lp_device_summary *usage) {
-    lp_decoder_pool_tally(workers->decoding, usage);
+void lp_workers_tally(lp_workers *workers, lp_device_summary *devices) {
+    lp_decoder_pool_tally(workers->decoders, &devices->decoders);
     if (workers->gpu_status != LATCHPIPE_OK && found_driver())
-        usage->note = workers->gpu_error;
-    lp_extractor_pool_tally(workers->extraction, usage);
+        devices->note = workers->gpu_error;
+    lp_extractor_pool_tally(workers->extractors, devices);
 }
 
 void lp_workers_close(lp_workers *workers) {
     if (!workers)
         return;
-    if (workers->work.scheduler) {
-        lp_scheduler_fail(workers->work.scheduler, LATCHPIPE_ERROR_STOPPED, NULL);
+    if (workers->context.scheduler) {
+        lp_scheduler_fail(workers->context.scheduler, LATCHPIPE_ERROR_STOPPED, NULL);
         lp_workers_await_gpu(workers, NULL);
     }
-    lp_extractor_pool_close(workers->extraction);
-    lp_decoder_pool_close(workers->decoding);
-    lp_scheduler_close(workers->work.scheduler);
+    lp_extractor_pool_close(workers->extractors);
+    lp_decoder_pool_close(workers->decoders);
+    lp_scheduler_close(workers->context.scheduler);
     lp_cores_free(&workers->cores);
     free(workers);
 }

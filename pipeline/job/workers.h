@@ -25,7 +25,7 @@ int lp_workers_decoders(const lp_workers *workers);
 /* Waits until the GPU has opened or failed to, and returns the scheduler's status. For the owner alone. */
 latchpipe_status lp_workers_await_gpu(lp_workers *workers, latchpipe_error *error);
 
-void lp_workers_tally(lp_workers *workers, lp_device_summary *usage);
+void lp_workers_tally(lp_workers *workers, lp_device_summary *devices);
 
 /* Call it once the inputs have stopped. NULL is allowed. */
 void lp_workers_close(lp_workers *workers);

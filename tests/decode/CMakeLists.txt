@@ -1,4 +1,5 @@
 latchpipe_test(cores cores.c)
+latchpipe_test(damage damage.c)
 latchpipe_test(decoding decoding.c)
 latchpipe_test(input_faults input_faults.c)
 latchpipe_test(nvdec nvdec.c)

@@ -1,4 +1,4 @@
-/* A stream that is cut into runs gives the frames of one decoder that reads it from front to back. */
+/* A stream that is cut into segments gives the frames of one decoder that reads it from front to back. */
 #include "tests/support/footage.h"
 
 #include <stdlib.h>
@@ -14,19 +14,26 @@ static int count_in_trace(latchpipe_job_settings settings, const char *span) {
     return (int)strtol(run_ok("grep -c '%s' trace.json", span).out, NULL, 10);
 }
 
-/* Each run that is decoded leaves this span, and so does the decoder's end. */
-static int count_runs(latchpipe_job_settings settings) {
+/* Each segment that is decoded leaves this span, and so does the decoder's end. */
+static int count_segments(latchpipe_job_settings settings) {
     return count_in_trace(settings, "wait for a segment") - 1;
+}
+
+static int make_structures(void **state) {
+    int result = enter_scratch(state);
+    for (const structure *kind = STRUCTURES; kind < STRUCTURES + STRUCTURE_COUNT; kind++)
+        make_clip(kind->path, FRAMES, kind->options);
+    return result;
 }
 
 static void every_structure_survives_splitting(void **state) {
     (void)state;
     for (const structure *kind = STRUCTURES; kind < STRUCTURES + STRUCTURE_COUNT; kind++) {
         print_message("%s\n", kind->path);
-        make_clip(kind->path, FRAMES, kind->options);
         const listing *frames = assert_decodes_as_reference(kind->path);
         latchpipe_job_settings settings = settings_for(&kind->path);
-        assert_in_range(count_runs(settings), kind->least_runs, kind->least_runs == 1 ? 1 : FRAMES);
+        assert_in_range(count_segments(settings), kind->least_segments,
+                        kind->least_segments == 1 ? 1 : FRAMES);
         for (settings.threads = 1; settings.threads <= 14; settings.threads += 13)
             assert_same_frames(list_luma(settings), frames);
     }
@@ -55,7 +62,7 @@ static void a_stream_joined_midway_counts_from_zero(void **state) {
     (void)state;
     run_ok("tail -c +$((188 * ($(stat -c %%s closed.ts) / 188 / 4) + 1)) closed.ts > joined.ts");
     assert_in_range(assert_decodes_as_reference("joined.ts")->count, 40, 50);
-    assert_true(count_runs(settings_for(&(const char *){"joined.ts"})) >= 5);
+    assert_true(count_segments(settings_for(&(const char *){"joined.ts"})) >= 5);
 }
 
 static void parameter_sets_sent_once_reach_every_decoder(void **state) {
@@ -69,7 +76,7 @@ static void parameter_sets_sent_once_reach_every_decoder(void **state) {
 
     run_ok("cat small.h264 rest.h264 > once.h264");
     assert_int_equal(assert_decodes_as_reference("once.h264")->count, 41);
-    assert_true(count_runs(settings_for(&(const char *){"once.h264"})) >= 4);
+    assert_true(count_segments(settings_for(&(const char *){"once.h264"})) >= 4);
 }
 
 static void each_frame_has_its_own_size(void **state) {
@@ -80,6 +87,84 @@ static void each_frame_has_its_own_size(void **state) {
     assert_int_equal(frames->count, 2 * FRAMES + 12);
     for (int i = 0; i < frames->count; i++)
         assert_int_equal(frames->frames[i].width, i >= FRAMES && i < FRAMES + 12 ? 96 : CLIP_WIDTH);
+}
+
+static void odd_streams_give_the_frames_of_one_decoder(void **state) {
+    (void)state;
+    make_odd_streams();
+    for (int i = 0; i < ODD_STREAM_COUNT; i++) {
+        print_message("%s\n", ODD_STREAMS[i]);
+        latchpipe_job_settings settings = settings_for(&ODD_STREAMS[i]);
+        const listing *frames = list_luma(settings);
+        assert_clean(frames);
+        /* A decoder that has seen full range keeps it for a later sequence that names none. */
+        if (!strstr(ODD_STREAMS[i], "range"))
+            assert_decodes_as_reference(ODD_STREAMS[i]);
+        for (settings.threads = 1; settings.threads <= 3; settings.threads++)
+            assert_same_frames(list_luma(settings), frames);
+    }
+}
+
+/* Each of these adds fields to the headers, all of which must be read to know the order and the references.
+ */
+static void headers_are_followed_through_every_coding_tool(void **state) {
+    (void)state;
+    static const char *const options[] = {
+        X264 " -profile:v baseline -slices 3",
+        X264
+        " -vf scale=160:112,fade=in:0:40 -x264-params weightp=2:ref=5:b-adapt=0:cqm=jvt:b-pyramid=strict",
+        X264 " -pix_fmt gray -x264-params b-adapt=0:bframes=16:keyint=40",
+        X265("scaling-list=default:ref=5:pools=1:slices=2:b-adapt=0:log2-max-poc-lsb=4:weightb=1"),
+        X265("keyint=20:bframes=0:intra-refresh=1") " -pix_fmt yuv444p",
+    };
+    for (int i = 0; i < COUNT(options); i++) {
+        print_message("%s\n", options[i]);
+        make_clip("tools.mkv", FRAMES, options[i]);
+        const listing *all = assert_decodes_as_reference("tools.mkv");
+        latchpipe_job_settings settings = settings_for(&(const char *){"tools.mkv"});
+        settings.every = 25;
+        assert_same_frame(&list_luma(settings)->frames[2], &all->frames[50]);
+        /* Frames after the last chosen one are left out only where every header could be read. */
+        assert_in_range(count_in_trace(settings, "wait for the writer"), 3, FRAMES - 4);
+    }
+}
+
+/* One decoder then takes segment after segment, and leaves each while it still holds pictures. */
+static void a_decoder_that_is_used_again_gives_nothing_of_its_last_segment(void **state) {
+    (void)state;
+    static const char *const paths[] = {"open.mp4", "open.ts", "bare.hevc", "radl.mkv", "closed.mp4"};
+    for (int i = 0; i < COUNT(paths); i++) {
+        latchpipe_job_settings settings = settings_for(&paths[i]);
+        const listing *all = list_luma(settings);
+        settings.threads = 1;
+        for (settings.every = 2; settings.every <= 7; settings.every++) {
+            const listing *chosen = list_luma(settings);
+            assert_clean(chosen);
+            assert_int_equal(chosen->count, (FRAMES - 1) / settings.every + 1);
+            for (int n = 0; n < chosen->count; n++)
+                assert_same_frame(&chosen->frames[n], &all->frames[n * settings.every]);
+        }
+    }
+}
+
+static void joined_recordings_are_chosen_by_a_players_clock(void **state) {
+    (void)state;
+    static const char *const parts[] = {"closed.ts", "open.ts"};
+    for (int i = 0; i < COUNT(parts); i++) {
+        run_ok("cat %s %s > twice.ts", parts[i], parts[i]);
+        latchpipe_job_settings settings = settings_for(&(const char *){"twice.ts"});
+        const listing *all = list_luma(settings);
+        assert_clean(all);
+        assert_int_equal(all->count, 2 * FRAMES);
+        for (int first = 25; first < 2 * FRAMES - 20; first += 50) {
+            settings.start = first * 1000000 / CLIP_RATE;
+            settings.end = (2 * FRAMES - 10) * 1000000 / CLIP_RATE;
+            const listing *chosen = list_luma(settings);
+            assert_int_equal(chosen->count, 2 * FRAMES - 10 - first);
+            for (int n = 0; n < chosen->count; n++)
+                assert_same_frame(&chosen->frames[n], &all->frames[first + n]);
+        }
+    }
 }
 
 static void times_are_the_containers(void **state) {
@@ -132,14 +217,14 @@ static void chosen_frames_are_those_of_the_full_run(void **state) {
     }
 }
 
-static void runs_with_no_chosen_frame_are_not_decoded(void **state) {
+static void segments_with_no_chosen_frame_are_not_decoded(void **state) {
     (void)state;
     latchpipe_job_settings settings = settings_for(&(const char *){"closed.mp4"});
     settings.start = 2000000;
-    assert_int_equal(count_runs(settings), 1);
+    assert_int_equal(count_segments(settings), 1);
     settings.start = 0;
     settings.every = 30;
-    assert_int_equal(count_runs(settings), 2);
+    assert_int_equal(count_segments(settings), 2);
 }
 
 static int count_decoded(const char *path, int every) {
@@ -169,7 +254,6 @@ static void pictures_that_no_chosen_frame_needs_are_not_decoded(void **state) {
 }
 
 int main(void) {
-    /* The first test makes the clips that later ones use. */
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_structure_survives_splitting),
         cmocka_unit_test(short_clips_with_b_frames_are_whole),
@@ -177,11 +261,15 @@ int main(void) {
         cmocka_unit_test(a_stream_joined_midway_counts_from_zero),
         cmocka_unit_test(parameter_sets_sent_once_reach_every_decoder),
         cmocka_unit_test(each_frame_has_its_own_size),
+        cmocka_unit_test(odd_streams_give_the_frames_of_one_decoder),
+        cmocka_unit_test(headers_are_followed_through_every_coding_tool),
+        cmocka_unit_test(a_decoder_that_is_used_again_gives_nothing_of_its_last_segment),
+        cmocka_unit_test(joined_recordings_are_chosen_by_a_players_clock),
         cmocka_unit_test(times_are_the_containers),
         cmocka_unit_test(a_wrong_count_in_the_header_is_ignored),
         cmocka_unit_test(chosen_frames_are_those_of_the_full_run),
-        cmocka_unit_test(runs_with_no_chosen_frame_are_not_decoded),
+        cmocka_unit_test(segments_with_no_chosen_frame_are_not_decoded),
         cmocka_unit_test(pictures_that_no_chosen_frame_needs_are_not_decoded),
     };
-    return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
+    return cmocka_run_group_tests(tests, make_structures, leave_scratch);
 }

@@ -5,18 +5,29 @@
 
 enum { FRAMES = 60, GOP = 10 };
 
-/* NVDEC's least size for HEVC is 144x144. */
-#define LARGE " -s 320x224"
+enum { EXIT_DAMAGED = 3, COPIES = 10, ROUNDS = 3 };
+
+static bool is_for_nvdec(const structure *kind) {
+    return strstr(kind->options, "libx26");
+}
+
+static int make_structures(void **state) {
+    int result = enter_scratch(state);
+    for (const structure *kind = STRUCTURES; kind < STRUCTURES + STRUCTURE_COUNT; kind++) {
+        char options[256];
+        (void)snprintf(options, sizeof options, "%s" NVDEC_SIZE, kind->options);
+        if (is_for_nvdec(kind))
+            make_clip(kind->path, FRAMES, options);
+    }
+    return result;
+}
 
 static void nvdec_gives_the_luma_of_software(void **state) {
     (void)state;
     for (const structure *kind = STRUCTURES; kind < STRUCTURES + STRUCTURE_COUNT; kind++) {
-        if (!strstr(kind->options, "libx26"))
+        if (!is_for_nvdec(kind))
             continue;
-        char options[256];
         print_message("%s\n", kind->path);
-        (void)snprintf(options, sizeof options, "%s" LARGE, kind->options);
-        make_clip(kind->path, FRAMES, options);
         latchpipe_job_settings settings = settings_for(&kind->path);
         const listing *expected = list_luma(settings);
         settings.decoder = LATCHPIPE_DECODER_NVDEC;
@@ -44,8 +55,8 @@ static void either_device_takes_frames_from_nvdec(void **state) {
 /* Neither decoder finds all such damage, and each finds some that the other does not. */
 static void damage_inside_a_slice_is_reported(void **state) {
     (void)state;
-    static const char *const options[] = {X264 " -g 10 -sc_threshold 0 -qp 8" LARGE,
-                                          X265("keyint=10:scenecut=0:open-gop=0:crf=8") LARGE};
+    static const char *const options[] = {X264 " -g 10 -sc_threshold 0 -qp 8" NVDEC_SIZE,
+                                          X265("keyint=10:scenecut=0:open-gop=0:crf=8") NVDEC_SIZE};
     for (int i = 0; i < COUNT(options); i++) {
         make_clip("broken.mp4", FRAMES, options[i]);
         for (int key = GOP; key < FRAMES - GOP; key += GOP)
@@ -71,7 +82,7 @@ static void a_job_that_changes_device_gives_the_same_file(void **state) {
     (void)state;
     static const char *const paths[] = {"closed.mp4", "open.mp4", "sizes.mkv"};
     make_clip("small.mkv", GOP, X264 " -x264-params repeat-headers=1");
-    make_clip("large.mkv", FRAMES, X264 " -g 10 -x264-params repeat-headers=1" LARGE);
+    make_clip("large.mkv", FRAMES, X264 " -g 10 -x264-params repeat-headers=1" NVDEC_SIZE);
     run_ok("printf 'file large.mkv\\nfile small.mkv' > list && " FFMPEG
            " -f concat -i list -c copy sizes.mkv");
     for (int i = 0; i < COUNT(paths); i++) {
@@ -87,24 +98,73 @@ static void sessions_that_a_batch_keeps_give_the_same_files(void **state) {
     (void)state;
     make_clip("wide.mp4", FRAMES, X264 " -g 10 -s 480x160");
     make_clip("tall.mp4", FRAMES, X265("keyint=10") " -s 192x400");
+    make_clip("broken.mp4", FRAMES, X264 " -g 10 -sc_threshold 0 -qp 8" NVDEC_SIZE);
+    for (int key = GOP; key < FRAMES - GOP; key += GOP)
+        corrupt_packet("broken.mp4", key, 1000, 500, NOISE);
     run_ok("for i in {1..8}; do mkdir -p videos/$i; "
            "ln {broken,closed,open,cropped,full_range,main10,wide,tall}.mp4 videos/$i; done");
-    run("latchpipe batch videos -o cpu --device cpu");
-    run("latchpipe batch videos -o gpu --device cuda --decoder nvdec");
+    run_expecting(EXIT_DAMAGED, "latchpipe batch videos -o cpu --device cpu");
+    run_expecting(EXIT_DAMAGED, "latchpipe batch videos -o gpu --device cuda --decoder nvdec");
     run_ok("diff -r -x .latchpipe -x report.jsonl -x 'broken*' cpu gpu");
-    assert_contains(run("latchpipe batch videos -o auto --device cuda --threads 4").err, "NVDEC session");
+    assert_contains(
+        run_expecting(EXIT_DAMAGED, "latchpipe batch videos -o auto --device cuda --threads 4").err,
+        "NVDEC session");
     run_ok("diff -r -x .latchpipe -x report.jsonl -x 'broken*' cpu auto");
+}
+
+/* It may refuse a stream, but it never gives a frame another's index. */
+static void demanded_nvdec_is_right_on_odd_streams_or_fails(void **state) {
+    (void)state;
+    make_odd_streams();
+    for (int i = 0; i < ODD_STREAM_COUNT; i++) {
+        latchpipe_job_settings settings = settings_for(&ODD_STREAMS[i]);
+        const listing *expected = list_luma(settings);
+        settings.decoder = LATCHPIPE_DECODER_NVDEC;
+        const listing *frames = list_luma(settings);
+        print_message("%s: %s\n", ODD_STREAMS[i], frames->error.message);
+        if (strstr(ODD_STREAMS[i], "range") || strstr(ODD_STREAMS[i], "lossless"))
+            assert_status(frames->status, LATCHPIPE_ERROR_DEVICE, &frames->error);
+        else
+            assert_same_frames(frames, expected);
+    }
+}
+
+/* What a session has decoded before, and which decoder gets which segment, change with the order. */
+static void shuffled_batches_of_odd_streams_give_the_cpus_files(void **state) {
+    (void)state;
+    make_odd_streams();
+    make_streams_without_a_reference();
+    run_ok("mkdir odd");
+    for (int i = 0; i < ODD_STREAM_COUNT; i++)
+        run_ok("ln %s odd", ODD_STREAMS[i]);
+    for (int i = 0; i < STREAMS_WITHOUT_A_REFERENCE_COUNT; i++)
+        run_ok("ln %s odd", STREAMS_WITHOUT_A_REFERENCE[i]);
+    run_expecting(EXIT_DAMAGED, "latchpipe batch odd -o expected --device cpu --threads 1");
+    for (int round = 0; round < ROUNDS; round++) {
+        run_ok("RANDOM=%d; rm -rf shuffled outputs; for i in {1..%d}; do for video in odd/*; do "
+               "folder=shuffled/$RANDOM; "
+               "mkdir -p $folder && ln -f $video $folder || exit; done; done",
+               round, COPIES);
+        assert_contains(run_expecting(EXIT_DAMAGED,
+                                      "latchpipe batch shuffled -o outputs --device cuda --threads %d",
+                                      2 << round)
+                            .err,
+                        "NVDEC session");
+        run_ok("for video in shuffled/*/*; do cmp outputs/${video#*/}.bin expected/${video##*/}.bin >&2 || "
+               "exit; done");
+    }
 }
 
 int main(void) {
     need_gpu();
-    /* The first test makes the clips that later ones use. */
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(nvdec_gives_the_luma_of_software),
         cmocka_unit_test(either_device_takes_frames_from_nvdec),
         cmocka_unit_test(damage_inside_a_slice_is_reported),
         cmocka_unit_test(a_job_that_changes_device_gives_the_same_file),
         cmocka_unit_test(sessions_that_a_batch_keeps_give_the_same_files),
+        cmocka_unit_test(demanded_nvdec_is_right_on_odd_streams_or_fails),
+        cmocka_unit_test(shuffled_batches_of_odd_streams_give_the_cpus_files),
     };
-    return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
+    return cmocka_run_group_tests(tests, make_structures, leave_scratch);
 }

@@ -36,7 +36,7 @@ static void check_video(const char *path, int count, const char *sizes) {
     run_ok(FFMPEG " -i '%s' -map 0:%d -frames:v 1 -pix_fmt gray -compression_level 0 picture.png", path,
            main_stream_of(path));
     const listing *first = list_features(settings);
-    assert_keypoints_agree(first, features_of("picture.png"), first->frames[0].count < 100 ? 0 : 85);
+    assert_keypoints_agree(first, features_of("picture.png"), 85);
 }
 
 static void videos_give_the_expected_frames(void **state) {

@@ -9,15 +9,20 @@ enum { CORES = 256, SEGMENTS = 40, SEGMENT_FRAMES = 20, SPEED = 8, QUEUES = 4 };
 
 static lp_scheduler *scheduler;
 
-static lp_segment_queue *add_queue(int width) {
-    lp_segment_queue *queue = lp_queue_open(scheduler, &(lp_queue_plan){.name = "clip",
-                                                                        .selection = lp_select_all(),
-                                                                        .session_speed = SPEED,
-                                                                        .format.width = width});
+/* The segments from `first_for_cpu` on are software only. */
+static lp_segment_queue *add_queue(int width, int nvdec_speed, int first_for_cpu) {
+    lp_segment_queue *queue = lp_queue_open(
+        scheduler,
+        &(lp_queue_plan){.selection = lp_select_all(), .nvdec_speed = nvdec_speed, .format.width = width});
     for (int frame = 0; frame < SEGMENTS * SEGMENT_FRAMES; frame++) {
         if (frame % SEGMENT_FRAMES == 0)
-            assert_int_equal(lp_queue_begin(queue), LATCHPIPE_OK);
-        assert_int_equal(lp_queue_add(queue, NULL, (lp_packet_facts){.shown = true}, true), LATCHPIPE_OK);
+            assert_int_equal(lp_queue_begin(queue, AV_NOPTS_VALUE), LATCHPIPE_OK);
+        assert_int_equal(
+            lp_queue_add(
+                queue, NULL,
+                &(lp_packet_facts){.shown = true, .software_only = frame / SEGMENT_FRAMES >= first_for_cpu},
+                true),
+            LATCHPIPE_OK);
     }
     lp_queue_end_input(queue);
     return queue;
@@ -25,7 +30,7 @@ static lp_segment_queue *add_queue(int width) {
 
 static int fill_queue(void **state) {
     scheduler = lp_scheduler_open(CORES, 0);
-    *state = add_queue(1);
+    *state = add_queue(1, SPEED, SEGMENTS);
     return 0;
 }
 
@@ -35,22 +40,19 @@ static int close_queue(void **state) {
     return 0;
 }
 
-static void release(lp_segment_queue *queue, lp_claim *claim, bool whole) {
-    lp_queue_release(queue, claim, (lp_segment_ending){.whole = whole});
-}
-
 static int claim_segment(lp_claim *claim) {
     assert_true(lp_scheduler_claim(scheduler, claim));
     return (int)(claim->first_index / SEGMENT_FRAMES);
 }
 
-/* Returns how many of the frames were new. Each result's `count` says whether NVDEC made it. */
+/* Makes a pass over the first frames of the segment. Returns how many of the frames were new. Each result's
+ * `count` says whether NVDEC made it. */
 static int decode(lp_segment_queue *queue, lp_claim *claim, int frames) {
     int placed = 0;
     for (int i = 0; i < frames; i++) {
         lp_result *result = NULL;
-        int64_t index = claim->first_index + claim->position;
-        assert_int_equal(lp_queue_place(queue, claim, true, &result), LATCHPIPE_OK);
+        int64_t index = claim->first_index + i;
+        assert_int_equal(lp_queue_place(queue, claim, index, true, &result), LATCHPIPE_OK);
         if (result) {
             result->frame = (latchpipe_frame){.index = index, .count = claim->nvdec};
             lp_queue_complete(queue, result);
@@ -70,10 +72,10 @@ static void a_session_takes_over_where_the_cpu_had_got_to(void **state) {
 
     assert_int_equal(claim_segment(&session), 0);
     lp_result *refused = NULL;
-    assert_int_equal(lp_queue_place(queue, &slow, true, &refused), LATCHPIPE_ERROR_STOPPED);
-    release(queue, &slow, false);
+    assert_int_equal(lp_queue_place(queue, &slow, 3, true, &refused), LATCHPIPE_ERROR_STOPPED);
+    lp_queue_release(queue, &slow);
     assert_int_equal(decode(queue, &session, SEGMENT_FRAMES), SEGMENT_FRAMES - 3);
-    release(queue, &session, true);
+    lp_queue_release(queue, &session);
     assert_int_equal(claim_segment(&session), 2);
 
     for (int i = 0; i < 2 * SEGMENT_FRAMES - 1; i++) {
@@ -83,24 +85,24 @@ static void a_session_takes_over_where_the_cpu_had_got_to(void **state) {
         assert_int_equal(result->frame.index, i);
         assert_int_equal(result->frame.count, i >= 3 && i < SEGMENT_FRAMES);
     }
-    release(queue, &nearly_done, false);
-    release(queue, &session, false);
+    lp_queue_release(queue, &nearly_done);
+    lp_queue_release(queue, &session);
 }
 
 static void the_cpu_works_ahead_only_while_a_session_works(void **state) {
     lp_segment_queue *queue = *state;
-    lp_claim helper = {0}, other = {.rank = 1}, session = {.nvdec = true, .engines = 1};
+    lp_claim helper = {.rank = 1}, other = {.rank = 2}, session = {.nvdec = true, .engines = 1};
     assert_int_equal(claim_segment(&session), 0);
     lp_scheduler_set_session(scheduler, &session, true);
     assert_int_equal(claim_segment(&helper), SEGMENTS - 1);
 
     lp_scheduler_set_session(scheduler, &session, false);
     assert_int_equal(claim_segment(&other), 1);
-    release(queue, &session, false);
+    lp_queue_release(queue, &session);
     assert_int_equal(claim_segment(&session), 2);
-    release(queue, &helper, false);
-    release(queue, &other, false);
-    release(queue, &session, false);
+    lp_queue_release(queue, &helper);
+    lp_queue_release(queue, &other);
+    lp_queue_release(queue, &session);
 }
 
 static void a_second_pass_repeats_no_frame(void **state) {
@@ -111,7 +113,7 @@ static void a_second_pass_repeats_no_frame(void **state) {
     lp_queue_rewind(&session);
     assert_int_equal(decode(queue, &session, SEGMENT_FRAMES), SEGMENT_FRAMES - 7);
     assert_int_equal(decode(queue, &session, 1), 0);
-    release(queue, &session, false);
+    lp_queue_release(queue, &session);
 }
 
 /* Which queue, counted from 1. */
@@ -121,25 +123,56 @@ static int claim_queue(lp_claim *claim) {
 }
 
 static void decoders_spread_over_queues_and_keep_to_them(void **state) {
-    lp_segment_queue *queues[1 + QUEUES] = {NULL, *state, add_queue(2), add_queue(1), add_queue(1)};
-    lp_claim helper = {0}, session = {.nvdec = true, .engines = 1};
+    lp_segment_queue *queues[1 + QUEUES] = {NULL, *state, add_queue(2, SPEED, SEGMENTS),
+                                            add_queue(1, SPEED, SEGMENTS), add_queue(1, SPEED, SEGMENTS)};
+    lp_claim helper = {.rank = 1}, session = {.nvdec = true, .engines = 1};
     assert_int_equal(claim_queue(&session), 1);
     lp_scheduler_set_session(scheduler, &session, true);
     assert_int_equal(claim_queue(&helper), 2);
     assert_int_equal(helper.first_index, 0);
-    release(queues[2], &helper, false);
-    release(queues[1], &session, false);
+    lp_queue_release(queues[2], &helper);
+    lp_queue_release(queues[1], &session);
     assert_int_equal(claim_queue(&helper), 2);
     assert_false(helper.new_input);
-    release(queues[2], &helper, false);
+    lp_queue_release(queues[2], &helper);
 
     /* A session passes over an older video for one that it need not be rebuilt for. */
     lp_queue_fail(queues[1], LATCHPIPE_ERROR_STOPPED, NULL);
     assert_int_equal(claim_queue(&session), 3);
     assert_true(session.new_input);
-    release(queues[3], &session, false);
+    lp_queue_release(queues[3], &session);
     for (int i = 2; i <= QUEUES; i++)
         lp_queue_close(queues[i]);
+}
+
+/* Were every CPU decoder ahead when NVDEC refuses the stream, they could all wait for room behind a segment
+ * that none is left to take. */
+static void one_cpu_decoder_is_always_left_for_the_oldest_segment(void **state) {
+    lp_queue_close(*state);
+    lp_segment_queue *video = *state = add_queue(1, SPEED, 2), *busy = add_queue(1, 0, 0);
+    lp_claim session = {.nvdec = true, .engines = 1}, ahead = {.rank = 1}, first = {0};
+    lp_claim others[] = {{.rank = 2}, {.rank = 3}, {.rank = 4}};
+    lp_scheduler_hold_cpu(scheduler, true);
+    assert_int_equal(claim_segment(&session), 0);
+    for (int i = 0; i < COUNT(others); i++)
+        assert_int_equal(claim_segment(&others[i]), i);
+    lp_scheduler_set_session(scheduler, &session, true);
+    assert_int_equal(claim_segment(&ahead), 2);
+    assert_int_equal(ahead.serial, session.serial);
+
+    /* The video has the fewer decoders, but its segment 1 has none. */
+    assert_int_equal(claim_queue(&first), others->serial);
+    lp_queue_release(busy, &first);
+    lp_scheduler_refuse_nvdec(scheduler, &session);
+    assert_int_equal(claim_segment(&first), 1);
+    assert_int_equal(first.serial, session.serial);
+
+    for (int i = 0; i < COUNT(others); i++)
+        lp_queue_release(busy, &others[i]);
+    lp_queue_close(busy);
+    lp_queue_release(video, &first);
+    lp_queue_release(video, &ahead);
+    lp_queue_release(video, &session);
 }
 
 int main(void) {
@@ -147,6 +180,8 @@ int main(void) {
         cmocka_unit_test_setup_teardown(a_session_takes_over_where_the_cpu_had_got_to, fill_queue,
                                         close_queue),
         cmocka_unit_test_setup_teardown(the_cpu_works_ahead_only_while_a_session_works, fill_queue,
+                                        close_queue),
+        cmocka_unit_test_setup_teardown(one_cpu_decoder_is_always_left_for_the_oldest_segment, fill_queue,
                                         close_queue),
         cmocka_unit_test_setup_teardown(a_second_pass_repeats_no_frame, fill_queue, close_queue),
         cmocka_unit_test_setup_teardown(decoders_spread_over_queues_and_keep_to_them, fill_queue,

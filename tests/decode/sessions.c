@@ -24,7 +24,7 @@ typedef struct trial {
 } trial;
 
 /* Returns the number of faults. */
-static int decode(trial plan, int hashes[FRAMES], lp_device_summary *usage) {
+static int decode(trial plan, int hashes[FRAMES], lp_decoder_usage *usage) {
     latchpipe_job_settings settings = settings_for(&(const char *){"long.mp4"});
     lp_source source;
     lp_input input = {.source = &source};
@@ -33,17 +33,17 @@ static int decode(trial plan, int hashes[FRAMES], lp_device_summary *usage) {
     lp_decode_context work = {.scheduler = lp_scheduler_open(plan.cores, plan.result_bytes),
                               .cores = &cores,
                               .accept = hash_picture};
-    lp_decoder_pool *decoding = NULL;
+    lp_decoder_pool *pool = NULL;
     assert_int_equal(lp_source_open(&settings, &source, NULL), LATCHPIPE_OK);
-    assert_int_equal(lp_decoder_pool_open(&work, &decoding, NULL), LATCHPIPE_OK);
+    assert_int_equal(lp_decoder_pool_open(&work, &pool, NULL), LATCHPIPE_OK);
     lp_scheduler_hold_cpu(work.scheduler, plan.joins_at == 0);
     assert_int_equal(lp_input_start(&input, work.scheduler, NULL), LATCHPIPE_OK);
     lp_scheduler_seal(work.scheduler);
-    assert_int_equal(lp_decoder_pool_add_cpu(decoding, plan.cores, NULL), LATCHPIPE_OK);
+    assert_int_equal(lp_decoder_pool_add_cpu(pool, plan.cores, NULL), LATCHPIPE_OK);
     int faults = 0;
     for (int index = 0; index < FRAMES; index++) {
         if (index == plan.joins_at)
-            assert_int_equal(lp_decoder_pool_add_nvdec(decoding, 0, NULL), LATCHPIPE_OK);
+            assert_int_equal(lp_decoder_pool_add_nvdec(pool, 0, NULL), LATCHPIPE_OK);
         const lp_result *result = NULL;
         while (!result || result->fault) {
             assert_int_equal(lp_queue_next(input.queue, &result, NULL), LATCHPIPE_OK);
@@ -53,10 +53,10 @@ static int decode(trial plan, int hashes[FRAMES], lp_device_summary *usage) {
         assert_int_equal(result->frame.index, index);
         hashes[index] = result->frame.count;
     }
-    *usage = (lp_device_summary){0};
-    lp_decoder_pool_tally(decoding, usage);
+    *usage = (lp_decoder_usage){0};
+    lp_decoder_pool_tally(pool, usage);
     lp_input_stop(&input);
-    lp_decoder_pool_close(decoding);
+    lp_decoder_pool_close(pool);
     lp_scheduler_close(work.scheduler);
     lp_cores_free(&cores);
     lp_source_close(&source);
@@ -69,7 +69,7 @@ static void any_mix_of_decoders_gives_the_same_frames(void **state) {
     make_clip("clip.mp4", FRAMES / 10, X265("keyint=12:open-gop=1") " -s 64x64");
     run_ok(FFMPEG " -stream_loop 9 -i clip.mp4 -c copy long.mp4");
     int expected[FRAMES], hashes[FRAMES];
-    lp_device_summary usage;
+    lp_decoder_usage usage;
     decode((trial){.cores = 1, .joins_at = FRAMES}, expected, &usage);
 
     uint64_t seed = 6;
@@ -86,6 +86,12 @@ static void any_mix_of_decoders_gives_the_same_frames(void **state) {
         if (nvdec.packets_per_failure == 1)
             assert_string_equal(usage.note.message, "out of memory");
     }
+
+    /* A picture that NVDEC drops without a word never gives its index to the next. */
+    nvdec = (mock_nvdec){.frames_per_drop = 20};
+    assert_int_equal(decode((trial){.cores = 1}, hashes, &usage), 0);
+    assert_memory_equal(hashes, expected, sizeof expected);
+    assert_true(usage.sessions > 0);
 
     /* Where only NVDEC sees damage, software gives the frames, and the damage is still reported. */
     nvdec = (mock_nvdec){.frames_per_false_damage = 20};

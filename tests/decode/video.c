@@ -35,6 +35,22 @@ static void all_eight_display_matrices_give_the_upright_picture(void **state) {
     }
 }
 
+/* The message comes with each key frame, and holds up to the next. */
+static void a_display_orientation_message_turns_every_frame(void **state) {
+    (void)state;
+    static const char *const turns[][2] = {{"rotate=90", "transpose=cclock"},
+                                           {"rotate=180", "hflip,vflip"},
+                                           {"rotate=-90", "transpose=clock"},
+                                           {"flip=horizontal", "hflip"}};
+    make_clip("stored.h264", 12, LOSSLESS " -g 8");
+    for (int i = 0; i < COUNT(turns); i++) {
+        run_ok(FFMPEG " -i stored.h264 -c copy -bsf:v h264_metadata=display_orientation=insert:%s "
+                      "message.h264 && " FFMPEG " -i stored.h264 -vf %s " LOSSLESS " upright.h264",
+               turns[i][0], turns[i][1]);
+        assert_same_frames(features_of("message.h264"), features_of("upright.h264"));
+    }
+}
+
 static void pixel_formats_give_comparable_features(void **state) {
     (void)state;
     static const char *const formats[] = {"yuv420p",  "yuv422p10le", "yuv444p12le", "yuv420p16be", "yuv411p",
@@ -105,6 +121,19 @@ static void the_main_stream_is_chosen_or_the_one_named(void **state) {
                     "stream 0 is not a video stream; the main one is 3");
 }
 
+static void a_second_lens_is_named(void **state) {
+    (void)state;
+    make_clip("lens.mp4", 3, X264);
+    make_clip("preview.mp4", 3, X264 " -s 64x48");
+    run_ok(FFMPEG " -i lens.mp4 -i preview.mp4 -map 0 -map 0 -c copy -f mp4 lenses.insv -map 0 -map 1 -c "
+                  "copy previewed.mp4");
+    assert_one_line(run_ok("latchpipe lenses.insv -o lens.bin --quiet").err, "--stream 1 takes the other");
+    assert_contains(run_ok("latchpipe batch lenses.insv -o lenses --quiet").err,
+                    "--stream 1 takes the other");
+    assert_string_equal(run_ok("latchpipe lenses.insv -o lens.bin --quiet --stream 0").err, "");
+    assert_string_equal(run_ok("latchpipe previewed.mp4 -o lens.bin --quiet").err, "");
+}
+
 static void non_square_pixels_are_recorded_and_not_stretched(void **state) {
     (void)state;
     make_clip("wide.mp4", 1, X264 " -aspect 20:7");
@@ -145,6 +174,8 @@ static void noise_gives_the_same_spread_keypoints_on_every_run(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(all_eight_display_matrices_give_the_upright_picture),
+        cmocka_unit_test(a_display_orientation_message_turns_every_frame),
+        cmocka_unit_test(a_second_lens_is_named),
         cmocka_unit_test(pixel_formats_give_comparable_features),
         cmocka_unit_test(range_and_depth_leave_the_contrast_alone),
         cmocka_unit_test(only_the_visible_part_is_used),

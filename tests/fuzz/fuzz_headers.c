@@ -3,7 +3,7 @@
 #include "io/image/exif.h"
 #include "io/image/formats/heif_boxes.h"
 #include "io/image/read.h"
-#include "io/video/container.h"
+#include "io/video/truncation.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,5 +1,6 @@
-/* Fuzzes the splitter, with its readers of NAL units and parameter sets. The input is a byte that chooses the
- * codec, and then pieces, each after a byte of length and a byte of flags. The first piece is the extradata.
+/* Fuzzes the splitter, with its readers of NAL units, parameter sets and slice headers. The input is a byte
+ * that chooses the codec, and then pieces, each after a byte of length and a byte of flags. The first piece
+ * is the extradata.
  */
 #include "io/video/split_points.h"
 
@@ -14,7 +15,8 @@ static void inspect(lp_splitter *splitter, const uint8_t *piece, int size, int f
     if (flags & NEW_EXTRADATA)
         memcpy(av_packet_new_side_data(packet, AV_PKT_DATA_NEW_EXTRADATA, size), piece, (size_t)size);
     lp_packet_facts facts;
-    if (!lp_splitter_inspect(splitter, packet, &facts) || !lp_splitter_prepare_start(splitter, packet))
+    if (!lp_splitter_inspect(splitter, packet, (lp_demuxed){.next = packet}, &facts) ||
+        !lp_splitter_prepare_start(splitter, packet))
         abort();
     /* What is added goes in front, and the packet's own bytes stay as they were. */
     if (packet->size < size || memcmp(packet->data + packet->size - size, piece, (size_t)size) != 0)

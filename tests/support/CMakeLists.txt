@@ -1,4 +1,4 @@
-add_library(test_support STATIC cases.c footage.c reference.c sample_frames.c scene.c support.c support_gpu.c)
+add_library(test_support STATIC cases.c footage.c odd_streams.c reference.c sample_frames.c scene.c support.c support_gpu.c)
 target_link_libraries(test_support PUBLIC latchpipe pictures PkgConfig::CMOCKA)
 
 # A test that links this gets it in place of the driver.

@@ -4,6 +4,7 @@
 
 #include "tests/support/support.h"
 
+#define NVDEC_SIZE " -s 320x224" /* NVDEC's least for HEVC is 144x144 */
 #define FFMPEG "ffmpeg -nostdin -v error -y"
 #define X264 "-c:v libx264 -threads 1 -pix_fmt yuv420p"
 #define X265(options)                                                                                        \
@@ -68,11 +69,20 @@ void assert_keypoints_agree(const listing *frames, const listing *expected, int 
 /* The same against the picture that FFmpeg writes of a video's first frame. */
 void assert_agrees_with_picture(const char *path, int percent);
 
-/* Ways to structure a stream, each of which must survive being cut into runs. */
+/* Valid streams on which decoders disagree unless they are handled with care, and streams that lack a
+ * reference picture. Each is large enough for NVDEC. */
+extern const char *const ODD_STREAMS[], *const STREAMS_WITHOUT_A_REFERENCE[];
+extern const int ODD_STREAM_COUNT, STREAMS_WITHOUT_A_REFERENCE_COUNT;
+void make_odd_streams(void);
+
+/* The second kind: 36 frames with a key frame at every 12th, less one from the second GOP. */
+void make_streams_without_a_reference(void);
+
+/* Ways to structure a stream, each of which must survive being cut into segments. */
 typedef struct structure {
     const char *path, *options;
-    int least_runs; /* that its 60 frames must be cut into */
-    bool nvdec;     /* whether NVDEC must be able to decode it alone */
+    int least_segments; /* that its 60 frames must be cut into */
+    bool nvdec;         /* whether NVDEC must be able to decode it alone */
 } structure;
 
 extern const structure STRUCTURES[];

@@ -55,25 +55,22 @@ latchpipe_status lp_nvdec_open(lp_nvdec_device *device, lp_nvdec **session, latc
     return LATCHPIPE_OK;
 }
 
-latchpipe_status lp_nvdec_set_stream(lp_nvdec *session, const lp_video_info *info, latchpipe_error *error) {
+latchpipe_status lp_nvdec_restart(lp_nvdec *session, const lp_video_info *info, latchpipe_error *error) {
     lp_cpu_decoder_close(session->decoder);
     return lp_cpu_decoder_open(info, 1, &session->decoder, error);
-}
-
-latchpipe_status lp_nvdec_restart(lp_nvdec *session, latchpipe_error *error) {
-    (void)error;
-    lp_cpu_decoder_restart(session->decoder);
-    return LATCHPIPE_OK;
 }
 
 static bool strikes(lp_nvdec *session, int once_in) {
     return once_in && random_below(&session->seed, (uint32_t)once_in) == 0;
 }
 
-static latchpipe_status pass_on(void *context, lp_picture *decoded) {
+static latchpipe_status pass_on(void *context, lp_picture *picture) {
     lp_nvdec *session = context;
-    decoded->damaged |= strikes(session, nvdec.frames_per_false_damage);
-    return session->sink.receive(session->sink.context, decoded);
+    picture->damaged |= strikes(session, nvdec.frames_per_false_damage);
+    if (!strikes(session, nvdec.frames_per_drop))
+        return session->sink.receive(session->sink.context, picture);
+    av_frame_free(&picture->frame);
+    return LATCHPIPE_OK;
 }
 
 latchpipe_status lp_nvdec_decode(lp_nvdec *session, const AVPacket *packet, lp_frame_sink sink,
@@ -91,8 +88,8 @@ void lp_nvdec_close(lp_nvdec *session) {
     free(session);
 }
 
-latchpipe_status lp_nvdec_download(lp_picture *decoded, latchpipe_image *image, lp_frame_pool *pool,
+latchpipe_status lp_nvdec_download(lp_picture *picture, latchpipe_image *image, lp_frame_pool *pool,
                                    latchpipe_error *error) {
-    (void)decoded, (void)image, (void)pool;
+    (void)picture, (void)image, (void)pool;
     return latchpipe_fail(error, LATCHPIPE_ERROR_DEVICE, "these frames are on the host already");
 }

@@ -9,6 +9,7 @@ enum { MOCK_ENGINES = 2, MOCK_LEAST_WIDTH = 64, MOCK_MAX_GPUS = 4 };
 typedef struct mock_nvdec {
     int packets_per_failure;      /* on average; 0 for never */
     int frames_per_false_damage;  /* the same */
+    int frames_per_drop;          /* the same, for pictures that are silently not given */
     atomic_int devices, sessions; /* that have been opened */
     atomic_int packets[MOCK_MAX_GPUS];
 } mock_nvdec;

@@ -1,8 +1,8 @@
 /* Remembers the H.264 or HEVC parameter sets that came inside packets, for decoders that start later. */
-#ifndef LATCHPIPE_IO_VIDEO_PARAMETER_SETS_H
-#define LATCHPIPE_IO_VIDEO_PARAMETER_SETS_H
+#ifndef LATCHPIPE_IO_VIDEO_BITSTREAM_PARAMETER_SETS_H
+#define LATCHPIPE_IO_VIDEO_BITSTREAM_PARAMETER_SETS_H
 
-#include "io/video/nal.h"
+#include "io/video/bitstream/nal.h"
 
 #include <libavcodec/packet.h>
 
@@ -14,6 +14,8 @@ typedef struct lp_parameter_sets {
     int count;
     bool forgot; /* some were dropped, so only a packet with its own SPS is sure to have what it needs */
 } lp_parameter_sets;
+
+bool lp_parameter_sets_have(const lp_parameter_sets *sets, const lp_nal *nal);
 
 /* Takes note of a parameter set. False if memory is short. */
 bool lp_parameter_sets_add(lp_parameter_sets *sets, const lp_nal *nal);

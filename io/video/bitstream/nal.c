@@ -1,9 +1,10 @@
 /* The type numbers are those of table 7-1 in both H.264 and H.265. */
-#include "io/video/nal.h"
+#include "io/video/bitstream/nal.h"
 
 #include <string.h>
 
 enum { START_CODE_BYTES = 3, AVCC_LENGTH_FIELD = 4, HVCC_LENGTH_FIELD = 21, HOLE_SEARCH_STEP = 128 };
+enum { RECORD_LENGTH_BYTES = 2, AVCC_ARRAYS = 2, AVCC_SPS_COUNT = 0x1F };
 enum { LAST_HEVC_UNREFERENCED = 8 }; /* of the even types up to RASL_N */
 
 lp_nal_syntax lp_nal_syntax_of(bool hevc, const uint8_t *extradata, size_t size) {
@@ -28,9 +29,34 @@ static const uint8_t *find_start_code(const uint8_t *from, const uint8_t *end) {
 }
 
 lp_nal_reader lp_nal_begin(lp_nal_syntax syntax, const uint8_t *packet, size_t size) {
-    const uint8_t *end = packet + size;
+    const uint8_t *end = size ? packet + size : packet;
     return (lp_nal_reader){
         .syntax = syntax, .next = syntax.length_bytes ? packet : find_start_code(packet, end), .end = end};
+}
+
+lp_nal_reader lp_nal_begin_extradata(bool hevc, const uint8_t *extradata, size_t size) {
+    lp_nal_reader reader = lp_nal_begin(lp_nal_syntax_of(hevc, extradata, size), extradata, size);
+    if (reader.syntax.length_bytes == 0)
+        return reader;
+    reader.in_record = true;
+    reader.syntax.length_bytes = RECORD_LENGTH_BYTES;
+    reader.next += (hevc ? HVCC_LENGTH_FIELD : AVCC_LENGTH_FIELD) + 1;
+    reader.arrays_left = hevc && reader.next < reader.end ? *reader.next++ : AVCC_ARRAYS;
+    return reader;
+}
+
+/* Moves on to a record's next unit, past the heads of its arrays. False if there is none. */
+static bool find_in_record(lp_nal_reader *reader) {
+    int head_bytes = reader->syntax.hevc ? 3 : 1; /* hvcC has a type and a 16-bit count; avcC has a count */
+    while (reader->units_left == 0 && reader->arrays_left > 0 && reader->end - reader->next > head_bytes) {
+        const uint8_t *head = reader->next;
+        int avcc_mask = reader->arrays_left == AVCC_ARRAYS ? AVCC_SPS_COUNT : UINT8_MAX;
+        reader->units_left = reader->syntax.hevc ? head[1] << 8 | head[2] : head[0] & avcc_mask;
+        reader->next += head_bytes;
+        reader->arrays_left--;
+    }
+    reader->units_left -= 1;
+    return reader->units_left >= 0;
 }
 
 static lp_nal_kind h264_kind(int type) {
@@ -39,10 +65,14 @@ static lp_nal_kind h264_kind(int type) {
         return LP_NAL_SLICE;
     case 5:
         return LP_NAL_IDR;
+    case 6:
+        return LP_NAL_SEI;
     case 7:
         return LP_NAL_SPS;
     case 8:
         return LP_NAL_PPS;
+    case 10:
+        return LP_NAL_END_OF_SEQUENCE;
     default:
         return LP_NAL_OTHER;
     }
@@ -70,6 +100,8 @@ static lp_nal_kind hevc_kind(int type) {
         return LP_NAL_PPS;
     case 36 ... 37:
         return LP_NAL_END_OF_SEQUENCE;
+    case 39:
+        return LP_NAL_SEI;
     default:
         return LP_NAL_OTHER;
     }
@@ -85,10 +117,8 @@ static void read_header(lp_nal_reader *reader, lp_nal *nal) {
         nal->unreferenced = nal->kind == LP_NAL_SLICE && !(header[0] & 0x60);
     } else if (!(header[0] & 1) && !(header[1] >> 3)) { /* the base layer */
         nal->kind = hevc_kind(header[0] >> 1);
-        bool key = nal->kind == LP_NAL_IDR || nal->kind == LP_NAL_BLA;
-        nal->drops_earlier = key && nal->size > 2 && (header[2] & 0x40);
         nal->unreferenced = header[0] >> 1 <= LAST_HEVC_UNREFERENCED && (header[0] >> 1) % 2 == 0;
-        nal->layer = header[1] & 7;
+        nal->layer = (header[1] & 7) - 1;
     }
 }
 
@@ -122,7 +152,7 @@ static void split_at_start_code(lp_nal_reader *reader, lp_nal *nal) {
 }
 
 bool lp_nal_next(lp_nal_reader *reader, lp_nal *nal) {
-    while (reader->next < reader->end) {
+    while (reader->next < reader->end && (!reader->in_record || find_in_record(reader))) {
         *nal = (lp_nal){.kind = LP_NAL_OTHER};
         if (reader->syntax.length_bytes)
             split_at_length(reader, nal);
@@ -136,11 +166,11 @@ bool lp_nal_next(lp_nal_reader *reader, lp_nal *nal) {
     return false;
 }
 
-bool lp_nal_has_hole(const lp_nal *nal) {
-    static const uint8_t zeros[8];
-    size_t size = unpadded_size(nal);
-    for (size_t at = 0; at + sizeof zeros <= size; at += HOLE_SEARCH_STEP)
-        if (memcmp(nal->data + at, zeros, sizeof zeros) == 0)
+bool lp_has_hole(const uint8_t *data, size_t size, size_t length) {
+    static const uint8_t zeros[LP_MAX_HOLE_LENGTH];
+    size = unpadded_size(&(lp_nal){.data = data, .size = size});
+    for (size_t at = 0; at + length <= size; at += HOLE_SEARCH_STEP)
+        if (data[at] == 0 && memcmp(data + at, zeros, length) == 0)
             return true;
     return false;
 }

@@ -1,6 +1,6 @@
 /* Sets are not parsed for their ids. Replayed in the order in which they were last seen, the newest of each
  * id wins, as it did in the stream. */
-#include "io/video/parameter_sets.h"
+#include "io/video/bitstream/parameter_sets.h"
 
 #include <libavutil/mem.h>
 #include <string.h>
@@ -22,11 +22,21 @@ static void forget_older_sequence(lp_parameter_sets *sets) {
     }
 }
 
+/* The position of an equal set, or `sets->count`. */
+static int find(const lp_parameter_sets *sets, const lp_nal *nal) {
+    int at = 0;
+    while (at < sets->count &&
+           (sets->sets[at].size != nal->size || memcmp(sets->sets[at].data, nal->data, nal->size) != 0))
+        at++;
+    return at;
+}
+
+bool lp_parameter_sets_have(const lp_parameter_sets *sets, const lp_nal *nal) {
+    return find(sets, nal) < sets->count;
+}
+
 bool lp_parameter_sets_add(lp_parameter_sets *sets, const lp_nal *nal) {
-    int known = 0;
-    while (known < sets->count &&
-           (sets->sets[known].size != nal->size || memcmp(sets->sets[known].data, nal->data, nal->size) != 0))
-        known++;
+    int known = find(sets, nal);
     if (known < sets->count)
         remove_at(sets, known);
     else if (nal->kind == LP_NAL_SPS)

@@ -1,0 +1,84 @@
+/* Still images as a source. Each file is a segment of one frame, and its index serves as its time. */
+#include "pipeline/decode/decode_thread.h"
+
+#include "io/files/fingerprint.h"
+#include "io/image/read.h"
+#include "io/lists/image_list.h"
+
+static const double TYPICAL_PIXELS = 6e6;
+
+static latchpipe_status open_images(const latchpipe_job_settings *settings, lp_source *source,
+                                    latchpipe_error *error) {
+    if (settings->start > 0 || settings->end > 0 || settings->stream >= 0)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
+                              "a start, an end or a stream can be chosen in a video, not in images");
+    lp_image_list *list = source->own = calloc(1, sizeof *list);
+    if (!list)
+        return lp_out_of_memory(error);
+    latchpipe_status status =
+        lp_image_list_make(settings->inputs, settings->input_count, settings->order, list, error);
+    source->name = settings->inputs[0];
+    source->contents = "images";
+    source->files = (const char *const *)list->paths;
+    source->end_index = source->file_count = list->count;
+    source->stream = -1;
+    source->notice = list->notice;
+    source->time_base = (AVRational){1, 1};
+    source->frame_pixels = TYPICAL_PIXELS;
+    latchpipe_fail(&source->nvdec_refusal, LATCHPIPE_OK, "NVDEC is used for video, not for images");
+    return status;
+}
+
+static latchpipe_status split_images(const lp_input *input, latchpipe_error *error) {
+    (void)error;
+    const lp_packet_facts facts = {.shown = true, .software_only = true};
+    latchpipe_status status = LATCHPIPE_OK;
+    for (int i = 0; i < input->source->file_count && status == LATCHPIPE_OK; i++) {
+        status = lp_queue_begin(input->queue, AV_NOPTS_VALUE);
+        if (status == LATCHPIPE_OK)
+            status = lp_queue_add(input->queue, NULL, &facts, true);
+    }
+    return status;
+}
+
+/* Among several images, one that is bad in itself is reported and keeps its place, as a frame of no size. An
+ * error of the system fails the job instead, since the image may be read another time. */
+static latchpipe_status decode_image(lp_decoder *decoder) {
+    const lp_input *input = decoder->claim.input;
+    const lp_image_list *list = input->source->own;
+    lp_image_reader *reader = decoder->own;
+    int64_t index = decoder->claim.first_index;
+    lp_picture picture;
+    reader->colour = decoder->context->colour;
+    lp_frame_pool_pin(&reader->pool, decoder->context->pinner);
+    lp_take_core(decoder->context->cores);
+    latchpipe_status status = lp_image_read(reader, list->paths[index], &picture, &decoder->error);
+    if (status == LATCHPIPE_ERROR_INPUT && list->count > 1 &&
+        (!decoder->error.system_error || list->unreadable[index])) {
+        lp_queue_report(input->queue, &decoder->claim, decoder->error.message);
+        picture = (lp_picture){.damaged = true};
+        status = LATCHPIPE_OK;
+    }
+    latchpipe_frame record = {
+        .index = index, .timestamp = index, .name = list->names[index], .pixel_aspect = 1};
+    if (status == LATCHPIPE_OK && picture.frame && !decoder->context->colour)
+        status = lp_fingerprint_image(list->paths[index], &record.fingerprint, &decoder->error);
+    if (status != LATCHPIPE_OK)
+        av_frame_free(&picture.frame);
+    else
+        status = lp_pass_picture(decoder, &picture, record, true);
+    lp_give_core(decoder->context->cores);
+    return status;
+}
+
+static void close_reader(void *reader) {
+    lp_image_reader_free(reader);
+}
+
+static void close_images(lp_source *source) {
+    lp_image_list_free(source->own);
+    free(source->own);
+}
+
+const lp_source_type lp_image_source = {open_images,  split_images, decode_image, sizeof(lp_image_reader),
+                                        close_reader, close_images};
