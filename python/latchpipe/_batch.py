@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple, Self, TypeAlias, Unpack, get_args
 
 from . import _native
-from ._errors import warn
+from ._errors import Error, NoticeWarning, warn
 from ._options import AnyPath, BatchOptions, Source, paths_of
 from ._records import Totals
 from ._watch import Watch
@@ -27,6 +27,8 @@ class Outcome(NamedTuple):
     totals: Totals = Totals(0, 0, 0, False)
     resumed_at: int = 0
     seconds: float = 0
+    notice: str = ""  # what was left out or set aside, which is no damage
+    machine_fault: bool = False  # it failed for want of memory or file descriptors, or by a read error
 
 
 OnOutcome: TypeAlias = Callable[[Outcome], object]
@@ -44,10 +46,9 @@ class Batch:
 
         def pass_on(*_progress: int) -> None:
             while arrived:
-                position, state, damaged, message, totals, resumed_at, seconds = arrived.pop(0)
-                fields = STATES[state], damaged, message, Totals(*totals), resumed_at, seconds
+                position, state, damaged, message, totals, *rest = arrived.pop(0)
                 video, output = tasks[position]
-                on_outcome(Outcome(video, output, *fields))
+                on_outcome(Outcome(video, output, STATES[state], damaged, message, Totals(*totals), *rest))
 
         try:
             watch.run(lambda: _native.batch_run(watch.handle, self._handle, paths, arrived), pass_on)
@@ -77,12 +78,16 @@ class Dataset:
         self._outcomes: list[Outcome] = []
 
     def record(self, outcome: Outcome) -> None:
-        video, output, message = map(os.fsencode, (outcome.input, outcome.output, outcome.message))
+        texts = outcome.input, outcome.output, outcome.message, outcome.notice
+        video, output, message, notice = map(os.fsencode, texts)
+        numbers = outcome.totals, outcome.resumed_at, outcome.seconds
         state = STATES.index(outcome.state)
-        _native.report_add(self._report, video, output, state, outcome.damaged, message, *outcome[5:])
+        _native.report_add(self._report, video, output, state, outcome.damaged, message, *numbers, notice)
         self._outcomes.append(outcome)
         if self._on_outcome:
             self._on_outcome(outcome)
+        if outcome.notice:
+            warn(outcome.notice, NoticeWarning)
 
     def __enter__(self) -> Self:
         return self
@@ -91,6 +96,9 @@ class Dataset:
         del self._report
 
     def conclude(self) -> list[Outcome]:
+        for outcome in self._outcomes:
+            if outcome.machine_fault:
+                raise Error(f"{outcome.message}; the same call goes on from here; see {self.report_path}")
         failed = sum(outcome.state == "failed" for outcome in self._outcomes)
         damaged = sum(outcome.damaged for outcome in self._outcomes)
         if failed or damaged:
@@ -111,7 +119,8 @@ def batch(
 ) -> list[Outcome]:
     """Does what `latchpipe batch SOURCE -o FOLDER` does, and returns the outcomes in the order of the names.
 
-    A video that fails does not stop the rest; one DamageWarning at the end counts them.
+    A video that fails does not stop the rest; one DamageWarning at the end counts them. If the
+    machine was at fault, and not the video, the end is an Error instead.
     """
     runner = Batch(options)
     with Dataset(source, folder, root, shard, bool(options.get("force")), on_outcome) as dataset:

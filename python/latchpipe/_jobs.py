@@ -17,6 +17,7 @@ class Frames(Iterator[Frame]):
     """A source's frames, in order. They are decoded and extracted ahead, and each owns its arrays."""
 
     header: Header  # for latchpipe.write
+    totals: Totals | None = None  # once the last frame has been passed
 
     def __init__(self, source: Source, **options: Unpack[JobOptions]) -> None:
         self._lock = threading.Lock()
@@ -35,6 +36,8 @@ class Frames(Iterator[Frame]):
             job, fields = self._job, None  # another thread may close it
             try:
                 fields = job and _native.job_next(job, self.header.bits)
+                if job and not fields:
+                    self.totals = Totals(*_native.job_totals(job))
             finally:
                 if not fields:
                     job = self._job = None

@@ -15,7 +15,7 @@ _Header: TypeAlias = tuple[int, int, int, int, list[tuple[str, str]]]
 _Totals: TypeAlias = tuple[int, int, int, bool]
 _Features: TypeAlias = tuple[int, int, Keypoints, Descriptors]
 _Frame: TypeAlias = tuple[
-    int, int, Keypoints, Descriptors, int, int, float, str | None, bool, float, float, float
+    int, int, Keypoints, Descriptors, int, int, float, str | None, bool, float, float, float, int
 ]
 
 def watch_open(faults: list[str], notices: list[str], /) -> Handle: ...
@@ -34,6 +34,7 @@ def file_write(
 ) -> None: ...
 def job_open(watch: Handle, inputs: list[bytes], options: _Options, /) -> Handle: ...
 def job_header(job: Handle, /) -> _Header: ...
+def job_totals(job: Handle, /) -> _Totals: ...
 def job_next(job: Handle, bits: int, /) -> _Frame | None: ...
 def job_write(
     watch: Handle, inputs: list[bytes], output: bytes, options: _Options, /
@@ -80,5 +81,6 @@ def report_add(
     totals: _Totals,
     resumed_at: int,
     seconds: float,
+    notice: bytes,
     /,
 ) -> None: ...

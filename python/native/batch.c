@@ -51,9 +51,10 @@ static void on_outcome(void *user, const latchpipe_outcome *outcome) {
     PyObject *fields =
         PyErr_Occurred()
             ? NULL
-            : Py_BuildValue("LiNO&NLd", (long long)outcome->position, outcome->state,
+            : Py_BuildValue("LiNO&NLdO&N", (long long)outcome->position, outcome->state,
                             PyBool_FromLong(outcome->damaged), lp_py_text, outcome->message,
-                            lp_py_totals(&outcome->totals), (long long)outcome->resumed_at, outcome->seconds);
+                            lp_py_totals(&outcome->totals), (long long)outcome->resumed_at, outcome->seconds,
+                            lp_py_text, outcome->notice, PyBool_FromLong(outcome->machine_fault));
     if (!fields || PyList_Append(self->outcomes, fields) < 0)
         self->outcomes = NULL;
     Py_XDECREF(fields);
@@ -154,9 +155,10 @@ LP_PY_FUNCTION(report_add) {
     latchpipe_outcome outcome = {0};
     latchpipe_totals *totals = &outcome.totals;
     int damaged = 0, lost = 0;
-    if (!PyArg_ParseTuple(args, "Oyyipy(LLLp)Ld", &handle, &outcome.input, &outcome.output, &outcome.state,
+    if (!PyArg_ParseTuple(args, "Oyyipy(LLLp)Ldy", &handle, &outcome.input, &outcome.output, &outcome.state,
                           &damaged, &outcome.message, &totals->frames, &totals->keypoints,
-                          &totals->damaged_frames, &lost, &outcome.resumed_at, &outcome.seconds))
+                          &totals->damaged_frames, &lost, &outcome.resumed_at, &outcome.seconds,
+                          &outcome.notice))
         return NULL;
     latchpipe_report *report = PyCapsule_GetPointer(handle, REPORT);
     if (!report)

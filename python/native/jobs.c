@@ -60,6 +60,16 @@ LP_PY_FUNCTION(job_header) {
     return status ? lp_py_raise(status, &error) : lp_py_header(&header);
 }
 
+LP_PY_FUNCTION(job_totals) {
+    PyObject *handle = NULL;
+    latchpipe_job *job = PyArg_ParseTuple(args, "O", &handle) ? PyCapsule_GetPointer(handle, JOB) : NULL;
+    if (!job)
+        return NULL;
+    latchpipe_job_summary summary;
+    LP_PY_UNLOCKED(latchpipe_job_get_summary(job, &summary));
+    return lp_py_totals(&summary.totals);
+}
+
 LP_PY_FUNCTION(job_next) {
     PyObject *handle = NULL;
     int bits = 0;
@@ -112,5 +122,6 @@ LP_PY_FUNCTION(job_write) {
 }
 
 PyMethodDef lp_py_job_functions[] = {
-    LP_PY_ENTRY(job_open), LP_PY_ENTRY(job_header), LP_PY_ENTRY(job_next), LP_PY_ENTRY(job_write), {0},
+    LP_PY_ENTRY(job_open), LP_PY_ENTRY(job_header), LP_PY_ENTRY(job_totals),
+    LP_PY_ENTRY(job_next), LP_PY_ENTRY(job_write),  {0},
 };

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -77,3 +78,21 @@ def test_an_interrupted_batch_goes_on(videos):
     states = [outcome.state for outcome in latchpipe.batch(videos, "out", **OPTIONS)]
     assert "skipped" in states
     assert set(states) <= {"skipped", "done"}
+
+
+def test_a_stream_that_is_left_out_is_a_notice(video):
+    both = ["-map", "0", "-map", "0", "-c", "copy"]
+    subprocess.run(["ffmpeg", "-v", "error", "-i", video, *both, "two.mp4"], check=True)
+    with pytest.warns(latchpipe.NoticeWarning, match="two.mp4"):
+        (outcome,) = latchpipe.batch("two.mp4", "out", **OPTIONS)
+    assert ("notice", outcome.notice) in report("out")[0]
+
+
+def test_a_read_error_fails_the_batch_after_the_rest(videos):
+    Path(videos, "0.mp4").symlink_to("/proc/self/mem")  # its first page gives EIO
+    seen = []
+    with pytest.raises(latchpipe.Error, match=r"0\.mp4.*goes on from here"):
+        latchpipe.batch(videos, "out", on_outcome=seen.append, **OPTIONS)
+    assert [(outcome.state, outcome.machine_fault) for outcome in sorted(seen)] == [("failed", True)] + 3 * [
+        ("done", False)
+    ]

@@ -153,3 +153,22 @@ def test_importing_takes_no_optional_package(command):
     script = "import latchpipe, sys; assert not {'cv2', 'h5py', 'torch', 'ray'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)
     assert latchpipe.__version__ in command("--version")
+
+
+def test_what_a_folder_leaves_out_is_a_notice():
+    Path("photos/more").mkdir(parents=True)
+    for name in ("loose.png", "more/1.png", "more/2.png"):
+        save_png(Path("photos", name), scene(0))
+    with pytest.warns(latchpipe.NoticeWarning, match="photos"):
+        assert [frame.name for frame in latchpipe.frames("photos", device="cpu")] == ["loose.png"]
+
+
+def test_written_frames_keep_the_mark_of_lost_frames(video):
+    subprocess.run(["ffmpeg", "-v", "error", "-i", video, "-c", "copy", "cut.mkv"], check=True)
+    os.truncate("cut.mkv", Path("cut.mkv").stat().st_size // 2)
+    frames = latchpipe.frames("cut.mkv", device="cpu", max_keypoints=10)
+    assert frames.totals is None
+    with pytest.warns(latchpipe.DamageWarning):
+        latchpipe.write("a.bin", frames, frames.header)
+    assert frames.totals.lost_frames
+    assert latchpipe.open("a.bin").totals == frames.totals
