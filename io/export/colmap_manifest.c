@@ -3,6 +3,7 @@
 #include "io/export/colmap_manifest.h"
 
 #include "io/export/image_names.h"
+#include "io/image/write.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -14,10 +15,6 @@
 
 enum { CHUNK_SIZE = 1 << 16, HASH_SIZE = 16, TEXTS = 3 };
 
-/* The comment of a JPEG, or the text chunk of a PNG, that lp_rgb_save puts within a file's first bytes. */
-static const char MARK[] = "latchpipe";
-enum { MARK_REACH = 64 };
-
 const lp_file_kind lp_manifest_kind = {.noun = "list of images", .signature = "latchpipe images 1\n"};
 
 latchpipe_status lp_stat_file(const char *path, lp_file_facts *facts, latchpipe_error *error) {
@@ -25,11 +22,10 @@ latchpipe_status lp_stat_file(const char *path, lp_file_facts *facts, latchpipe_
     *facts = (lp_file_facts){0};
     if (stat(path, &found) != 0)
         return errno == ENOENT || errno == ENOTDIR ? LATCHPIPE_OK : lp_cannot_read(path, errno, error);
-    *facts = (lp_file_facts){
-        .exists = true,
-        .regular = S_ISREG(found.st_mode),
-        .identity = {found.st_dev, found.st_ino},
-        .modified = (int64_t)((uint64_t)found.st_mtim.tv_sec * 1000000000 + (uint64_t)found.st_mtim.tv_nsec)};
+    *facts = (lp_file_facts){.exists = true,
+                             .regular = S_ISREG(found.st_mode),
+                             .identity = {found.st_dev, found.st_ino},
+                             .modified = lp_modification_time(&found)};
     return LATCHPIPE_OK;
 }
 
@@ -41,7 +37,7 @@ static latchpipe_status hash_contents(int fd, const char *path, lp_file_facts *f
     av_murmur3_init(state);
     uint8_t bytes[CHUNK_SIZE];
     ssize_t size = read(fd, bytes, sizeof bytes);
-    facts->encoded_here = size >= MARK_REACH && memmem(bytes, MARK_REACH, MARK, strlen(MARK));
+    facts->encoded_here = size > 0 && lp_rgb_is_marked(bytes, (size_t)size);
     for (; size > 0; size = read(fd, bytes, sizeof bytes))
         av_murmur3_update(state, bytes, (size_t)size);
     latchpipe_status status = size < 0 ? lp_cannot_read(path, errno, error) : LATCHPIPE_OK;

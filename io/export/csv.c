@@ -2,7 +2,7 @@
  * would take several times as long as the disk, and would follow the caller's locale. */
 #include "common/errors.h"
 #include "io/files/atomic_output.h"
-#include "io/files/find_source.h"
+#include "io/format/feature_file.h"
 
 #include <latchpipe/export.h>
 #include <libavutil/common.h>
@@ -145,7 +145,8 @@ static latchpipe_status export_table(const latchpipe_file *file, const latchpipe
     LP_REQUIRE(file && destination);
     static const lp_file_kind kind = {.noun = "CSV export", .signature = "frame,time,width,height,"};
     const latchpipe_file_info *info = latchpipe_file_get_info(file);
-    latchpipe_status status = lp_refuse_if_source(file, NULL, destination->path, error);
+    latchpipe_status status =
+        lp_protect_inputs(destination->path, &(lp_protected_inputs){.files = {file}}, error);
     if (status)
         return status;
     table *to = malloc(sizeof *to);
@@ -153,17 +154,16 @@ static latchpipe_status export_table(const latchpipe_file *file, const latchpipe
         return lp_out_of_memory(error);
     to->descriptor_size = info->header.bits / 8;
     to->end = stpcpy(stpcpy(to->text, kind.signature), heading);
-    status = lp_atomic_output_create(&to->file, destination, &kind, &info->path, 1, error);
+    status = lp_atomic_output_create(&to->file, destination, &kind, NULL, 0, error);
     for (int64_t i = 0; !status && i < info->totals.frames; i++) {
         latchpipe_frame frame;
-        status = latchpipe_file_read(file, i, &frame, error);
+        status = lp_file_read_unconfirmed(file, i, &frame, error);
         if (!status)
             status = make_room(to, error);
         if (!status)
             status = put(to, &frame, error);
     }
-    if (!status)
-        status = latchpipe_file_check_unchanged(file, error);
+    status = lp_block_reader_confirm(&file->blocks, status, error);
     if (!status)
         status = flush(to, error);
     if (!status)

@@ -26,11 +26,13 @@ bool lp_atomic_output_is_direct(const char *path) {
 /* An empty file passes, and so does the start of a signature that a kill cut short. */
 static latchpipe_status check_kind(int fd, const char *path, int64_t size, const lp_file_kind *kind,
                                    latchpipe_error *error) {
+    if (size == 0)
+        return LATCHPIPE_OK;
     char found[MAX_SIGNATURE];
     ssize_t length = pread(fd, found, strlen(kind->signature), kind->signature_offset);
     if (length < 0)
         return lp_cannot_read(path, errno, error);
-    if (size == 0 || (length > 0 && memcmp(found, kind->signature, (size_t)length) == 0))
+    if (length > 0 && memcmp(found, kind->signature, (size_t)length) == 0)
         return LATCHPIPE_OK;
     return latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT,
                           "%s: exists and is not a latchpipe %s; --force replaces it", path, kind->noun);
@@ -109,7 +111,8 @@ latchpipe_status lp_atomic_output_create(lp_atomic_output *file, const latchpipe
                                          const lp_file_kind *kind, const char *const *inputs,
                                          int64_t input_count, latchpipe_error *error) {
     *file = (lp_atomic_output){.fd = -1};
-    latchpipe_status status = lp_refuse_if_input(destination->path, inputs, input_count, error);
+    latchpipe_status status =
+        lp_protect_inputs(destination->path, &(lp_protected_inputs){.lists = {{inputs, input_count}}}, error);
     if (!status)
         status = lp_atomic_output_open(file, destination, kind, LP_PARTIAL_SUFFIX, error);
     return status ? status : lp_atomic_output_truncate(file, 0, error);

@@ -22,18 +22,6 @@ typedef struct lp_protected_inputs {
 latchpipe_status lp_protect_inputs(const char *output, const lp_protected_inputs *inputs,
                                    latchpipe_error *error);
 
-/* The same for one list of paths, and for one feature file. */
-
-static inline latchpipe_status lp_refuse_if_input(const char *output, const char *const *paths, int64_t count,
-                                                  latchpipe_error *error) {
-    return lp_protect_inputs(output, &(lp_protected_inputs){.lists = {{paths, count}}}, error);
-}
-
-static inline latchpipe_status lp_refuse_if_source(const latchpipe_file *file, const char *source,
-                                                   const char *output, latchpipe_error *error) {
-    return lp_protect_inputs(output, &(lp_protected_inputs){.files = {file}, .sources = {source}}, error);
-}
-
 /* Whether two outputs, or their partial files, would go to one place. */
 bool lp_outputs_clash(const char *path, const char *other);
 

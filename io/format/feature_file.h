@@ -40,6 +40,11 @@ int64_t lp_header_number(const latchpipe_header *header, const char *name, int64
 latchpipe_status lp_file_read_noted(const latchpipe_file *file, int64_t position, latchpipe_frame *frame,
                                     lp_bytes *note, latchpipe_error *error);
 
+/* Like latchpipe_file_read, without its system call that looks for a change of the file. End a loop of these
+ * with lp_block_reader_confirm. */
+latchpipe_status lp_file_read_unconfirmed(const latchpipe_file *file, int64_t position,
+                                          latchpipe_frame *frame, latchpipe_error *error);
+
 typedef struct lp_writer_options {
     const char *suffix; /* of the partial file */
     uint64_t stamp;     /* stands for the state of the inputs; 0 for a file that is never resumed */

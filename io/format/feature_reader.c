@@ -50,13 +50,23 @@ static bool summarize(const void *owner, lp_bytes payload, lp_record_summary *su
     return true;
 }
 
-latchpipe_status lp_file_read_noted(const latchpipe_file *file, int64_t position, latchpipe_frame *frame,
+static latchpipe_status read_record(const latchpipe_file *file, int64_t position, latchpipe_frame *frame,
                                     lp_bytes *note, latchpipe_error *error) {
     lp_bytes payload;
     latchpipe_status status = lp_block_reader_get(&file->blocks, position, &payload, error);
     if (!status && !lp_record_parse(payload, &file->info.header, frame, note))
-        status = lp_block_reader_malformed(&file->blocks, position, error);
-    return lp_block_reader_confirm(&file->blocks, status, error);
+        return lp_block_reader_malformed(&file->blocks, position, error);
+    return status;
+}
+
+latchpipe_status lp_file_read_unconfirmed(const latchpipe_file *file, int64_t position,
+                                          latchpipe_frame *frame, latchpipe_error *error) {
+    return read_record(file, position, frame, &(lp_bytes){0}, error);
+}
+
+latchpipe_status lp_file_read_noted(const latchpipe_file *file, int64_t position, latchpipe_frame *frame,
+                                    lp_bytes *note, latchpipe_error *error) {
+    return lp_block_reader_confirm(&file->blocks, read_record(file, position, frame, note, error), error);
 }
 
 latchpipe_status latchpipe_file_read(const latchpipe_file *file, int64_t position, latchpipe_frame *frame,

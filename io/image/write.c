@@ -23,6 +23,12 @@ bool lp_rgb_format_of(const char *name, lp_rgb_format *format) {
     return *format == LP_RGB_JPEG || av_match_ext(name, "png");
 }
 
+bool lp_rgb_is_marked(const uint8_t *bytes, size_t size) {
+    return size >= PNG_MARK_OFFSET + strlen(MARK) &&
+           (memcmp(bytes + PNG_MARK_OFFSET, MARK, strlen(MARK)) == 0 ||
+            memcmp(bytes + JPEG_MARK_OFFSET, MARK, strlen(MARK)) == 0);
+}
+
 static void leave_png_encoder(png_structp png, const char *cause) {
     (void)cause;
     png_longjmp(png, 1);

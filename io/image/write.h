@@ -15,4 +15,7 @@ bool lp_rgb_format_of(const char *name, lp_rgb_format *format);
 latchpipe_status lp_rgb_save(const lp_rgb *picture, lp_rgb_format format,
                              const latchpipe_destination *destination, latchpipe_error *error);
 
+/* Whether the first bytes of a file have that comment. */
+bool lp_rgb_is_marked(const uint8_t *bytes, size_t size);
+
 #endif

@@ -101,16 +101,12 @@ latchpipe_status latchpipe_draw(const latchpipe_drawing *drawing, latchpipe_erro
     lp_rgb_format format = LP_RGB_PNG;
     if (!path || (!lp_rgb_format_of(path, &format) && !lp_atomic_output_is_direct(path)))
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "the picture's name must end in .png or .jpg");
-    const char *inputs[] = {latchpipe_file_get_info(drawing->file)->path,
-                            drawing->matches ? drawing->matches->info.path : "",
-                            drawing->other ? latchpipe_file_get_info(drawing->other)->path : ""};
+    const lp_protected_inputs inputs = {.files = {drawing->file, drawing->other},
+                                        .sources = {drawing->source, drawing->other_source},
+                                        .matches = drawing->matches};
     lp_rgb picture = {0};
     latchpipe_frame frame;
-    latchpipe_status status = lp_refuse_if_input(path, inputs, FF_ARRAY_ELEMS(inputs), error);
-    if (!status)
-        status = lp_refuse_if_source(drawing->file, drawing->source, path, error);
-    if (!status && drawing->other)
-        status = lp_refuse_if_source(drawing->other, drawing->other_source, path, error);
+    latchpipe_status status = lp_protect_inputs(path, &inputs, error);
     if (!status)
         status = read_frame(drawing->file, drawing->frame, &frame, error);
     if (!status)

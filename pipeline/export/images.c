@@ -23,7 +23,7 @@ static latchpipe_status encode(const latchpipe_image_export *request, const lp_s
                                const char *name, char path[PATH_MAX], latchpipe_error *error) {
     latchpipe_status status = lp_path_in(request->folder, name, path, error);
     if (!status)
-        status = lp_refuse_if_input(path, &original->path, 1, error);
+        status = lp_protect_inputs(path, &(lp_protected_inputs){.lists = {{&original->path, 1}}}, error);
     if (!status)
         status = lp_make_folders_for(path, error);
     return status ? status : lp_encode_image(original->decoded, name, path, error);
