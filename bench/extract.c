@@ -7,6 +7,7 @@
  * rounds of the mean over the frames. A GPU's frames are in its own memory unless the row says otherwise.
  * ROW is a shell pattern for the names of the rows to run, such as 'VGA*'. */
 #include "bench/workload.h"
+#include "common/threads.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>

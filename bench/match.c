@@ -3,6 +3,7 @@
  *     bench_match cpu|cuda ROWS    the one-way search of ROWS descriptors against ROWS, copies included
  *     bench_match file PATH        writes a feature file on which to time `latchpipe match --exhaustive`
  */
+#include "common/threads.h"
 #include "describe/backend.h"
 
 #include <latchpipe/latchpipe.h>

@@ -6,9 +6,8 @@
 #include <libavutil/cpu.h>
 #include <limits.h>
 #include <signal.h>
-#include <time.h>
 
-enum { PATIENCE_NANOSECONDS = 100000000, NANOSECONDS_PER_SECOND = 1000000000 };
+enum { PATIENCE_NANOSECONDS = 100000000 };
 
 /* Reads up to two numbers from a cgroup's file. Those that it lacks are left as they are. */
 static void read_numbers(const char *folder, const char *name, long *first, long *second) {
@@ -84,12 +83,8 @@ void lp_cond_init(pthread_cond_t *condition) {
 }
 
 struct timespec lp_next_check(void) {
-    struct timespec deadline;
-    clock_gettime(CLOCK_MONOTONIC, &deadline);
-    deadline.tv_nsec += PATIENCE_NANOSECONDS;
-    deadline.tv_sec += deadline.tv_nsec / NANOSECONDS_PER_SECOND;
-    deadline.tv_nsec %= NANOSECONDS_PER_SECOND;
-    return deadline;
+    int64_t deadline = lp_nanoseconds() + PATIENCE_NANOSECONDS;
+    return (struct timespec){deadline / LP_NANOSECONDS_PER_SECOND, deadline % LP_NANOSECONDS_PER_SECOND};
 }
 
 latchpipe_status lp_start_thread(pthread_t *thread, void *(*work)(void *), void *argument,

@@ -5,6 +5,16 @@
 #include <latchpipe/common.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <time.h>
+
+enum { LP_NANOSECONDS_PER_SECOND = 1000000000 };
+
+/* The monotonic clock, which is that of latchpipe_span. */
+static inline int64_t lp_nanoseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * LP_NANOSECONDS_PER_SECOND + now.tv_nsec;
+}
 
 /* `requested` if it is positive; otherwise what the affinity mask and the cgroups' CPU quotas allow. */
 int lp_count_cores(int requested);

@@ -5,8 +5,6 @@
 
 #include "describe/config.h"
 
-#include <time.h>
-
 /* The caller's own keypoints have a slot to themselves, so that describing and detecting can alternate with
  * nothing set up again. */
 enum { LP_USER_SLOT = LATCHPIPE_MAX_IN_FLIGHT, LP_SLOTS };
@@ -30,12 +28,5 @@ struct lp_backend {
 /* `config` outlasts the back end. Of `settings`, only those that decide where and how fast are read. */
 typedef latchpipe_status lp_backend_opener(const lp_config *config, const latchpipe_settings *settings,
                                            lp_backend **backend, latchpipe_error *error);
-
-/* The clock of latchpipe_span. */
-static inline int64_t lp_nanoseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
-}
 
 #endif

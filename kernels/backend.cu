@@ -1,6 +1,7 @@
 /* The CUDA back end: opens the device, hands frames to slots, and puts their events on the host's clock. */
 #include "kernels/backend.h"
 
+#include "common/threads.h"
 #include "kernels/slot.cuh"
 #include "kernels/texture.cuh"
 

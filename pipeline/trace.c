@@ -1,7 +1,7 @@
 /* Each event is one call of fprintf, which locks the file. */
 #include "pipeline/trace.h"
 
-#include "describe/backend.h"
+#include "common/threads.h"
 #include "io/files/atomic_output.h"
 #include "io/picture.h"
 

@@ -27,24 +27,15 @@ typedef struct loop {
     void *context;
 } loop;
 
-static void *run_loop(void *argument) {
+static void run_loop(void *argument, int rank) {
+    (void)rank;
     loop *self = argument;
     for (int index = self->next++; index < self->count; index = self->next++)
         self->task(self->context, index);
-    return NULL;
 }
 
 void for_each(int threads, int count, void (*task)(void *context, int index), void *context) {
-    loop shared = {0, count, task, context};
-    latchpipe_error error;
-    int others = lp_max(lp_min(threads, count) - 1, 0);
-    pthread_t *started = allocate(others, sizeof *started);
-    for (int i = 0; i < others; i++)
-        insist(lp_start_thread(&started[i], run_loop, &shared, &error), &error);
-    run_loop(&shared);
-    for (int i = 0; i < others; i++)
-        pthread_join(started[i], NULL);
-    free(started);
+    lp_run_workers(lp_min(threads, count), run_loop, &(loop){0, count, task, context});
 }
 
 static int ascending(const void *a, const void *b) {

@@ -1,6 +1,7 @@
 #include "pipeline/extractor/cpu_backend.h"
 
 #include "common/errors.h"
+#include "common/threads.h"
 #include "pipeline/extractor/cpu_frame.h"
 
 #include <stdlib.h>
