@@ -79,7 +79,10 @@ int main(int argc, char **argv) {
         return result;
     if (!destination.path)
         return usage_error(&line, "name the arrangement with -o");
-    if (!lp_names_images(line.operands[0]))
+    bool images = false;
+    latchpipe_error error;
+    insist(lp_names_images(line.operands[0], &images, &error), &error);
+    if (!images)
         return usage_error(&line,
                            "name a folder of photographs; from a video, save frames that are far apart");
     self.random = seed;
@@ -87,7 +90,6 @@ int main(int argc, char **argv) {
 
     /* The output is tried first, and made last, so that a run that is cut short leaves nothing. */
     char text[LP_ARRANGEMENT_TEXT_SIZE];
-    latchpipe_error error;
     latchpipe_status status = lp_atomic_output_is_direct(destination.path)
                                   ? LATCHPIPE_OK
                                   : save(NULL, &destination, line.operands, &error);

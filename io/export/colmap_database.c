@@ -46,13 +46,21 @@ static const char *const INSERTS[LP_COLMAP_TABLES] = {
     [MATCHES] = "INSERT INTO matches VALUES (?, ?, ?, ?)",
 };
 
-static latchpipe_status check(const lp_colmap_database *database, int result, latchpipe_error *error) {
+static latchpipe_status explain(sqlite3 *connection, int result, const char *path, const char *action,
+                                latchpipe_error *error) {
     if (result == SQLITE_OK || result == SQLITE_DONE)
         return LATCHPIPE_OK;
     if (result == SQLITE_NOMEM)
         return lp_out_of_memory(error);
-    return latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT, "%s: cannot write: %s", database->file.name,
-                          sqlite3_errmsg(database->connection));
+    int code = 0;
+    if (result == SQLITE_CORRUPT) /* which SQLite also says if the disk cannot read the file */
+        sqlite3_file_control(connection, NULL, SQLITE_FCNTL_LAST_ERRNO, &code);
+    return latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT, "%s: cannot %s: %s", path, action,
+                          code ? strerror(code) : sqlite3_errstr(result));
+}
+
+static latchpipe_status check(const lp_colmap_database *database, int result, latchpipe_error *error) {
+    return explain(database->connection, result, database->file.name, "write", error);
 }
 
 /* Every row is some integers, then some bytes. */
@@ -106,10 +114,8 @@ static latchpipe_status query_earlier(const char *path, const char *sql, row_vis
     if (result == SQLITE_OK)
         while (!status && (result = sqlite3_step(query)) == SQLITE_ROW)
             status = visit(user, query, error);
-    if (!status && result != SQLITE_DONE)
-        status =
-            latchpipe_fail(error, result == SQLITE_NOMEM ? LATCHPIPE_ERROR_MEMORY : LATCHPIPE_ERROR_OUTPUT,
-                           "%s: cannot read the earlier export: %s", path, sqlite3_errstr(result));
+    if (!status)
+        status = explain(connection, result, path, "read the earlier export", error);
     sqlite3_finalize(query);
     sqlite3_close(connection);
     return status;

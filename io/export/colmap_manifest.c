@@ -3,17 +3,19 @@
 #include "io/export/colmap_manifest.h"
 
 #include "io/export/image_names.h"
+#include "io/files/read_file.h"
 #include "io/image/write.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <libavutil/avstring.h>
 #include <libavutil/intreadwrite.h>
 #include <libavutil/mem.h>
 #include <libavutil/murmur3.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { CHUNK_SIZE = 1 << 16, HASH_SIZE = 16, TEXTS = 3 };
+enum { CHUNK_SIZE = 1 << 16, HASH_SIZE = 16, TEXTS = 3, MAX_MANIFEST_BYTES = 1 << 30 };
 
 const lp_file_kind lp_manifest_kind = {.noun = "list of images", .signature = "latchpipe images 1\n"};
 
@@ -85,38 +87,37 @@ static bool parse_entry(char *const texts[TEXTS], lp_manifest_entry *entry) {
     return !*at && lp_stays_inside(entry->name);
 }
 
-static latchpipe_status read_entries(lp_manifest *manifest, FILE *file, const char *path,
+/* A zero byte follows `end`. */
+static latchpipe_status read_entries(lp_manifest *manifest, char *at, const char *end, const char *path,
                                      latchpipe_error *error) {
-    char *texts[TEXTS] = {0};
-    size_t capacities[TEXTS] = {0};
-    bool valid = getline(texts, capacities, file) > 0 && strcmp(texts[0], lp_manifest_kind.signature) == 0;
+    bool valid = av_strstart(at, lp_manifest_kind.signature, (const char **)&at);
     latchpipe_status status = LATCHPIPE_OK;
-    while (valid && !status && getdelim(texts, capacities, 0, file) > 0) {
+    while (valid && !status && at < end) {
+        char *texts[TEXTS];
+        int count = 0;
+        for (; count < TEXTS && at < end; at += strlen(at) + 1)
+            texts[count++] = at;
         lp_manifest_entry entry;
-        valid = getdelim(&texts[1], &capacities[1], 0, file) > 0 &&
-                getdelim(&texts[2], &capacities[2], 0, file) > 0 && parse_entry(texts, &entry);
+        valid = count == TEXTS && parse_entry(texts, &entry);
         if (valid)
             status = lp_manifest_add(manifest, &entry, error);
     }
-    if (!status && (ferror(file) || (valid && !feof(file))))
-        status = lp_cannot_read(path, errno, error);
-    if (!status && !valid)
-        status = latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT,
-                                "%s: cannot be read as a list of images; choose another folder", path);
-    for (int i = 0; i < TEXTS; i++)
-        free(texts[i]);
-    return status;
+    return valid ? status
+                 : latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT,
+                                  "%s: cannot be read as a list of images; choose another folder", path);
 }
 
 latchpipe_status lp_manifest_read(lp_manifest *manifest, const char *path, bool *found,
                                   latchpipe_error *error) {
-    FILE *file = fopen(path, "rbe");
-    *found = file;
-    if (!file)
-        return errno == ENOENT ? LATCHPIPE_OK : lp_cannot_read(path, errno, error);
-    latchpipe_status status = read_entries(manifest, file, path, error);
-    (void)fclose(file);
-    return status;
+    uint8_t *bytes = NULL;
+    size_t size = 0;
+    latchpipe_error cause = {0};
+    latchpipe_status status = lp_read_file(path, MAX_MANIFEST_BYTES, &bytes, &(unsigned){0}, &size, &cause);
+    *found = cause.system_error != ENOENT;
+    if (!status)
+        status = read_entries(manifest, (char *)bytes, (char *)bytes + size, path, &cause);
+    av_free(bytes);
+    return status && *found ? lp_pass_on(status, &cause, error) : LATCHPIPE_OK;
 }
 
 latchpipe_status lp_manifest_write_entry(lp_atomic_output *file, const lp_manifest_entry *entry,

@@ -10,23 +10,14 @@ static const char *const MODEL_FILES[] = {
     "images.txt",  "points3D.txt", "rigs.txt",     "frames.txt", "project.ini",
 };
 
-static latchpipe_status add_path(lp_colmap_models *models, const char *path, latchpipe_error *error) {
-    char *copy = av_strdup(path);
-    if (copy && av_dynarray_add_nofree((void *)&models->paths, &models->count, copy) == 0)
-        return LATCHPIPE_OK;
-    av_free(copy);
-    return lp_out_of_memory(error);
-}
-
-static latchpipe_status add_model_files(lp_colmap_models *models, const char *folder,
-                                        latchpipe_error *error) {
+static latchpipe_status add_model_files(lp_paths *models, const char *folder, latchpipe_error *error) {
     latchpipe_status status = LATCHPIPE_OK;
     for (size_t i = 0; !status && i < FF_ARRAY_ELEMS(MODEL_FILES); i++) {
         char path[PATH_MAX];
         struct stat facts;
         status = lp_path_in(folder, MODEL_FILES[i], path, error);
         if (!status && lstat(path, &facts) == 0)
-            status = add_path(models, path, error);
+            status = lp_paths_add(models, av_strdup(path), error);
         else if (!status && errno != ENOENT)
             status = lp_cannot_read(path, errno, error);
     }
@@ -34,7 +25,7 @@ static latchpipe_status add_model_files(lp_colmap_models *models, const char *fo
 }
 
 /* Of a link to a model that is kept elsewhere, only the link counts. */
-static latchpipe_status add_numbered(lp_colmap_models *models, const char *sparse, const char *name,
+static latchpipe_status add_numbered(lp_paths *models, const char *sparse, const char *name,
                                      latchpipe_error *error) {
     char path[PATH_MAX];
     struct stat facts;
@@ -47,11 +38,11 @@ static latchpipe_status add_numbered(lp_colmap_models *models, const char *spars
     if (S_ISDIR(facts.st_mode))
         status = add_model_files(models, path, error);
     if (!status && (models->count > before || S_ISLNK(facts.st_mode)))
-        status = add_path(models, path, error);
+        status = lp_paths_add(models, av_strdup(path), error);
     return status;
 }
 
-latchpipe_status lp_colmap_models_find(lp_colmap_models *models, const char *sparse, latchpipe_error *error) {
+latchpipe_status lp_colmap_models_find(lp_paths *models, const char *sparse, latchpipe_error *error) {
     DIR *folder = opendir(sparse);
     if (!folder)
         return errno == ENOENT ? LATCHPIPE_OK : lp_cannot_write(sparse, errno, error);
@@ -70,15 +61,9 @@ latchpipe_status lp_colmap_models_find(lp_colmap_models *models, const char *spa
     return status;
 }
 
-latchpipe_status lp_colmap_models_remove(const lp_colmap_models *models, latchpipe_error *error) {
+latchpipe_status lp_colmap_models_remove(const lp_paths *models, latchpipe_error *error) {
     for (int i = 0; i < models->count; i++)
-        if (remove(models->paths[i]) != 0 && errno != ENOENT && errno != ENOTEMPTY)
-            return lp_cannot_write(models->paths[i], errno, error);
+        if (remove(models->items[i]) != 0 && errno != ENOENT && errno != ENOTEMPTY)
+            return lp_cannot_write(models->items[i], errno, error);
     return LATCHPIPE_OK;
-}
-
-void lp_colmap_models_free(lp_colmap_models *models) {
-    for (int i = 0; i < models->count; i++)
-        av_free(models->paths[i]);
-    av_free((void *)models->paths);
 }

@@ -2,19 +2,12 @@
 #ifndef LATCHPIPE_IO_EXPORT_COLMAP_MODEL_H
 #define LATCHPIPE_IO_EXPORT_COLMAP_MODEL_H
 
-#include <latchpipe/common.h>
+#include "io/lists/image_folder.h"
 
-/* Starts at zero. */
-typedef struct lp_colmap_models {
-    char **paths; /* the models' files, each folder after its files; none if there is no model */
-    int count;
-} lp_colmap_models;
-
-latchpipe_status lp_colmap_models_find(lp_colmap_models *models, const char *sparse, latchpipe_error *error);
+/* Adds the models' files to `models`, each folder after its files. */
+latchpipe_status lp_colmap_models_find(lp_paths *models, const char *sparse, latchpipe_error *error);
 
 /* Files that are no part of a model stay, and so do their folders. */
-latchpipe_status lp_colmap_models_remove(const lp_colmap_models *models, latchpipe_error *error);
-
-void lp_colmap_models_free(lp_colmap_models *models);
+latchpipe_status lp_colmap_models_remove(const lp_paths *models, latchpipe_error *error);
 
 #endif

@@ -59,8 +59,10 @@ latchpipe_status lp_atomic_output_check(const latchpipe_destination *destination
     return status;
 }
 
+/* After a failure, `is_ours` says that the partial file is empty and no other run's, and so may be deleted.
+ */
 static latchpipe_status claim_partial(lp_atomic_output *file, bool force, const lp_file_kind *kind,
-                                      latchpipe_error *error) {
+                                      bool *is_ours, latchpipe_error *error) {
     struct stat opened;
     struct stat named;
     file->fd = open(file->partial, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, DEFFILEMODE);
@@ -68,17 +70,22 @@ static latchpipe_status claim_partial(lp_atomic_output *file, bool force, const 
         return lp_cannot_write(errno == ENOENT || errno == EACCES ? file->name : file->partial, errno, error);
     /* Some network file systems have no locks; that is no reason to refuse them. */
     bool busy = flock(file->fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-    if (fstat(file->fd, &opened) != 0)
+    *is_ours = !busy && lseek(file->fd, 0, SEEK_END) == 0;
+    bool found = fstat(file->fd, &opened) == 0 && stat(file->partial, &named) == 0;
+    if (!found && errno != ENOENT)
         return lp_cannot_write(file->partial, errno, error);
-    if (busy || stat(file->partial, &named) != 0 || !lp_same_file(&opened, &named))
+    if (busy || !found || !lp_same_file(&opened, &named)) {
+        *is_ours = false;
         return latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT, "%s: another run is writing it", file->name);
+    }
     latchpipe_status status =
         force ? LATCHPIPE_OK : check_kind(file->fd, file->partial, opened.st_size, kind, error);
     if (status)
         return status;
     file->size = opened.st_size;
-    if (stat(file->target, &named) == 0)
-        (void)fchmod(file->fd, named.st_mode & ACCESSPERMS); /* a private file stays private */
+    if (stat(file->target, &named) != 0)
+        return errno == ENOENT ? LATCHPIPE_OK : lp_cannot_write(file->name, errno, error);
+    (void)fchmod(file->fd, named.st_mode & ACCESSPERMS); /* a private file stays private */
     return LATCHPIPE_OK;
 }
 
@@ -100,10 +107,11 @@ latchpipe_status lp_atomic_output_open(lp_atomic_output *file, const latchpipe_d
     char name[PATH_MAX]; /* with links followed, so that a link to the output stays a link */
     file->target = lp_follow_links(path, "", name) ? strdup(name) : NULL;
     file->partial = file->target && lp_follow_links(path, suffix, name) ? strdup(name) : NULL;
-    status = file->partial ? claim_partial(file, destination->force, kind, error)
+    bool is_ours = false;
+    status = file->partial ? claim_partial(file, destination->force, kind, &is_ours, error)
                            : lp_cannot_write(path, errno, error);
     if (status)
-        lp_atomic_output_close(file, true); /* the partial file is someone else's */
+        lp_atomic_output_close(file, !is_ours);
     return status;
 }
 

@@ -17,7 +17,7 @@ bool lp_is_bad_path(int code) {
            code == ELOOP || code == ENAMETOOLONG;
 }
 
-bool lp_is_folder(const char *path) {
+static bool is_folder(const char *path) {
     struct stat facts;
     return stat(path, &facts) == 0 && S_ISDIR(facts.st_mode);
 }
@@ -37,8 +37,7 @@ latchpipe_status lp_make_folders_for(const char *path, latchpipe_error *error) {
     av_strlcpy(folder, path, sizeof folder);
     for (char *slash = folder; *slash && (slash = strchr(slash + 1, '/')); *slash = '/') {
         *slash = 0;
-        if (!lp_is_folder(folder) && mkdir(folder, ACCESSPERMS) != 0 &&
-            !(errno == EEXIST && lp_is_folder(folder)))
+        if (!is_folder(folder) && mkdir(folder, ACCESSPERMS) != 0 && !(errno == EEXIST && is_folder(folder)))
             return lp_cannot_write(folder, errno == EEXIST ? ENOTDIR : errno, error);
     }
     return LATCHPIPE_OK;

@@ -29,8 +29,6 @@ latchpipe_status lp_changed_while_read(const char *path, latchpipe_error *error)
  * machine, which tells nothing about the file. */
 bool lp_is_bad_path(int code);
 
-bool lp_is_folder(const char *path);
-
 /* Gives `path` with its links followed, if it exists, and then `suffix`. On failure errno is set. */
 bool lp_follow_links(const char *path, const char *suffix, char result[PATH_MAX]);
 

@@ -108,7 +108,7 @@ latchpipe_status lp_writer_open(const latchpipe_destination *destination, const 
     lp_atomic_output *file = &writer->blocks.file;
     latchpipe_status status =
         lp_atomic_output_open(file, destination, &lp_feature_kind, options->suffix, error);
-    if (!status && options->resume && file->partial) {
+    if (!status && options->resume && file->size > 0) {
         status = resume(writer, header, options, error);
         writer->keep_partial = status || writer->next_index > 0;
     }

@@ -1,6 +1,7 @@
 #include "io/lists/image_folder.h"
 
 #include "common/errors.h"
+#include "io/files/paths.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -41,17 +42,7 @@ bool lp_has_raw_extension(const char *path) {
                         "mef,mos,mrw,kdc,dcr,gpr");
 }
 
-bool lp_is_special_file(const char *path) {
-    struct stat facts;
-    return stat(path, &facts) == 0 && !S_ISREG(facts.st_mode);
-}
-
 typedef enum entry_kind { OTHER, IMAGE, RAW, FOLDER, NO_MORE, FAILED } entry_kind;
-
-bool lp_is_lasting_error(int code) {
-    return code == ENOENT || code == EACCES || code == EPERM || code == ELOOP || code == ENOTDIR ||
-           code == ENAMETOOLONG;
-}
 
 /* After FAILED, errno has the cause. */
 static entry_kind next_entry(DIR *folder, const char **name) {
@@ -65,7 +56,7 @@ static entry_kind next_entry(DIR *folder, const char **name) {
     struct stat facts = {.st_mode = DTTOIF(entry->d_type)};
     if ((entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN) &&
         fstatat(dirfd(folder), *name, &facts, 0) != 0) {
-        if (!lp_is_lasting_error(errno))
+        if (!lp_is_bad_path(errno))
             return FAILED;
         facts.st_mode = S_IFREG; /* a broken link keeps its place */
     }
@@ -131,7 +122,7 @@ static latchpipe_status search(const char *path, int level, int *budget, int *de
     *budget -= COST_OF_OPENING;
     DIR *entries = opendir(path);
     if (!entries)
-        return lp_is_lasting_error(errno) ? LATCHPIPE_OK : lp_cannot_read(path, errno, error);
+        return lp_is_bad_path(errno) ? LATCHPIPE_OK : lp_cannot_read(path, errno, error);
     latchpipe_status status = LATCHPIPE_OK;
     const char *name = NULL;
     for (entry_kind kind; status == LATCHPIPE_OK && !*depth && --*budget > 0 &&

@@ -18,13 +18,6 @@ void lp_paths_free(lp_paths *paths);
 bool lp_has_image_extension(const char *path);
 bool lp_has_raw_extension(const char *path);
 
-/* A pipe, say, which could be awaited for ever. A broken link is not one: reading it names the fault. */
-bool lp_is_special_file(const char *path);
-
-/* Whether an errno tells how the file is, such as a broken link, and not of a passing fault of the machine.
- */
-bool lp_is_lasting_error(int code);
-
 /* Each path starts with the folder's. They are in no order. */
 typedef struct lp_image_folder {
     lp_paths images, subfolders;

@@ -23,6 +23,7 @@ typedef struct builder {
     latchpipe_order order;
     lp_paths folders; /* the real path of each input's folder: the input itself, or the one that holds it */
     const char **covered;  /* the same paths, sorted */
+    mode_t *modes;         /* what kind of file each input is */
     lp_paths paths, names; /* a name is absolute until `shorten_names` */
 
     /* What is left out. */
@@ -32,23 +33,28 @@ typedef struct builder {
     int budget;
 } builder;
 
-/* A file that cannot be read counts as an image, whose reader then names the cause. */
-static bool holds_still_image(const char *path) {
+static latchpipe_status holds_still_image(const char *path, bool *still, latchpipe_error *error) {
     uint8_t head[HEAD_BYTES];
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return true;
-    ssize_t size = read(descriptor, head, sizeof head);
-    close(descriptor);
-    lp_image_kind kind = size < 0 ? LP_STILL_IMAGE : lp_image_kind_of(head, (size_t)size);
-    return kind == LP_STILL_IMAGE || (kind == LP_IMAGE_OR_ANIMATION && !lp_video_moves(path));
+    ssize_t size = descriptor < 0 ? -1 : read(descriptor, head, sizeof head);
+    latchpipe_status status = size < 0 ? lp_cannot_read(path, errno, error) : LATCHPIPE_OK;
+    if (descriptor >= 0)
+        close(descriptor);
+    lp_image_kind kind = status ? LP_NO_IMAGE : lp_image_kind_of(head, (size_t)size);
+    bool moves = false;
+    if (kind == LP_IMAGE_OR_ANIMATION)
+        status = lp_video_moves(path, &moves, error);
+    *still = kind != LP_NO_IMAGE && !moves;
+    return status;
 }
 
-bool lp_names_images(const char *path) {
-    if (lp_is_folder(path))
-        return strcmp(path, "-") != 0;
-    return lp_has_raw_extension(path) ||
-           (lp_has_image_extension(path) && !lp_is_special_file(path) && holds_still_image(path));
+latchpipe_status lp_names_images(const char *path, bool *images, latchpipe_error *error) {
+    struct stat facts = {0};
+    if (!lp_is_standard_stream(path) && stat(path, &facts) != 0)
+        return lp_cannot_read(path, errno, error);
+    *images = S_ISDIR(facts.st_mode) || lp_has_raw_extension(path);
+    return S_ISREG(facts.st_mode) && lp_has_image_extension(path) ? holds_still_image(path, images, error)
+                                                                  : LATCHPIPE_OK;
 }
 
 static int compare_strings(const void *a, const void *b) {
@@ -57,12 +63,17 @@ static int compare_strings(const void *a, const void *b) {
 
 static latchpipe_status find_folders(builder *self, const char *const *inputs, int count,
                                      latchpipe_error *error) {
+    self->modes = av_calloc((size_t)count, sizeof *self->modes);
+    if (!self->modes)
+        return lp_out_of_memory(error);
     for (int i = 0; i < count; i++) {
         char copy[PATH_MAX], real[PATH_MAX];
         av_strlcpy(copy, inputs[i], sizeof copy);
-        if ((strcmp(copy, "-") != 0 && access(inputs[i], F_OK) != 0) ||
-            !realpath(lp_is_folder(copy) ? copy : dirname(copy), real))
+        struct stat facts = {0};
+        if ((!lp_is_standard_stream(copy) && stat(inputs[i], &facts) != 0) ||
+            !realpath(S_ISDIR(facts.st_mode) ? copy : dirname(copy), real))
             return lp_cannot_read(inputs[i], errno, error);
+        self->modes[i] = facts.st_mode;
         latchpipe_status status = lp_paths_add(&self->folders, av_strdup(real), error);
         if (status != LATCHPIPE_OK)
             return status;
@@ -90,7 +101,7 @@ static latchpipe_status add_image(builder *self, const char *path, const char *r
                : lp_paths_add(&self->names, av_append_path_component(real_folder, av_basename(path)), error);
 }
 
-static latchpipe_status add_file(builder *self, const char *path, const char *real_folder,
+static latchpipe_status add_file(builder *self, const char *path, mode_t mode, const char *real_folder,
                                  latchpipe_error *error) {
     if (lp_has_raw_extension(path))
         return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: " LP_DEVELOP_RAW_FIRST, path);
@@ -99,7 +110,7 @@ static latchpipe_status add_file(builder *self, const char *path, const char *re
                               "%s is not an image; a job takes one video, or any number of images, and "
                               "'latchpipe batch' many videos",
                               path);
-    if (lp_is_special_file(path))
+    if (!S_ISREG(mode)) /* it could be awaited for ever */
         return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
                               "%s: a pipe or a device cannot be one of several images", path);
     return add_image(self, path, real_folder, error);
@@ -218,8 +229,9 @@ static latchpipe_status add_inputs(builder *self, const char **inputs, int count
     if (status == LATCHPIPE_OK)
         status = find_folders(self, inputs, count, error);
     for (int i = 0; i < count && status == LATCHPIPE_OK; i++)
-        status =
-            (lp_is_folder(inputs[i]) ? add_folder : add_file)(self, inputs[i], self->folders.items[i], error);
+        status = S_ISDIR(self->modes[i])
+                     ? add_folder(self, inputs[i], self->folders.items[i], error)
+                     : add_file(self, inputs[i], self->modes[i], self->folders.items[i], error);
     return status == LATCHPIPE_OK && self->paths.count == 0 ? refuse_empty(self, inputs[0], error) : status;
 }
 
@@ -232,7 +244,7 @@ static latchpipe_status mark_unreadable(lp_image_list *list, latchpipe_error *er
             continue;
         int code = errno;
         bool vanished = code == ENOENT && lstat(list->paths[i], &(struct stat){0}) != 0;
-        if (vanished || !lp_is_lasting_error(code))
+        if (vanished || !lp_is_bad_path(code))
             return lp_cannot_read(list->paths[i], code, error);
         list->unreadable[i] = true;
     }
@@ -269,6 +281,7 @@ latchpipe_status lp_image_list_make(const char *const *inputs, int input_count, 
     }
     av_free((void *)ordered);
     av_free((void *)self.covered);
+    av_free(self.modes);
     lp_paths_free(&self.folders);
     lp_paths_free(&self.raws);
     lp_paths_free(&self.subfolders);

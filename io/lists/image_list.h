@@ -17,7 +17,7 @@ typedef struct lp_image_list {
 
 /* Whether the path is a folder, or a file that has the extension of an image and holds one, or of a camera
  * RAW file. */
-bool lp_names_images(const char *path);
+latchpipe_status lp_names_images(const char *path, bool *images, latchpipe_error *error);
 
 /* `list` must be freed even on failure. */
 latchpipe_status lp_image_list_make(const char *const *inputs, int input_count, latchpipe_order order,

@@ -74,6 +74,7 @@ static latchpipe_status open_container(lp_demuxer *video, latchpipe_error *error
     if (!video->format)
         return lp_out_of_memory(error);
     video->format->pb = bytes;
+    video->format->flags |= AVFMT_FLAG_CUSTOM_IO; /* or closing it unopened would close `bytes` too */
     if (video->info.live) {
         video->format->fps_probe_size = 0;
         video->format->max_analyze_duration = LIVE_ANALYSIS_MICROSECONDS;
@@ -251,13 +252,19 @@ static bool has_two_frames(AVFormatContext *format) {
     return frames == 2;
 }
 
-bool lp_video_moves(const char *path) {
+latchpipe_status lp_video_moves(const char *path, bool *moves, latchpipe_error *error) {
     lp_demuxer video = {.info.name = path};
-    bool moves = lp_byte_source_open(&video.bytes, path, (lp_interrupt){0}, NULL) == LATCHPIPE_OK &&
-                 open_container(&video, NULL) == LATCHPIPE_OK && has_two_frames(video.format);
+    latchpipe_error cause = {0};
+    latchpipe_status status = lp_byte_source_open(&video.bytes, path, (lp_interrupt){0}, &cause);
+    if (status == LATCHPIPE_OK)
+        status = open_container(&video, &cause);
+    *moves = status == LATCHPIPE_OK && has_two_frames(video.format);
+    if (status == LATCHPIPE_OK)
+        status = check_machine(&video, 0, &cause);
     avformat_close_input(&video.format);
     lp_byte_source_close(&video.bytes);
-    return moves;
+    return status == LATCHPIPE_ERROR_MEMORY || cause.system_error ? lp_pass_on(status, &cause, error)
+                                                                  : LATCHPIPE_OK;
 }
 
 const lp_video_info *lp_demuxer_get_info(const lp_demuxer *video) {

@@ -45,8 +45,9 @@ typedef struct lp_demuxer lp_demuxer;
 latchpipe_status lp_demuxer_open(const lp_demuxer_request *request, lp_demuxer **video,
                                  latchpipe_error *error);
 
-/* Whether a file is an animation or a video of more than one frame. False if it cannot be read. */
-bool lp_video_moves(const char *path);
+/* Whether a file is an animation or a video of more than one frame. Only a fault of the machine is a failure.
+ */
+latchpipe_status lp_video_moves(const char *path, bool *moves, latchpipe_error *error);
 
 const lp_video_info *lp_demuxer_get_info(const lp_demuxer *video);
 

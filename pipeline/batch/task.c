@@ -10,7 +10,7 @@
 
 static bool is_machine_fault(latchpipe_status status, int code) {
     return status == LATCHPIPE_ERROR_MEMORY || code == ENOMEM || code == EMFILE || code == ENFILE ||
-           (status == LATCHPIPE_ERROR_INPUT && code && !lp_is_bad_path(code));
+           code == EIO || (status == LATCHPIPE_ERROR_INPUT && code && !lp_is_bad_path(code));
 }
 
 static void conclude(lp_task *task, latchpipe_status status, latchpipe_task_state if_whole) {

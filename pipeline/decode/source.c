@@ -12,9 +12,12 @@ latchpipe_status lp_source_open(const latchpipe_job_settings *settings, lp_sourc
         LP_REQUIRE(settings->inputs && settings->inputs[i]);
     av_log_set_level(AV_LOG_QUIET);
     source->selection.every = settings->every;
-    bool images = settings->input_count > 1 || lp_names_images(settings->inputs[0]);
+    bool images = settings->input_count > 1;
+    latchpipe_status status = images ? LATCHPIPE_OK : lp_names_images(settings->inputs[0], &images, error);
+    if (status != LATCHPIPE_OK)
+        return status;
     source->type = images ? &lp_image_source : &lp_video_source;
-    latchpipe_status status = source->type->open(settings, source, error);
+    status = source->type->open(settings, source, error);
     if (status == LATCHPIPE_OK && settings->decoder == LATCHPIPE_DECODER_NVDEC && source->nvdec_speed == 0)
         return lp_pass_on(LATCHPIPE_ERROR_DEVICE, &source->nvdec_refusal, error);
     return status;

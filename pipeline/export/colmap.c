@@ -24,7 +24,7 @@ typedef struct project {
     lp_colmap_database database;
     lp_colmap_images images;
     lp_atomic_output list;
-    lp_colmap_models models;
+    lp_paths models;
     bool keeps_models; /* the folder has models, and they are of these very images and keypoints */
 
     lp_image_names names;
@@ -274,7 +274,7 @@ latchpipe_status latchpipe_export_colmap(const latchpipe_colmap_export *request,
     lp_colmap_images_close(&self.images);
     lp_atomic_output_close(&self.list, false);
     lp_colmap_database_close(&self.database); /* last, as its lock keeps other exports out */
-    lp_colmap_models_free(&self.models);
+    lp_paths_free(&self.models);
     lp_image_names_close(&self.names);
     free(self.camera_ids);
     tdestroy(self.camera_tree, leave_camera);

@@ -33,18 +33,6 @@ static latchpipe_status load_pictures(const latchpipe_drawing *drawing, bool fro
     return lp_for_each_source_picture(&request, error);
 }
 
-/* Finds the last pair whose second frame is `frame`: a file's last frame is first in none. Returns
- * LATCHPIPE_END if there is no such pair, as lp_matches_find does. */
-static latchpipe_status find_as_second(const latchpipe_matches *matches, int64_t frame, latchpipe_pair *pair,
-                                       latchpipe_error *error) {
-    for (int64_t i = matches->info.pairs - 1; i >= 0; i--) {
-        latchpipe_status status = latchpipe_matches_read(matches, i, pair, error);
-        if (status || pair->second_frame == frame)
-            return status;
-    }
-    return LATCHPIPE_END;
-}
-
 static latchpipe_status find_pair(const latchpipe_drawing *drawing, latchpipe_pair *pair,
                                   latchpipe_error *error) {
     const latchpipe_matches *matches = drawing->matches;
@@ -52,18 +40,21 @@ static latchpipe_status find_pair(const latchpipe_drawing *drawing, latchpipe_pa
     if (!drawing->other && second >= 0 && second < first)
         FFSWAP(int64_t, first, second);
     latchpipe_status status = lp_matches_find(matches, first, second, pair, error);
-    if (!status && (pair->first_frame != first || (second >= 0 && pair->second_frame != second)))
-        status = LATCHPIPE_END;
-    if (status == LATCHPIPE_END && second < 0 && !drawing->other)
-        status = find_as_second(matches, first, pair, error);
-    if (status == LATCHPIPE_END && second < 0)
-        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: has no pair with frame %" PRId64,
-                              matches->info.path, first);
-    if (status == LATCHPIPE_END)
+    bool found = !status && pair->first_frame == first && (second < 0 || pair->second_frame == second);
+    if (found || (status && status != LATCHPIPE_END))
+        return status;
+    if (second >= 0)
         return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
                               "%s: has no pair of frames %" PRId64 " and %" PRId64, matches->info.path, first,
                               second);
-    return status;
+    /* A file's last frame is first in no pair, so take the last pair in which it is second. */
+    for (int64_t i = matches->info.pairs - 1; i >= 0 && !drawing->other; i--) {
+        status = latchpipe_matches_read(matches, i, pair, error);
+        if (status || pair->second_frame == first)
+            return status;
+    }
+    return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: has no pair with frame %" PRId64,
+                          matches->info.path, first);
 }
 
 static latchpipe_status draw_matches(const latchpipe_drawing *drawing, lp_rgb *result,
