@@ -28,8 +28,7 @@ static int depth_of(const AVPixFmtDescriptor *layout) {
     return layout->comp[0].depth + layout->comp[0].shift;
 }
 
-/* Whether every sample is a byte or a little-endian word of its own. */
-static bool has_plain_samples(const AVPixFmtDescriptor *layout) {
+bool lp_has_plain_samples(const AVPixFmtDescriptor *layout) {
     const uint64_t others = AV_PIX_FMT_FLAG_BE | AV_PIX_FMT_FLAG_PAL | AV_PIX_FMT_FLAG_BITSTREAM |
                             AV_PIX_FMT_FLAG_BAYER | AV_PIX_FMT_FLAG_FLOAT;
     bool rgb = layout->flags & AV_PIX_FMT_FLAG_RGB;
@@ -135,7 +134,7 @@ static latchpipe_memory memory_of(const lp_picture *picture) {
 latchpipe_status lp_luma_of(lp_luma_converter *converter, lp_picture *picture, latchpipe_image *image,
                             latchpipe_error *error) {
     latchpipe_status status = LATCHPIPE_OK;
-    if (!has_plain_samples(av_pix_fmt_desc_get(picture->frame->format)))
+    if (!lp_has_plain_samples(av_pix_fmt_desc_get(picture->frame->format)))
         status = unpack(converter, picture, error);
     const AVPixFmtDescriptor *layout = av_pix_fmt_desc_get(picture->frame->format);
     bool limited = lp_is_limited_range(picture->frame->format, picture->frame->color_range);

@@ -5,6 +5,7 @@
 #include "io/frame_pool.h"
 
 #include <latchpipe/extractor.h>
+#include <libavutil/pixdesc.h>
 
 typedef struct lp_picture lp_picture;
 
@@ -19,6 +20,9 @@ latchpipe_status lp_luma_of(lp_luma_converter *converter, lp_picture *picture, l
                             latchpipe_error *error);
 
 void lp_luma_converter_free(lp_luma_converter *converter);
+
+/* Whether every sample is a byte or a little-endian word of its own. */
+bool lp_has_plain_samples(const AVPixFmtDescriptor *layout);
 
 bool lp_is_limited_range(enum AVPixelFormat format, enum AVColorRange range);
 

@@ -1,5 +1,7 @@
 #include "io/image/rgb.h"
 
+#include "common/hdr.h"
+
 #include <libswscale/swscale.h>
 
 enum {
@@ -14,11 +16,11 @@ latchpipe_status lp_rgb_make(lp_rgb *picture, int width, int height, latchpipe_e
     return picture->pixels ? LATCHPIPE_OK : lp_out_of_memory(error);
 }
 
-static latchpipe_status convert(const lp_picture *source, const lp_rgb *to, latchpipe_error *error) {
+static latchpipe_status convert(const lp_picture *source, enum AVPixelFormat format, const lp_rgb *to,
+                                latchpipe_error *error) {
     const AVFrame *from = source->frame;
-    struct SwsContext *scaler =
-        sws_getContext(from->width, from->height, from->format, from->width, from->height, AV_PIX_FMT_RGB24,
-                       SWS_BILINEAR, NULL, NULL, NULL);
+    struct SwsContext *scaler = sws_getContext(from->width, from->height, from->format, from->width,
+                                               from->height, format, SWS_BILINEAR, NULL, NULL, NULL);
     if (!scaler)
         return lp_cannot_convert(from->format, error);
     /* Players take untagged HD video for BT.709. */
@@ -31,6 +33,22 @@ static latchpipe_status convert(const lp_picture *source, const lp_rgb *to, latc
                          (uint8_t *const[4]){to->pixels}, (const int[4]){(int)to->stride});
     sws_freeContext(scaler);
     return rows == AVERROR(ENOMEM) ? lp_out_of_memory(error) : LATCHPIPE_OK;
+}
+
+static latchpipe_status convert_to_srgb(const lp_picture *source, const lp_rgb *to, latchpipe_error *error) {
+    enum AVColorTransferCharacteristic transfer = source->frame->color_trc;
+    if (transfer != AVCOL_TRC_SMPTE2084 && transfer != AVCOL_TRC_ARIB_STD_B67)
+        return convert(source, AV_PIX_FMT_RGB24, to, error);
+    lp_rgb deep; /* with two bytes for each sample */
+    latchpipe_status status = lp_rgb_make(&deep, 2 * to->width, to->height, error);
+    if (!status)
+        status = convert(source, AV_PIX_FMT_RGB48, &deep, error);
+    for (size_t y = 0; !status && y < (size_t)to->height; y++)
+        lp_hdr_to_srgb(transfer == AVCOL_TRC_SMPTE2084 ? LP_HDR_PQ : LP_HDR_HLG,
+                       (const uint16_t *)(deep.pixels + y * deep.stride), to->pixels + y * to->stride,
+                       (size_t)to->width);
+    free(deep.pixels);
+    return status;
 }
 
 static void turn(const lp_rgb *stored, int orientation, const lp_rgb *upright) {
@@ -50,7 +68,7 @@ static void turn(const lp_rgb *stored, int orientation, const lp_rgb *upright) {
 latchpipe_status lp_rgb_of(const lp_picture *source, lp_rgb *picture, latchpipe_error *error) {
     latchpipe_status status = lp_rgb_make(picture, source->frame->width, source->frame->height, error);
     if (!status)
-        status = convert(source, picture, error);
+        status = convert_to_srgb(source, picture, error);
     if (status || source->orientation <= 1)
         return status;
     lp_rgb stored = *picture;

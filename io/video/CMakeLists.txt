@@ -4,6 +4,7 @@ target_link_libraries(latchpipe PRIVATE PkgConfig::NVDEC ${CMAKE_DL_LIBS})
 target_sources(latchpipe PRIVATE
   byte_source.c
   cpu_decoder.c
+  deinterlace.c
   demuxer.c
   gaps.c
   bitstream/h264_headers.c

@@ -213,6 +213,7 @@ static bool inspect_units(lp_splitter *splitter, AVPacket *packet, const AVPacke
     facts->software_only = found.malformed || splitter->new_extradata || header->concealed_gap ||
                            (facts->shown && found.pictures == 0);
     facts->field = header->field;
+    facts->interlaced = header->interlaced;
     facts->key |= is_key;
     facts->ranked = found.pictures > 0;
     facts->rank = splitter->sequences * (INT64_C(1) << 32) + header->order_count;

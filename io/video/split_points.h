@@ -23,11 +23,12 @@ typedef struct lp_packet_facts {
     bool needs_fresh_decoder; /* a start at which NVDEC would lose or misplace the pictures before it */
     bool software_only;       /* NVDEC may give other frames for it than libavcodec */
 
-    bool shown;     /* it gives exactly one frame */
-    bool uncounted; /* how many frames it gives is not known */
-    bool field;     /* it may be half of a frame */
-    bool key;       /* errors in earlier pictures end here */
-    bool damaged;   /* its own data, or a picture that it may refer to, is corrupt or missing */
+    bool shown;      /* it gives exactly one frame */
+    bool uncounted;  /* how many frames it gives is not known */
+    bool field;      /* it may be half of a frame */
+    bool interlaced; /* its headers say so */
+    bool key;        /* errors in earlier pictures end here */
+    bool damaged;    /* its own data, or a picture that it may refer to, is corrupt or missing */
 
     bool ranked;     /* `rank` is known */
     int64_t rank;    /* rises in the order of display, with gaps */

@@ -190,8 +190,10 @@ lp_frame_place lp_frame_order_take(lp_frame_order *order, int64_t packet, int64_
         order->lost_data = true;
         return (lp_frame_place){.position = -1};
     }
-    lp_expected_frame frame = {
-        .facts = {.orientation = order->latest.orientation, .time = order->latest.time}, .packet = packet};
+    lp_expected_frame frame = {.facts = {.interlaced = order->latest.interlaced,
+                                         .orientation = order->latest.orientation,
+                                         .time = order->latest.time},
+                               .packet = packet};
     frame.facts.time.pts = AV_NOPTS_VALUE;
     if (listed)
         frame = order->frames[at];
@@ -226,6 +228,7 @@ lp_frame_place lp_frame_order_take(lp_frame_order *order, int64_t packet, int64_
                             .timestamp = time.pts,
                             .time = order->last_time,
                             .orientation = frame.facts.orientation,
+                            .interlaced = frame.facts.interlaced,
                             .is_settled = is_settled(order, packet),
                             .damaged = order->suspect || order->misnumbered};
 }

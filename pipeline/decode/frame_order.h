@@ -55,7 +55,7 @@ typedef struct lp_frame_place {
     int64_t position;        /* -1 if it has no place */
     int64_t timestamp, time; /* the container's, and a player's. AV_NOPTS_VALUE in a bare bitstream */
     int orientation;
-    bool damaged;
+    bool interlaced, damaged;
     bool is_settled; /* every picture that it may refer to has come, with its errors if it has any */
 } lp_frame_place;
 

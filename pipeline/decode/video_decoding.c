@@ -9,6 +9,7 @@
 #include "pipeline/decode/video_source.h"
 
 #include "io/video/allocation.h"
+#include "io/video/deinterlace.h"
 
 /* The reference pass has one thread, so that each error is tied to its packet. A segment of more frames would
  * then take too long, and goes without a second pass on the CPU. */
@@ -59,6 +60,27 @@ static float upright_aspect(const lp_video_info *info, const lp_picture *picture
     return (float)av_q2d(lp_turn_of(picture->orientation).transpose ? av_inv_q(aspect) : aspect);
 }
 
+/* Of a stream that NVDEC could decode, libavcodec's word does not count, since NVDEC's frames lack it. */
+static bool is_interlaced(const pass *self, const lp_picture *picture, lp_frame_place place) {
+    return place.interlaced || self->info->parameters->field_order > AV_FIELD_PROGRESSIVE ||
+           (self->input->source->nvdec_speed == 0 && lp_is_interlaced(picture->frame));
+}
+
+static latchpipe_status deinterlace(pass *self, lp_picture *picture) {
+    lp_decoder *decoder = self->decoder;
+    int low_bits = 0;
+    if (picture->session) {
+        latchpipe_image image;
+        latchpipe_status status = lp_luma_of(&decoder->converter, picture, &image, &decoder->error);
+        low_bits = image.depth - av_pix_fmt_desc_get(self->info->parameters->format)->comp[0].depth;
+        if (status == LATCHPIPE_OK)
+            status = lp_nvdec_download(picture, &image, &self->own->downloads, &decoder->error);
+        if (status != LATCHPIPE_OK)
+            return status;
+    }
+    return lp_deinterlace(picture->frame, low_bits) ? LATCHPIPE_OK : lp_out_of_memory(&decoder->error);
+}
+
 /* Returns LATCHPIPE_ERROR_STOPPED when the rest of the segment need not be decoded. */
 static latchpipe_status make_record(pass *self, lp_picture *picture, lp_frame_place place) {
     const lp_selection *selection = &self->input->source->selection;
@@ -71,8 +93,14 @@ static latchpipe_status make_record(pass *self, lp_picture *picture, lp_frame_pl
                               .timestamp =
                                   self->info->timed ? place.timestamp : index * self->info->frame_duration,
                               .pixel_aspect = upright_aspect(self->info, picture)};
-    latchpipe_status status = lp_pass_picture(self->decoder, picture, record,
-                                              !self->info->timed || lp_time_is_wanted(selection, place.time));
+    bool is_in_time = !self->info->timed || lp_time_is_wanted(selection, place.time);
+    latchpipe_status status = LATCHPIPE_OK;
+    if (is_in_time && lp_next_wanted(selection, index) == index && is_interlaced(self, picture, place))
+        status = deinterlace(self, picture);
+    if (status == LATCHPIPE_OK)
+        status = lp_pass_picture(self->decoder, picture, record, is_in_time);
+    else
+        av_frame_free(&picture->frame);
     bool is_done = !claim->provisional && index + 1 < claim->end_index &&
                    lp_next_wanted(selection, index + 1) >= claim->end_index;
     return status == LATCHPIPE_OK && is_done ? LATCHPIPE_ERROR_STOPPED : status;
@@ -291,4 +319,5 @@ void lp_video_decoders_close(void *decoders) {
     av_packet_free(&own->packet);
     lp_frame_order_free(&own->order);
     lp_skip_plan_free(&own->skips);
+    lp_frame_pool_free(&own->downloads);
 }

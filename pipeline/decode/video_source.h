@@ -16,6 +16,7 @@ typedef struct lp_video_decoders {
     AVPacket *packet;
     lp_frame_order order;
     lp_skip_plan skips;
+    lp_frame_pool downloads; /* for interlaced frames from NVDEC */
 } lp_video_decoders;
 
 latchpipe_status lp_split_video(const lp_input *input, latchpipe_error *error);

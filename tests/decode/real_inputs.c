@@ -33,10 +33,12 @@ static void check_video(const char *path, int count, const char *sizes) {
 
     /* A colour picture would not do: test cards have colours that RGB clips, which changes their luma. */
     settings.every = INT_MAX;
-    run_ok(FFMPEG " -i '%s' -map 0:%d -frames:v 1 -pix_fmt gray -compression_level 0 picture.png", path,
-           main_stream_of(path));
+    bool interlaced = strstr(path, "interlaced") || strstr(path, "1080i"); /* which PNG cannot say */
+    const char *picture = interlaced ? "picture.mkv" : "picture.png";
+    run_ok(FFMPEG " -i '%s' -map 0:%d -frames:v 1 -pix_fmt gray %s %s", path, main_stream_of(path),
+           interlaced ? "-c:v ffv1 -vsync passthrough" : "-compression_level 0", picture);
     const listing *first = list_features(settings);
-    assert_keypoints_agree(first, features_of("picture.png"), 85);
+    assert_keypoints_agree(first, features_of(picture), 85);
 }
 
 static void videos_give_the_expected_frames(void **state) {

@@ -51,6 +51,29 @@ static void a_display_orientation_message_turns_every_frame(void **state) {
     }
 }
 
+/* The second field is of a picture that has moved 10 pixels on. */
+static void a_moving_interlaced_frame_gives_the_features_of_its_top_field(void **state) {
+    (void)state;
+    static const char *const kinds[][2] = {{"fields.h264", X264 " -qp 2 -flags +ildct+ilme"},
+                                           {"fields.m2v", "-c:v mpeg2video -q:v 1 -flags +ildct+ilme"},
+                                           {"fields.mkv", "-c:v ffv1 -pix_fmt yuv422p10le"},
+                                           {"fields.mov", "-c:v rawvideo -pix_fmt uyvy422"}};
+    make_clip("pan.mkv", 11, "-c:v ffv1 -pix_fmt yuv420p");
+    run_ok(FFMPEG " -i pan.mkv -frames:v 1 -c:v ffv1 first.mkv");
+    const char *weave = "select='not(mod(n,10))',tinterlace=interleave_top";
+    for (int i = 0; i < COUNT(kinds); i++) {
+        run_ok(FFMPEG " -i pan.mkv -vf \"%s\" -frames:v 1 %s %s", weave, kinds[i][1], kinds[i][0]);
+        assert_keypoints_agree(features_of(kinds[i][0]), features_of("first.mkv"), 70);
+    }
+}
+
+static void progressive_video_that_is_stored_as_interlaced_keeps_its_rows(void **state) {
+    (void)state;
+    make_clip("progressive.mkv", 3, "-c:v ffv1 -pix_fmt yuv420p");
+    run_ok(FFMPEG " -i progressive.mkv -vf setfield=tff -c:v ffv1 -field_order tt segmented.mkv");
+    assert_same_frames(features_of("segmented.mkv"), features_of("progressive.mkv"));
+}
+
 static void pixel_formats_give_comparable_features(void **state) {
     (void)state;
     static const char *const formats[] = {"yuv420p",  "yuv422p10le", "yuv444p12le", "yuv420p16be", "yuv411p",
@@ -175,6 +198,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(all_eight_display_matrices_give_the_upright_picture),
         cmocka_unit_test(a_display_orientation_message_turns_every_frame),
+        cmocka_unit_test(a_moving_interlaced_frame_gives_the_features_of_its_top_field),
+        cmocka_unit_test(progressive_video_that_is_stored_as_interlaced_keeps_its_rows),
         cmocka_unit_test(a_second_lens_is_named),
         cmocka_unit_test(pixel_formats_give_comparable_features),
         cmocka_unit_test(range_and_depth_leave_the_contrast_alone),

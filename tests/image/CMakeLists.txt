@@ -1,5 +1,5 @@
 latchpipe_test(images images.c)
 latchpipe_test(image_lists lists.c)
-foreach(name formats heif tiff)
+foreach(name formats hdr heif tiff)
   latchpipe_test(image_${name} ${name}.c stills.c)
 endforeach()

@@ -1,5 +1,6 @@
 #include "tests/support/footage.h"
 
+#include "io/video/deinterlace.h"
 #include "io/video/nvdec_session.h"
 #include "pipeline/decode/for_each_frame.h"
 
@@ -181,7 +182,9 @@ const listing *list_luma(latchpipe_job_settings settings) {
     return list;
 }
 
-static void note_reference(listing *list, const AVFrame *frame) {
+static void note_reference(listing *list, AVFrame *frame) {
+    if (lp_is_interlaced(frame))
+        assert_true(lp_deinterlace(frame, 0));
     latchpipe_image image = {.pixels = frame->data[0],
                              .width = frame->width,
                              .height = frame->height,

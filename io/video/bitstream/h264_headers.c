@@ -188,6 +188,7 @@ static bool read_slice(void *state, const lp_nal *nal, lp_slice_header *header) 
         .restarts_order = idr, .intra = type == SLICE_I || type == SLICE_SI, .high_444 = sequence->high_444};
     lp_read_bits(&bits, sequence->separate_planes ? 2 : 0);
     int frame_num = (int)lp_read_bits(&bits, sequence->frame_num_bits);
+    header->interlaced = !sequence->frames_only;
     header->field = !sequence->frames_only && lp_read_flag(&bits);
     lp_read_bits(&bits, header->field); /* bottom_field_flag */
     lp_skip_codes(&bits, idr);          /* idr_pic_id */

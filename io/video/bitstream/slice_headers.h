@@ -14,6 +14,7 @@ typedef struct lp_slice_header {
     bool missing_reference; /* a reference picture that the stream should have had by now never came */
     bool concealed_gap; /* the same, but the stream allows it, and each decoder fills the gap its own way */
     bool field;         /* H.264: half of a frame */
+    bool interlaced;    /* H.264: of a sequence that may code fields */
     bool high_444;      /* H.264: of a 4:4:4 profile, which lossless 4:2:0 is too */
 } lp_slice_header;
 
