@@ -2,6 +2,8 @@
 
 #include "io/video/bitstream/bit_reader.h"
 
+#include <libavcodec/version.h>
+
 enum { DISPLAY_ORIENTATION_MESSAGE = 47, ANGLE_BITS = 16, QUARTER_TURN = 1 << (ANGLE_BITS - 2) };
 
 /* The matrix takes a stored (x, y) to (a x + c y, b x + d y) on the screen. The nearest right angle counts.
