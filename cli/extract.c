@@ -2,6 +2,7 @@
 #include "cli/job_options.h"
 #include "cli/progress.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <string.h>
@@ -96,7 +97,7 @@ static int extract(job_options *options, bool quiet) {
 static bool is_stray_word(const command_line *line, bool has_output) {
     const char *word = line->operands[0];
     if (!*word || strpbrk(word, "./") || strcmp(word, "-") == 0 || access(word, F_OK) == 0 ||
-        (has_output && line->operand_count == 1))
+        errno != ENOENT || (has_output && line->operand_count == 1))
         return false;
     if (find_command(word))
         say("the command comes before its options: latchpipe %s ...", word);

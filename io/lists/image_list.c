@@ -86,11 +86,14 @@ static latchpipe_status find_folders(builder *self, const char *const *inputs, i
     return LATCHPIPE_OK;
 }
 
-static bool is_covered(const builder *self, const char *path) {
+static latchpipe_status is_covered(const builder *self, const char *path, bool *covered,
+                                   latchpipe_error *error) {
     char real[PATH_MAX];
-    return realpath(path, real) &&
-           bsearch((const void *)&(const char *){real}, (const void *)self->covered,
-                   (size_t)self->folders.count, sizeof *self->covered, compare_strings);
+    if (!realpath(path, real))
+        return lp_is_bad_path(errno) ? LATCHPIPE_OK : lp_cannot_read(path, errno, error);
+    *covered = bsearch((const void *)&(const char *){real}, (const void *)self->covered,
+                       (size_t)self->folders.count, sizeof *self->covered, compare_strings);
+    return LATCHPIPE_OK;
 }
 
 static latchpipe_status add_image(builder *self, const char *path, const char *real_folder,
@@ -124,7 +127,9 @@ static latchpipe_status note_subfolders(builder *self, const char *parent, const
     for (int i = 0; i < subfolders->count && status == LATCHPIPE_OK; i++) {
         const char *path = subfolders->items[i];
         int depth = 0;
-        if (self->folders.count > 1 && is_covered(self, path))
+        bool covered = false;
+        status = self->folders.count > 1 ? is_covered(self, path, &covered, error) : LATCHPIPE_OK;
+        if (status != LATCHPIPE_OK || covered)
             continue;
         if (self->budget > 0)
             status = lp_find_image_below(path, &self->budget, &depth, error);
@@ -183,13 +188,15 @@ static latchpipe_status refuse_empty(const builder *self, const char *folder, la
 }
 
 /* A folder may be without images if it is named as a part of a tree: with its parent, or with a subfolder. */
-static bool is_part_of_tree(const builder *self, const char *path, const lp_paths *subfolders) {
-    for (int i = 0; i < subfolders->count; i++)
-        if (is_covered(self, subfolders->items[i]))
-            return true;
+static latchpipe_status check_part_of_tree(const builder *self, const char *path, const lp_paths *subfolders,
+                                           latchpipe_error *error) {
     char copy[PATH_MAX];
     av_strlcpy(copy, path, sizeof copy);
-    return is_covered(self, dirname(copy));
+    bool covered = false;
+    latchpipe_status status = is_covered(self, dirname(copy), &covered, error);
+    for (int i = 0; i < subfolders->count && !status && !covered; i++)
+        status = is_covered(self, subfolders->items[i], &covered, error);
+    return status || covered ? status : refuse_empty(self, path, error);
 }
 
 static latchpipe_status add_contents(builder *self, const char *path, const char *real_folder,
@@ -205,9 +212,8 @@ static latchpipe_status add_contents(builder *self, const char *path, const char
         status = lp_paths_add(&self->raws, av_strdup(folder->raws.items[i]), error);
     if (status == LATCHPIPE_OK)
         status = note_subfolders(self, path, &folder->subfolders, error);
-    if (status == LATCHPIPE_OK && folder->images.count == 0 &&
-        !is_part_of_tree(self, path, &folder->subfolders))
-        return refuse_empty(self, path, error);
+    if (status == LATCHPIPE_OK && folder->images.count == 0)
+        return check_part_of_tree(self, path, &folder->subfolders, error);
     return status;
 }
 

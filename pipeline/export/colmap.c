@@ -249,11 +249,11 @@ static latchpipe_status export_project(project *self, latchpipe_error *error) {
     if (!status)
         status = lp_colmap_database_finish(&self->database, error);
     if (!status)
-        status = lp_colmap_images_finish(&self->images, error);
-    if (!status)
         status = latchpipe_file_check_unchanged(request->file, error);
     if (!status)
         status = lp_block_reader_confirm(&request->matches->blocks, status, error);
+    if (!status)
+        status = lp_colmap_images_finish(&self->images, error);
     return status ? status : commit(self, error);
 }
 

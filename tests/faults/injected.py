@@ -94,6 +94,14 @@ def choose(calls):
     return chosen + random.Random(1).sample(rest, min(SAMPLE_SIZE, len(rest)))
 
 
+def is_crash_inside(library, result):
+    """Whether the library crashed in its own code, after a failure of an allocation that it asked for."""
+    if not library or [call.kind for call in result.calls] != ["allocation", "crash"]:
+        return False
+    allocation, crash = result.calls
+    return crash.library == library and any(frame.startswith(library) for frame in allocation.frames)
+
+
 def fault_of(result, earlier, clean, whole):
     """What is wrong with a run, or None. Unless `whole`, some of the outputs may be finished."""
     if result.status == 0:
@@ -131,7 +139,7 @@ class InjectedFaults(ScratchTest):
         run(f"latchpipe {source} -o a.bin {SMALL} && latchpipe match a.bin -o a.matches --device cpu")
         run(f"latchpipe {source} -o b.bin {EARLIER} && latchpipe match b.bin -o b.matches --device cpu")
 
-    def check(self, arguments, earlier_arguments, again="", whole=True):
+    def check(self, arguments, earlier_arguments, again="", whole=True, fragile=None):
         if earlier_arguments:
             run(f"latchpipe {earlier_arguments}")
         earlier, faults, mended = outputs(), [], []
@@ -147,6 +155,8 @@ class InjectedFaults(ScratchTest):
                 result = run_at(call.point)
                 files = result.files
                 failed += result.status == 1
+                if is_crash_inside(fragile, result):
+                    continue
                 fault = fault_of(result, earlier, clean, whole)
                 if not fault and result.status and files not in mended:
                     mended.append(files)
@@ -161,8 +171,10 @@ class InjectedFaults(ScratchTest):
         self.assertFalse(len(faults), "\n" + "\n".join(faults))
         self.assertGreater(failed, len(calls) // 4)
 
-    def check_extraction(self, source):
-        self.check(f"{source} -o out/a.bin {SMALL}", f"{source} -o out/a.bin {EARLIER}", "--resume")
+    def check_extraction(self, source, **options):
+        self.check(
+            f"{source} -o out/a.bin {SMALL}", f"{source} -o out/a.bin {EARLIER}", "--resume", **options
+        )
 
     def test_mp4(self):
         self.make_video("a.mp4")
@@ -187,6 +199,22 @@ class InjectedFaults(ScratchTest):
         self.make("mask.png", "-frames:v 1 -vf format=gray,lut=255,drawbox=w=iw/4:t=fill")
         self.check_extraction("stills --mask mask.png")
 
+    def test_stills_in_a_tree(self):
+        self.make("stills/1.tif", "-frames:v 1")
+        self.make("stills/more/2.bmp", "-frames:v 1")
+        self.make("3.png", "-frames:v 1 -pix_fmt gray16be")
+        # libtiff 4.5 crashes when it frees a directory that it could not read whole.
+        self.check_extraction("stills stills/more 3.png", fragile="libtiff")
+
+    def test_hevc_in_matroska_with_frames_skipped(self):
+        self.make("a.mkv", "-frames:v 6 -c:v libx265 -x265-params log-level=none:pools=none")
+        # The HEVC decoder of FFmpeg 5.1 can crash after an allocation has failed.
+        self.check_extraction("a.mkv --every 2", fragile="libavcodec")
+
+    def test_threads(self):
+        self.make_video("a.mp4")
+        self.check(f"a.mp4 -o out/a.bin {SMALL} --threads 3", f"a.mp4 -o out/a.bin {EARLIER}", "--resume")
+
     def test_animation(self):
         self.make("a.png", "-frames:v 2 -f apng")
         self.check_extraction("a.png")
@@ -198,6 +226,14 @@ class InjectedFaults(ScratchTest):
     def test_batch(self):
         self.make_video("videos/a.mp4")
         self.check(f"batch videos -o out {SMALL}", f"batch videos -o out {EARLIER}", whole=False)
+
+    def test_batch_that_is_partly_done(self):
+        self.make_video("videos/a.mp4")
+        self.make("still.jpg", "-frames:v 1")
+        Path("list.txt").write_text("videos\nstill.jpg\n")
+        self.check(
+            f"batch --list list.txt -o out {SMALL}", f"batch videos -o out --root . {SMALL}", whole=False
+        )
 
     def test_match(self):
         self.make_stills()
@@ -225,6 +261,15 @@ class InjectedFaults(ScratchTest):
     def test_colmap_of_video(self):
         self.make_video("a.mp4")
         self.check_colmap("a.mp4 --every 3")
+
+    def test_colmap_beside_a_model(self):
+        # The earlier export lacks a manifest, as those of version 0.1.0 do, and has fewer matches.
+        self.make_video("a.mp4")
+        self.make_matches("a.mp4 --every 3")
+        run("latchpipe match a.bin -o b.matches --device cpu --max-distance 0")
+        run("latchpipe export a.bin --matches b.matches --format colmap -o out")
+        run("rm out/.latchpipe-images && mkdir out/sparse/0 && touch out/sparse/0/images.bin")
+        self.check("export a.bin --matches a.matches --format colmap -o out --threads 1", None)
 
     def test_draw(self):
         self.make_stills()

@@ -175,6 +175,10 @@ static struct thread_start {
 static void *start_thread(void *place) {
     const struct thread_start *start = place;
     thread_number = start - starts;
+    sigset_t crash; /* latchpipe's threads block every signal, and a crash would go unlogged */
+    sigemptyset(&crash);
+    sigaddset(&crash, SIGSEGV);
+    pthread_sigmask(SIG_UNBLOCK, &crash, NULL);
     return start->work(start->argument);
 }
 

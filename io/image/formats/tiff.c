@@ -1,6 +1,7 @@
 /* Finds the main picture of a TIFF file, opens it with libtiff, and collects libtiff's complaints. */
 #include "io/image/exif.h"
 #include "io/image/formats/tiff_pixels.h"
+#include "io/video/allocation.h"
 
 #include <libavutil/avstring.h>
 #include <math.h>
@@ -189,6 +190,8 @@ latchpipe_status lp_tiff_decode(const lp_image_file *file, lp_picture *picture, 
     TIFF *tiff = open_tiff(&self);
     bool found =
         tiff && (TIFFCurrentDirOffset(tiff) == main.offset || TIFFSetSubDirectory(tiff, main.offset));
+    self.out_of_memory |=
+        lp_allocation_failed(); /* libtiff may keep a tag without its value, and say nothing */
     if (found && !self.out_of_memory) {
         self.damaged = false; /* libtiff could do without the tags that it has complained of */
         *self.cause = 0;
