@@ -14,6 +14,7 @@ static const char usage[] =
     "Makes a feature file for each of many videos, several at once, on every visible GPU.\n"
     "INPUT is a video, or a folder to search. 'latchpipe batch videos -o out' turns\n"
     "videos/a/1.mp4 into out/a/1.mp4.bin, and out/report.jsonl gives each video's outcome.\n"
+    "With --masks DIR, that video's masks are in the folder DIR/a/1.mp4.\n"
     "Run it again to go on after an interruption: what is up to date is skipped.\n"
     "Outputs of other options, or of a video that has grown, are made again.\n"
     "Those of another video are kept.\n"
@@ -199,7 +200,8 @@ int run_batch(int argc, char **argv) {
     inputs.folder = options.output.destination.path;
     latchpipe_batch_settings settings = {.job = options.settings,
                                          .keyframes = options.output.keyframes,
-                                         .force = options.output.destination.force};
+                                         .force = options.output.destination.force,
+.output_folder = inputs.folder};
     allow_more_open_files();
     return run_dataset(&inputs, settings, quiet);
 }

@@ -21,6 +21,8 @@ void job_options_init(job_options *options, cli_option table[JOB_OPTION_COUNT]) 
          .target = &job->features.upright},
         {"mask", "IMAGE", "find no keypoints where this image is black", parse_text,
          .target = &job->mask_path},
+        {"masks", "DIR", "a mask for each picture: NAME.png, or by number", parse_text,
+         .target = &job->masks_folder},
         {"max-size", "PX", "scale frames down to this longer side, for speed", parse_integer,
          &job->features.max_size, .min = 1, .max = LATCHPIPE_MAX_SIDE},
         {"arrangement", "FILE", "use what latchpipe-train made", parse_text,

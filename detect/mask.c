@@ -10,6 +10,8 @@
 /* A response is made from the pixels this near, so the edge of what is masked cannot cause a keypoint. */
 enum { REACH = LP_BLUR_RADIUS + 2, MAX_WORDS = LATCHPIPE_MAX_SIDE / LP_MASK_WORD };
 
+_Static_assert((int)LP_PITCH_ALIGNMENT == LP_MASK_WORD, "a row of bits has no word of padding alone");
+
 static int words_in(const lp_level *level) {
     return level->pitch / LP_MASK_WORD;
 }
@@ -32,12 +34,15 @@ static uint64_t black_bits(const uint8_t *pixels, int count) {
     return bits;
 }
 
-static void add_black(const uint8_t *pixels, int width, uint64_t *row) {
-    int x = 0;
-    for (; x + LP_MASK_WORD <= width; x += LP_MASK_WORD)
-        *row++ |= black_bits(pixels + x, LP_MASK_WORD);
-    if (x < width)
-        *row |= black_bits(pixels + x, width - x);
+void lp_find_black(const lp_layout *layout, const uint8_t *mask, size_t stride, uint64_t *black) {
+    int width = layout->frame.width;
+    for (int y = 0; y < layout->frame.height; y++, mask += stride) {
+        int x = 0;
+        for (; x + LP_MASK_WORD <= width; x += LP_MASK_WORD)
+            *black++ = black_bits(mask + x, LP_MASK_WORD);
+        if (x < width)
+            *black++ = black_bits(mask + x, width - x);
+    }
 }
 
 /* The first place from `x` on whose bit has that value; `end` or more if there is none before `end`. */
@@ -66,18 +71,19 @@ static void shrink_row(const uint64_t *old_row, int old_width, uint64_t *row, in
 }
 
 /* A pixel of level 0 is blocked if any of its area is black. */
-static void mark_black(const lp_layout *layout, const uint8_t *mask, size_t stride, uint64_t *map) {
+static void mark_black(const lp_layout *layout, const uint64_t *black, uint64_t *map) {
     const lp_level *frame = &layout->frame, *level = &layout->level[0];
-    uint64_t black[MAX_WORDS];
-    for (int y = 0; y < level->height; y++) {
-        uint64_t *row = frame->width == level->width ? row_of(map, level, y) : black;
-        memset(row, 0, words_in(frame) * sizeof *row);
+    uint64_t merged[MAX_WORDS];
+    for (int y = 0, words = words_in(frame); y < level->height; y++) {
+        uint64_t *row = frame->width == level->width ? row_of(map, level, y) : merged;
+        memset(row, 0, words * sizeof *row);
         for (int old = lp_area_first(y, frame->height, level->height),
                  end = lp_area_end(y, frame->height, level->height);
              old < end; old++)
-            add_black(mask + old * stride, frame->width, row);
-        if (row == black)
-            shrink_row(black, frame->width, row_of(map, level, y), level->width);
+            for (int i = 0; i < words; i++)
+                row[i] |= black[old * words + i];
+        if (row == merged)
+            shrink_row(merged, frame->width, row_of(map, level, y), level->width);
     }
 }
 
@@ -139,9 +145,9 @@ static void widen(uint64_t *map, const lp_level *level) {
     }
 }
 
-void lp_fill_blocked(const lp_layout *layout, const uint8_t *mask, size_t stride, uint64_t *map) {
+void lp_fill_blocked(const lp_layout *layout, const uint64_t *black, uint64_t *map) {
     memset(map, 0, lp_blocked_size(layout));
-    mark_black(layout, mask, stride, map);
+    mark_black(layout, black, map);
     for (int octave = 0; octave < layout->octaves; octave++) {
         halve(map, &layout->level[octave], &layout->level[octave + 1]);
         widen(map, &layout->level[octave]);

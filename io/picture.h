@@ -18,7 +18,17 @@ typedef struct lp_picture {
     bool still;               /* a photograph, not a frame of video */
     bool lossy;               /* a still in a format that rounds black and colours, such as JPEG */
     bool damaged;
+
+    /* Only the pictures of a job have these, and each may be NULL. */
+    AVFrame *alpha; /* as grey, for a still whose `frame` cannot hold it */
+    AVFrame *mask;  /* as in io/image/mask.h */
 } lp_picture;
+
+static inline void lp_picture_free(lp_picture *picture) {
+    av_frame_free(&picture->frame);
+    av_frame_free(&picture->alpha);
+    av_frame_free(&picture->mask);
+}
 
 /* Receives frames in the order of display and takes over `picture->frame`, even when it fails. Any status
  * but LATCHPIPE_OK ends the decoder's call with that status. */

@@ -87,7 +87,11 @@ typedef struct latchpipe_batch_settings {
     /* A few times a second: how many of this call's tasks are over, and how many frames it has extracted. */
     void (*on_progress)(void *user, int64_t tasks, int64_t frames);
     bool (*should_stop)(void *user); /* asked after every outcome, and about ten times a second */
-    uint64_t reserved[8];
+
+    /* The dataset's `folder`, which is needed only with `job.masks_folder`: the video whose output is
+     * `output_folder`/NAME.bin has its masks in the folder `job.masks_folder`/NAME. */
+    const char *output_folder;
+    uint64_t reserved[7];
 } latchpipe_batch_settings;
 
 /* Over all calls so far. */

@@ -30,7 +30,7 @@ typedef enum latchpipe_memory {
 } latchpipe_memory;
 
 /* The samples of a pixel, in the order of their addresses. Colour becomes luma as it does when it is read
- * from a PNG, and alpha is ignored. For planar YUV and NV12, pass the Y plane as grey. */
+ * from a PNG, and alpha is ignored: give it as `mask`. For planar YUV and NV12, pass the Y plane as grey. */
 typedef enum latchpipe_format {
     LATCHPIPE_FORMAT_GREY,
     LATCHPIPE_FORMAT_BGR,
@@ -50,7 +50,10 @@ typedef struct latchpipe_image {
     int orientation;    /* the EXIF code, 1 to 8, that says how to turn the image upright */
     latchpipe_memory memory;
     void *cuda_stream; /* for CUDA memory: the cudaStream_t on which the pixels are produced */
-    uint64_t reserved[4];
+    /* This frame's own mask, which applies besides the extractor's; or NULL. It is as for
+     * latchpipe_extractor_set_mask. */
+    const struct latchpipe_image *mask;
+    uint64_t reserved[3];
 } latchpipe_image;
 
 /* Positions are pixels of the upright frame, with (0, 0) at the centre of the top-left one. */

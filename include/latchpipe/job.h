@@ -58,11 +58,15 @@ typedef struct latchpipe_job_settings {
      * LATCHPIPE_ERROR_STOPPED. A signal handler should set a flag that this reads. A wait for the
      * reader of an output pipe is ended in the same way by any signal whose handler lacks SA_RESTART. */
     bool (*should_stop)(void *user);
-    /* Names sound input that the job leaves out, such as a second lens's stream, and how to include it. */
+    /* Names sound input that the job leaves out, such as a second lens's stream, and how to include it. Also
+     * says if masks are taken to be numbered from 1. */
     void (*on_notice)(void *user, const char *message);
 
     latchpipe_order order;
-    uint64_t reserved[6];
+    /* Holds a mask for each picture, which applies besides `features.mask`: NAME.png for a still, and numbered
+     * files for a video's frames. docs/images.md has the rules. NULL for none. */
+    const char *masks_folder;
+    uint64_t reserved[5];
 } latchpipe_job_settings;
 
 typedef struct latchpipe_job_output {

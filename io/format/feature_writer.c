@@ -67,7 +67,8 @@ static latchpipe_status check_same_job(const latchpipe_file *earlier, const char
     av_bprint_init_for_buffer(&changes, text, sizeof text);
     list_changes(&changes, &earlier->info.header, header);
     if (!changes.len && earlier->blocks.stamp != options->stamp)
-        av_bprintf(&changes, "the input was modified, or latchpipe updated, after the interrupted run");
+        av_bprintf(&changes, "%s was modified, or latchpipe updated, after the interrupted run",
+                   latchpipe_header_property(header, "masks") ? "the input or a mask" : "the input");
     latchpipe_status status = list_changed_image(&changes, earlier, options->images, error);
     if (status || !changes.len)
         return status;

@@ -1,11 +1,33 @@
-/* Reads an image file as a mask. */
+/* Masks from image files, and from a picture's own transparency.
+ *
+ * A mask is an upright 8-bit grey frame, which is 0 where no keypoints are wanted and 255 elsewhere. */
 #ifndef LATCHPIPE_IO_IMAGE_MASK_H
 #define LATCHPIPE_IO_IMAGE_MASK_H
 
-#include <latchpipe/extractor.h>
+#include "io/image/read.h"
 
-/* Gives an upright 8-bit image that is 0 where the file is black and 255 elsewhere. The caller passes
- * `mask->pixels` to free(). */
-latchpipe_status lp_mask_read(const char *path, latchpipe_image *mask, latchpipe_error *error);
+/* What one thread keeps between masks. Start it at zero. */
+typedef struct lp_mask_reader {
+    lp_image_reader files;
+    lp_luma_converter converter;
+    lp_frame_pool masks;
+} lp_mask_reader;
+
+/* Masks what is black or transparent in the file. The caller frees `*mask`, even on failure. */
+latchpipe_status lp_mask_read(lp_mask_reader *reader, const char *path, AVFrame **mask,
+                              latchpipe_error *error);
+
+/* Adds the picture's transparent pixels to `picture->mask`, which is made if there is none and one is needed.
+ * Call it before lp_luma_of, which drops the alpha. */
+latchpipe_status lp_mask_transparency(lp_mask_reader *reader, lp_picture *picture, latchpipe_error *error);
+
+bool lp_mask_leaves_nothing(const AVFrame *mask);
+
+static inline latchpipe_image lp_mask_as_image(const AVFrame *mask) {
+    return (latchpipe_image){mask->data[0], mask->width, mask->height, .stride = (size_t)mask->linesize[0]};
+}
+
+/* Masks that are still in use stay valid. */
+void lp_mask_reader_free(lp_mask_reader *reader);
 
 #endif

@@ -9,6 +9,7 @@
 /* What one thread keeps between images. Start it at zero. */
 typedef struct lp_image_reader {
     bool colour; /* keep colour, even where luma alone is quicker */
+    bool alpha;  /* keep transparency; the caller then calls lp_picture_free */
     uint8_t *bytes;
     unsigned capacity;
     lp_frame_pool pool;

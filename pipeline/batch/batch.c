@@ -64,6 +64,9 @@ static latchpipe_status prepare(latchpipe_batch *batch, latchpipe_error *error) 
                               "a batch's job settings can have no inputs, trace or callbacks");
     if (settings->keyframes < 0)
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "the number of keyframes is negative");
+    if (job.masks_folder && !settings->output_folder)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "a batch with masks needs its output_folder");
+    batch->context.output_folder = settings->output_folder;
     batch->balancer.settings = batch->context.settings = &batch->setup.settings;
     batch->balancer.every_gpu = job.features.device_index < 0;
     job.features.device_index = FFMAX(job.features.device_index, 0);

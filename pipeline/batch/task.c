@@ -4,6 +4,7 @@
 #include "io/batch/done_marker.h"
 #include "io/files/paths.h"
 #include "pipeline/job/job.h"
+#include "pipeline/job/mask_list.h"
 
 #include <libavutil/avstring.h>
 #include <libavutil/time.h>
@@ -36,16 +37,35 @@ static void conclude(lp_task *task, latchpipe_status status, latchpipe_task_stat
         latchpipe_fail(&task->message, status, "%s: has a part that could not be read", outcome->input);
 }
 
+/* The masks' folders mirror the outputs, which mirror the videos. */
+static latchpipe_status find_masks(lp_task *task, latchpipe_error *error) {
+    static const char SUFFIX[] = ".bin";
+    const char *output = task->outcome.output, *folder = task->context->output_folder, *rest = NULL;
+    size_t length = av_strstart(output, folder, &rest) ? strlen(rest += strspn(rest, "/")) : 0;
+    if (length < sizeof SUFFIX || strcmp(rest + length - strlen(SUFFIX), SUFFIX) != 0)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
+                              "%s: not NAME.bin in the folder %s, so its masks cannot be found", output, folder);
+    char name[PATH_MAX];
+    (void)snprintf(name, sizeof name, "%.*s", (int)(length - strlen(SUFFIX)), rest);
+    uint64_t state = 0;
+    latchpipe_status status =
+        lp_find_mask_folder(task->context->settings->masks_folder, name, task->masks_folder, &state, error);
+    task->options += state;
+    return status;
+}
+
 bool lp_task_examine(lp_task *task, lp_task_context *context, const latchpipe_task *files, int64_t position) {
     *task = (lp_task){.context = context,
+.options = context->options,
                       .outcome = {.position = position,
                                   .input = files->input,
                                   .output = files->output,
                                   .message = task->message.message,
                                   .notice = task->notice.message}};
     latchpipe_error error;
-    latchpipe_status status =
-        lp_earlier_output_examine(files, context->options, context->force, &task->earlier, &error);
+    latchpipe_status status = context->settings->masks_folder ? find_masks(task, &error) : LATCHPIPE_OK;
+    if (!status)
+        status = lp_earlier_output_examine(files, task->options, context->force, &task->earlier, &error);
     if (!status && !task->earlier.up_to_date)
         return true;
     if (status)
@@ -99,7 +119,7 @@ static latchpipe_status write_features(lp_task *task, latchpipe_job *job, latchp
 /* The marker has the video's time from before the job, so one that changed meanwhile is done again. */
 static latchpipe_status mark_as_done(const lp_task *task, latchpipe_error *error) {
     const lp_done_marker marker = {
-        .options = task->context->options, .modified = task->earlier.video_modified, .notice = task->notice};
+        .options = task->options, .modified = task->earlier.video_modified, .notice = task->notice};
     latchpipe_file *output = NULL;
     latchpipe_status status = latchpipe_file_open(task->outcome.output, &output, error);
     if (!status)
@@ -113,6 +133,7 @@ void lp_task_run(lp_task *task, lp_workers *workers) {
     latchpipe_job_settings settings = *task->context->settings;
     settings.inputs = &task->outcome.input;
     settings.input_count = 1;
+    settings.masks_folder = settings.masks_folder ? task->masks_folder : NULL;
     settings.user = task;
     settings.on_progress = count_frame;
     settings.on_fault = note_fault;

@@ -6,14 +6,16 @@
 #include "pipeline/job/workers.h"
 
 #include <latchpipe/batch.h>
+#include <limits.h>
 #include <stdatomic.h>
 
 /* What the tasks of a batch share. */
 typedef struct lp_task_context {
     const latchpipe_job_settings *settings; /* of an lp_job_settings */
+    const char *output_folder;
     int keyframes;
     bool force;
-    uint64_t options; /* their hash, which done markers hold */
+    uint64_t options; /* their hash */
     atomic_bool stopping;
     _Atomic int64_t frames;
 } lp_task_context;
@@ -25,6 +27,8 @@ typedef struct lp_task {
     latchpipe_status status;
     latchpipe_error message, notice;
     lp_earlier_output earlier;
+    uint64_t options; /* the context's, plus the state of the video's masks. Its done marker holds it */
+    char masks_folder[PATH_MAX];
 } lp_task;
 
 /* Starts `task` anew. True if it needs to be run; otherwise its outcome is complete. It decodes nothing. */

@@ -18,7 +18,7 @@ static latchpipe_status hand_over(lp_decoder *decoder, lp_pending_picture *pendi
     latchpipe_status status = lp_queue_place(queue, &decoder->claim, record->index, wanted, &pending->result);
     lp_trace_lap(&decoder->row, "wait for the writer", record->index);
     if (!pending->result) {
-        av_frame_free(&pending->decoded.frame);
+        lp_picture_free(&pending->decoded);
         return status;
     }
     atomic_store(decoder->on_nvdec ? &decoder->used_nvdec : &decoder->used_cpu, true);
@@ -37,10 +37,12 @@ latchpipe_status lp_pass_picture(lp_decoder *decoder, lp_picture *picture, latch
     bool wanted = time_is_wanted && lp_next_wanted(&source->selection, record.index) == record.index;
     complete_record(&record, picture, source->time_base);
     latchpipe_status status = LATCHPIPE_OK;
-    if (wanted && picture->frame && !decoder->context->colour)
+    if (wanted && picture->frame && decoder->context->prepare)
+        status = decoder->context->prepare(decoder, &record, &pending);
+    if (status == LATCHPIPE_OK && wanted && picture->frame && !decoder->context->colour)
         status = lp_luma_of(&decoder->converter, &pending.decoded, &pending.image, &decoder->error);
     if (status != LATCHPIPE_OK) {
-        av_frame_free(&pending.decoded.frame);
+        lp_picture_free(&pending.decoded);
         return status;
     }
     lp_trace_lap(&decoder->row, decoder->on_nvdec ? "NVDEC" : "decode", record.index);
@@ -89,6 +91,7 @@ void *lp_decode(void *argument) {
     }
     change_type(decoder, NULL);
     lp_luma_converter_free(&decoder->converter);
+    lp_mask_reader_free(&decoder->masks);
     lp_trace_lap(&decoder->row, "close", -1);
     return NULL;
 }

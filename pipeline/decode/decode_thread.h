@@ -3,10 +3,17 @@
 #define LATCHPIPE_PIPELINE_DECODE_DECODE_THREAD_H
 
 #include "common/threads.h"
+#include "io/image/mask.h"
 #include "io/video/nvdec_session.h"
 #include "pipeline/decode/input.h"
 
 #include <stdatomic.h>
+
+typedef struct lp_decoder lp_decoder;
+
+/* Works on a wanted picture while it is still as decoded. A failure is described in the decoder's `error`. */
+typedef latchpipe_status lp_picture_preparer(lp_decoder *decoder, const latchpipe_frame *record,
+                                             lp_pending_picture *pending);
 
 /* What the decoders of one pool share. */
 typedef struct lp_decode_context {
@@ -14,8 +21,9 @@ typedef struct lp_decode_context {
     lp_cores *cores;
     lp_trace *trace;
     bool colour; /* frames stay in their own pixel formats */
+    lp_picture_preparer *prepare; /* may be NULL. Otherwise stills keep their alpha for it */
 
-    /* Takes over a picture, on a decoder's thread. Sooner or later it frees the frame and completes the
+    /* Takes over a picture, on a decoder's thread. Sooner or later it frees the picture and completes the
      * result, after failing the input's queue if it could not fill it. */
     void (*accept)(void *user, lp_pending_picture *picture);
     void *user;
@@ -23,7 +31,7 @@ typedef struct lp_decode_context {
     const lp_pinner *_Atomic pinner; /* set once a GPU extracts */
 } lp_decode_context;
 
-typedef struct lp_decoder {
+struct lp_decoder {
     /* The pool sets these, and zeroes the rest. */
     const lp_decode_context *context;
     lp_nvdec_device *device; /* NULL for a CPU decoder */
@@ -41,9 +49,10 @@ typedef struct lp_decoder {
     latchpipe_error error;
     lp_trace_row row;
     lp_luma_converter converter;
+    lp_mask_reader masks;
     const lp_source_type *type; /* of the last segment */
     void *own;                  /* what that type keeps between segments */
-} lp_decoder;
+};
 
 /* A thread's function. Its argument is the lp_decoder. */
 void *lp_decode(void *argument);

@@ -50,6 +50,7 @@ static latchpipe_status decode_image(lp_decoder *decoder) {
     int64_t index = decoder->claim.first_index;
     lp_picture picture;
     reader->colour = decoder->context->colour;
+    reader->alpha = decoder->context->prepare != NULL;
     lp_frame_pool_pin(&reader->pool, decoder->context->pinner);
     lp_take_core(decoder->context->cores);
     latchpipe_status status = lp_image_read(reader, list->paths[index], &picture, &decoder->error);
@@ -64,7 +65,7 @@ static latchpipe_status decode_image(lp_decoder *decoder) {
     if (status == LATCHPIPE_OK && picture.frame && !decoder->context->colour)
         status = lp_fingerprint_image(list->paths[index], &record.fingerprint, &decoder->error);
     if (status != LATCHPIPE_OK)
-        av_frame_free(&picture.frame);
+        lp_picture_free(&picture);
     else
         status = lp_pass_picture(decoder, &picture, record, true);
     lp_give_core(decoder->context->cores);

@@ -1,10 +1,10 @@
 /* The public extractor: checks what callers hand in, chooses a back end, and keeps its slots in order. */
 #include "common/errors.h"
 #include "detect/ingest.h"
-#include "detect/mask.h"
 #include "kernels/backend.h"
 #include "kernels/pinned.h"
 #include "pipeline/extractor/cpu_backend.h"
+#include "pipeline/extractor/masks.h"
 
 #include <stdlib.h>
 
@@ -12,7 +12,7 @@ struct latchpipe_extractor {
     lp_config config;
     lp_backend *backend;
     int device_index;
-    int mask_width, mask_height;
+    lp_masks masks;
     int slots, oldest, in_flight;
 };
 
@@ -85,26 +85,8 @@ latchpipe_status latchpipe_check_settings(const latchpipe_settings *settings, ui
 latchpipe_status latchpipe_extractor_set_mask(latchpipe_extractor *extractor, const latchpipe_image *mask,
                                               latchpipe_error *error) {
     LP_REQUIRE(extractor);
-    lp_config *config = &extractor->config;
     latchpipe_status status = check_mask(mask, error);
-    if (status != LATCHPIPE_OK || (!mask && !config->blocked))
-        return status;
-    if (mask) {
-        lp_layout layout;
-        lp_layout_init(&layout, mask->width, mask->height, config->max_size);
-        uint64_t *blocked = realloc(config->blocked, lp_blocked_size(&layout));
-        if (!blocked)
-            return lp_out_of_memory(error);
-        lp_fill_blocked(&layout, mask->pixels, mask->stride, blocked);
-        config->blocked = blocked;
-        extractor->mask_width = mask->width;
-        extractor->mask_height = mask->height;
-    } else {
-        free(config->blocked);
-        config->blocked = NULL;
-    }
-    config->mask_changes++;
-    return LATCHPIPE_OK;
+    return status == LATCHPIPE_OK ? lp_masks_set(&extractor->masks, mask, error) : status;
 }
 
 static latchpipe_status open_backend(latchpipe_extractor *self, const latchpipe_settings *settings,
@@ -172,13 +154,12 @@ latchpipe_status latchpipe_extractor_send(latchpipe_extractor *extractor, const 
     latchpipe_image source = *image;
     lp_layout layout;
     latchpipe_status status = prepare(extractor, &source, &layout, error);
+    if (status == LATCHPIPE_OK)
+        status = check_mask(image->mask, error);
+    if (status == LATCHPIPE_OK)
+        status = lp_masks_apply(&extractor->masks, image->mask, &layout, &extractor->config, error);
     if (status != LATCHPIPE_OK)
         return status;
-    int width = layout.frame.width, height = layout.frame.height;
-    if (extractor->config.blocked && (width != extractor->mask_width || height != extractor->mask_height))
-        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
-                              "the mask is %dx%d, but the upright frame is %dx%d", extractor->mask_width,
-                              extractor->mask_height, width, height);
     int slot = (extractor->oldest + extractor->in_flight) % extractor->slots;
     status = extractor->backend->send(extractor->backend, slot, &source, &layout, error);
     extractor->in_flight += status == LATCHPIPE_OK;
@@ -269,6 +250,6 @@ void latchpipe_extractor_close(latchpipe_extractor *extractor) {
         return;
     if (extractor->backend)
         extractor->backend->close(extractor->backend);
-    free(extractor->config.blocked);
+    lp_masks_free(&extractor->masks);
     free(extractor);
 }

@@ -4,7 +4,9 @@ target_sources(latchpipe PRIVATE
   header.c
   job.c
   keyframes.c
+  mask_list.c
   output.c
+  preparation.c
   settings.c
   workers.c
 )

@@ -63,7 +63,7 @@ static lp_pending_picture pop(ring *list) {
 
 /* Unless its result was filled, the picture's input must have failed. */
 static void finish(lp_pending_picture *picture) {
-    av_frame_free(&picture->decoded.frame);
+    lp_picture_free(&picture->decoded);
     lp_queue_complete(picture->input->queue, picture->result);
 }
 
@@ -164,7 +164,12 @@ static latchpipe_status hand_over(worker *self, lp_pending_picture *picture) {
     if (self->kind == CPU)
         lp_take_core(cores);
     latchpipe_error cause;
-    status = latchpipe_extractor_send(picture->extractor, &picture->image, &cause);
+    latchpipe_image image = picture->image, mask;
+    if (picture->decoded.mask) {
+        mask = lp_mask_as_image(picture->decoded.mask);
+        image.mask = &mask;
+    }
+    status = latchpipe_extractor_send(picture->extractor, &image, &cause);
     if (self->kind == CPU)
         lp_give_core(cores);
     const char *name = picture->result->frame.name;
@@ -214,7 +219,7 @@ static latchpipe_status receive_features(worker *self) {
     if (status != LATCHPIPE_OK)
         return status;
     lp_pending_picture picture = pop(&self->in_flight);
-    av_frame_free(&picture.decoded.frame);
+    lp_picture_free(&picture.decoded);
     if (!keep_features(picture.result, &features, pool->settings.bits))
         lp_queue_fail(input->queue, lp_out_of_memory(&self->error), &self->error);
     if (self->received == 0)

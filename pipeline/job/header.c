@@ -68,6 +68,8 @@ static latchpipe_status stamp_inputs(lp_job_header *job_header, const lp_output_
     job_header->rereadable = !lp_is_standard_stream(plan->inputs[0]);
     av_murmur3_init(hash);
     hash_text(hash, latchpipe_version());
+    if (plan->masks)
+        av_murmur3_update(hash, (const uint8_t *)&plan->masks_state, sizeof plan->masks_state);
     for (int64_t i = 0; job_header->rereadable && i < plan->file_count; i++) {
         struct stat file;
         hash_text(hash, basename(plan->files[i]));
@@ -124,6 +126,8 @@ static void add_options(lp_job_header *job_header, const lp_output_plan *plan, s
             av_murmur3_update(hash, (const uint8_t *)mask->pixels + y * mask->stride, mask->width);
         add(job_header, "mask", "%016" PRIx64, digest(hash));
     }
+    if (plan->masks)
+        add(job_header, "masks", "yes");
     add_time(job_header, "start", plan->start);
     add_time(job_header, "end", plan->end);
     if (plan->every > 1)
@@ -160,7 +164,8 @@ bool lp_is_of_this_algorithm(const latchpipe_header *header) {
 latchpipe_status lp_job_header_hash_options(const latchpipe_job_settings *settings, int keyframes,
                                             uint64_t *result, latchpipe_error *error) {
     const lp_output_plan plan = {.settings = &settings->features,
-                                 .keyframes = keyframes,
+                                 .masks = settings->masks_folder != NULL,
+.keyframes = keyframes,
                                  .start = (double)settings->start / AV_TIME_BASE,
                                  .end = (double)settings->end / AV_TIME_BASE,
                                  .every = settings->every};

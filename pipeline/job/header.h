@@ -14,8 +14,8 @@ enum { LP_MAX_PROPERTIES = 16 };
 /* The header points into this, so it must not be copied. */
 typedef struct lp_job_header {
     latchpipe_header header;
-    /* What --resume compares besides the header: the inputs' names, sizes and modification times, and the
-     * release. The times show an edit in place that a fingerprint's samples miss. */
+    /* What --resume compares besides the header: the names, sizes and modification times of the inputs
+     * and their masks, and the release. The times show an edit in place that a fingerprint's samples miss. */
     uint64_t stamp;
     bool rereadable; /* the inputs are files, not pipes, and so have fingerprints */
     latchpipe_property properties[LP_MAX_PROPERTIES];

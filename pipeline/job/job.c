@@ -5,6 +5,7 @@
 #include "io/files/atomic_output.h"
 #include "pipeline/job/header.h"
 #include "pipeline/job/output.h"
+#include "pipeline/job/preparation.h"
 #include "pipeline/job/settings.h"
 
 #include <math.h>
@@ -12,11 +13,11 @@
 struct latchpipe_job {
     latchpipe_job_settings settings;
     lp_job_settings loaded;     /* empty if the workers are shared */
-    const char *other_files[2]; /* the mask's and the arrangement's, if given */
+    const char **other_files; /* the masks' and the arrangement's, if given */
     int other_file_count;
     lp_source source;
     lp_job_header job_header; /* empty unless the caller asks for the header */
-    lp_input input;
+    lp_job_input input;
     lp_trace_row row;
     lp_workers *own_workers, *shared_workers; /* at most one of them */
 
@@ -35,12 +36,23 @@ void latchpipe_default_job_settings(latchpipe_job_settings *settings) {
 static latchpipe_status open_source(latchpipe_job *job, const latchpipe_job_settings *settings,
                                     latchpipe_error *error) {
     job->settings = *settings;
-    job->input = (lp_input){.source = &job->source, .decoder = settings->decoder};
+    job->input.base = (lp_input){.source = &job->source, .decoder = settings->decoder};
+    latchpipe_status status = lp_source_open(settings, &job->source, error);
+    if (status == LATCHPIPE_OK && settings->masks_folder)
+        status = lp_mask_list_make(settings->masks_folder, &job->source, &job->input.masks, error);
+    if (status != LATCHPIPE_OK)
+        return status;
+    const lp_paths *masks = &job->input.masks.paths;
+    job->other_files = (const char **)calloc((size_t)masks->count + 2, sizeof *job->other_files);
+    if (!job->other_files)
+        return lp_out_of_memory(error);
+    for (int i = 0; i < masks->count; i++)
+        job->other_files[job->other_file_count++] = masks->items[i];
     if (settings->mask_path)
         job->other_files[job->other_file_count++] = settings->mask_path;
     if (settings->arrangement_path)
         job->other_files[job->other_file_count++] = settings->arrangement_path;
-    return lp_source_open(settings, &job->source, error);
+    return LATCHPIPE_OK;
 }
 
 latchpipe_status lp_job_open_shared(const latchpipe_job_settings *settings, lp_workers *workers,
@@ -66,7 +78,7 @@ latchpipe_status latchpipe_job_open(const latchpipe_job_settings *settings, latc
 }
 
 bool lp_job_has_begun(const latchpipe_job *job) {
-    return job->input.queue || job->outcome != LATCHPIPE_OK;
+    return job->input.base.queue || job->outcome != LATCHPIPE_OK;
 }
 
 static void report(latchpipe_job *job, const char *message) {
@@ -119,14 +131,14 @@ static latchpipe_status conclude(latchpipe_job *job) {
                                 settings->start > 0 || settings->end > 0 ? "no frame lies in the chosen time"
                                                                          : "no frame could be decoded");
     if (status == LATCHPIPE_OK)
-        status = lp_trace_flush(job->input.trace, &job->error);
+        status = lp_trace_flush(job->input.base.trace, &job->error);
     return status == LATCHPIPE_OK ? LATCHPIPE_END : status;
 }
 
 static latchpipe_status await_frame(latchpipe_job *job, latchpipe_frame *frame) {
     const lp_result *result = NULL;
     latchpipe_status status;
-    while ((status = lp_input_next(&job->input, &job->settings, &result, &job->error)) == LATCHPIPE_OK &&
+    while ((status = lp_input_next(&job->input.base, &job->settings, &result, &job->error)) == LATCHPIPE_OK &&
            result->fault) {
         job->totals.lost_frames = true;
         report(job, result->fault);
@@ -152,24 +164,29 @@ static latchpipe_status open_trace(latchpipe_job *job, latchpipe_destination out
     latchpipe_status status = lp_protect_inputs(path, &inputs, error);
     if (status == LATCHPIPE_OK)
         status = lp_trace_open(&(latchpipe_destination){.path = path, .force = output.force},
-                               &job->input.trace, error);
-    job->row = lp_trace_add_row(job->input.trace, "writer", 0);
+                               &job->input.base.trace, error);
+    job->row = lp_trace_add_row(job->input.base.trace, "writer", 0);
     return status;
 }
 
 static void stop(latchpipe_job *job) {
-    lp_input_stop(&job->input);
+    lp_input_stop(&job->input.base);
     lp_workers_close(job->own_workers);
     job->own_workers = NULL;
 }
 
+static void give_notice(const latchpipe_job *job, const latchpipe_error *notice) {
+    if (*notice->message && job->settings.on_notice)
+        job->settings.on_notice(job->settings.user, notice->message);
+}
+
 static latchpipe_status start(latchpipe_job *job) {
     job->progress.expected = lp_source_expected_frames(&job->source);
-    if (*job->source.notice.message && job->settings.on_notice)
-        job->settings.on_notice(job->settings.user, job->source.notice.message);
+    give_notice(job, &job->source.notice);
+    give_notice(job, &job->input.masks.notice);
     if (job->shared_workers)
-        return lp_input_start(&job->input, lp_workers_scheduler(job->shared_workers), &job->error);
-    latchpipe_status status = lp_workers_start(&job->settings, &job->input, &job->own_workers, &job->error);
+        return lp_input_start(&job->input.base, lp_workers_scheduler(job->shared_workers), &job->error);
+    latchpipe_status status = lp_workers_start(&job->settings, &job->input.base, &job->own_workers, &job->error);
     if (status != LATCHPIPE_OK)
         stop(job);
     return status;
@@ -185,9 +202,9 @@ static float sharpness_of(const latchpipe_frame *frame) {
 
 latchpipe_status latchpipe_job_next(latchpipe_job *job, latchpipe_frame *frame, latchpipe_error *error) {
     LP_REQUIRE(job && frame);
-    if (job->outcome == LATCHPIPE_OK && !job->input.trace)
+    if (job->outcome == LATCHPIPE_OK && !job->input.base.trace)
         job->outcome = open_trace(job, (latchpipe_destination){0}, &job->error);
-    if (job->outcome == LATCHPIPE_OK && !job->input.queue)
+    if (job->outcome == LATCHPIPE_OK && !job->input.base.queue)
         job->outcome = start(job);
     if (job->outcome == LATCHPIPE_OK)
         job->outcome = await_frame(job, frame);
@@ -205,6 +222,8 @@ static lp_output_plan plan_of(const latchpipe_job *job, const latchpipe_job_outp
                             .resume = request->resume,
                             .keyframes = request->keyframes,
                             .settings = &settings->features,
+.masks = settings->masks_folder != NULL,
+.masks_state = job->input.masks.state,
                             .inputs = settings->inputs,
                             .input_count = settings->input_count,
                             .files = source->files,
@@ -255,8 +274,8 @@ latchpipe_status latchpipe_job_write(latchpipe_job *job, const latchpipe_job_out
     if (status == LATCHPIPE_OK)
         status = lp_output_open(&plan, &file, error);
     if (status != LATCHPIPE_OK) {
-        lp_trace_close(job->input.trace, false);
-        job->input.trace = NULL;
+        lp_trace_close(job->input.base.trace, false);
+        job->input.base.trace = NULL;
         job->row = (lp_trace_row){0};
         return status;
     }
@@ -285,11 +304,13 @@ void latchpipe_job_get_summary(latchpipe_job *job, latchpipe_job_summary *summar
 void latchpipe_job_close(latchpipe_job *job) {
     if (!job)
         return;
-    bool began = job->input.queue;
+    bool began = job->input.base.queue;
     stop(job);
     lp_trace_lap(&job->row, "close", -1);
-    lp_trace_close(job->input.trace, began);
+    lp_trace_close(job->input.base.trace, began);
     lp_source_close(&job->source);
+    lp_mask_list_free(&job->input.masks);
+    free((void *)job->other_files);
     lp_job_settings_free(&job->loaded);
     free(job);
 }

@@ -5,7 +5,7 @@
 #include "pipeline/job/workers.h"
 
 /* Opens a job that uses `workers`, unless NULL, in place of its own. `settings` then come from the
- * lp_job_settings that those were started with, and differ only in the input and the callbacks. */
+ * lp_job_settings that those were started with, and differ only in the input, its masks and the callbacks. */
 latchpipe_status lp_job_open_shared(const latchpipe_job_settings *settings, lp_workers *workers,
                                     latchpipe_job **job, latchpipe_error *error);
 

@@ -6,7 +6,7 @@
 
 #include <libavutil/log.h>
 #include <libavutil/mem.h>
-#include <stdlib.h>
+#include <sys/stat.h>
 
 enum { MAX_ARRANGEMENT_BYTES = 1 << 20 };
 
@@ -23,6 +23,30 @@ static latchpipe_status load_arrangement(lp_job_settings *setup, const char *pat
     latchpipe_error cause;
     if (latchpipe_check_settings(&setup->settings.features, NULL, &cause) != LATCHPIPE_OK)
         return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: %s", path, cause.message);
+    return LATCHPIPE_OK;
+}
+
+static latchpipe_status load_mask(lp_job_settings *setup, const char *path, latchpipe_error *error) {
+    lp_mask_reader reader = {0};
+    latchpipe_status status = lp_mask_read(&reader, path, &setup->mask_frame, error);
+    lp_mask_reader_free(&reader);
+    if (status != LATCHPIPE_OK)
+        return status;
+    if (lp_mask_leaves_nothing(setup->mask_frame))
+        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
+                              "%s: the mask is all black or transparent, so it leaves nothing", path);
+    setup->mask = lp_mask_as_image(setup->mask_frame);
+    setup->settings.features.mask = &setup->mask;
+    return LATCHPIPE_OK;
+}
+
+static latchpipe_status check_folder(const char *path, latchpipe_error *error) {
+    struct stat facts;
+    if (stat(path, &facts) != 0)
+        return lp_cannot_read(path, errno, error);
+    if (!S_ISDIR(facts.st_mode))
+        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
+                              "%s: not a folder of masks; --mask takes one image for all frames", path);
     return LATCHPIPE_OK;
 }
 
@@ -50,14 +74,14 @@ latchpipe_status lp_job_settings_load(lp_job_settings *setup, const latchpipe_jo
     latchpipe_status status = latchpipe_check_settings(&settings->features, NULL, error);
     if (status == LATCHPIPE_OK && settings->arrangement_path)
         status = load_arrangement(setup, settings->arrangement_path, error);
-    if (status == LATCHPIPE_OK && settings->mask_path) {
-        status = lp_mask_read(settings->mask_path, &setup->mask, error);
-        setup->settings.features.mask = &setup->mask;
-    }
+    if (status == LATCHPIPE_OK && settings->mask_path)
+        status = load_mask(setup, settings->mask_path, error);
+    if (status == LATCHPIPE_OK && settings->masks_folder)
+        status = check_folder(settings->masks_folder, error);
     return status;
 }
 
 void lp_job_settings_free(lp_job_settings *setup) {
-    free((void *)setup->mask.pixels);
+    av_frame_free(&setup->mask_frame);
     av_free(setup->arrangement);
 }

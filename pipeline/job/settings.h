@@ -3,11 +3,13 @@
 #define LATCHPIPE_PIPELINE_JOB_SETTINGS_H
 
 #include <latchpipe/job.h>
+#include <libavutil/frame.h>
 
 /* The settings point into this, so it must not be copied. */
 typedef struct lp_job_settings {
     latchpipe_job_settings settings;
     latchpipe_image mask;
+    AVFrame *mask_frame; /* holds its pixels */
     uint8_t *arrangement;
 } lp_job_settings;
 

@@ -14,7 +14,7 @@ typedef struct lp_workers lp_workers;
 latchpipe_status lp_workers_start(const latchpipe_job_settings *settings, lp_input *only,
                                   lp_workers **workers, latchpipe_error *error);
 
-/* Where inputs start. It fails if a demanded GPU does. */
+/* Where inputs start, each as the base of an lp_job_input. It fails if a demanded GPU does. */
 lp_scheduler *lp_workers_scheduler(const lp_workers *workers);
 
 lp_cores *lp_workers_cores(lp_workers *workers);

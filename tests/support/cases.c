@@ -59,7 +59,10 @@ static void add_mask(extraction_case *test, uint64_t *seed) {
         for (int x = 0; x < frame->width; x++)
             test->mask[y * frame->width + x] = x + y > frame->width / 2 && random_below(seed, 3000);
     test->config.blocked = malloc(lp_blocked_size(&test->layout));
-    lp_fill_blocked(&test->layout, test->mask, frame->width, test->config.blocked);
+    uint64_t *black = malloc(lp_black_size(&test->layout));
+    lp_find_black(&test->layout, test->mask, frame->width, black);
+    lp_fill_blocked(&test->layout, black, test->config.blocked);
+    free(black);
 }
 
 extraction_case *make_sized_case(int number, int width, int height) {

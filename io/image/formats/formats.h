@@ -13,6 +13,7 @@ typedef struct lp_image_file {
     const char *path; /* for messages */
     lp_span bytes;
     bool colour; /* otherwise the decoder may give luma alone */
+    bool alpha;  /* otherwise it may drop transparency, and must leave `picture->alpha` NULL */
     lp_frame_pool *pool;
 } lp_image_file;
 

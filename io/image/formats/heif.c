@@ -91,6 +91,23 @@ static bool point_to_planes(struct heif_image *image, AVFrame *frame) {
     return format != NULL;
 }
 
+/* The alpha's frame keeps the whole image. */
+static latchpipe_status point_to_alpha(struct heif_image *image, lp_picture *picture, latchpipe_error *error) {
+    const AVFrame *frame = picture->frame;
+    if (!heif_image_has_channel(image, heif_channel_Alpha) ||
+        heif_image_get_width(image, heif_channel_Alpha) != frame->width ||
+        heif_image_get_height(image, heif_channel_Alpha) != frame->height)
+        return LATCHPIPE_OK;
+    AVFrame *alpha = picture->alpha = av_frame_clone(frame);
+    if (!alpha)
+        return lp_out_of_memory(error);
+    int depth = heif_image_get_bits_per_pixel_range(image, heif_channel_Alpha);
+    alpha->format = depth > 8 ? AV_PIX_FMT_GRAY10LE : AV_PIX_FMT_GRAY8;
+    alpha->data[0] = heif_image_get_plane(image, heif_channel_Alpha, &alpha->linesize[0]);
+    alpha->data[1] = alpha->data[2] = NULL;
+    return LATCHPIPE_OK;
+}
+
 static latchpipe_status decode_planes(const struct heif_image_handle *handle, const lp_image_file *file,
                                       lp_picture *picture, latchpipe_error *error) {
     AVFrame *frame = picture->frame = av_frame_alloc();
@@ -122,7 +139,15 @@ static latchpipe_status decode_planes(const struct heif_image_handle *handle, co
     latchpipe_status status = describe_colours(handle, image, frame, error);
     if (status == LATCHPIPE_OK && !point_to_planes(image, frame))
         return lp_refuse_image(file, "its HEIF data has an unsupported layout of samples", error);
-    return status;
+    return status == LATCHPIPE_OK && file->alpha ? point_to_alpha(image, picture, error) : status;
+}
+
+static bool crop(AVFrame *frame, lp_heif_view view) {
+    frame->crop_left = (size_t)view.left;
+    frame->crop_top = (size_t)view.top;
+    frame->crop_right = (size_t)(frame->width - view.left - view.width);
+    frame->crop_bottom = (size_t)(frame->height - view.top - view.height);
+    return av_frame_apply_cropping(frame, AV_FRAME_CROP_UNALIGNED) >= 0;
 }
 
 /* The boxes alone turn a HEIF picture. Its EXIF orientation only repeats them. */
@@ -130,11 +155,7 @@ static latchpipe_status crop_and_turn(heif_item_id item, const lp_image_file *fi
                                       latchpipe_error *error) {
     AVFrame *frame = picture->frame;
     lp_heif_view view = lp_heif_view_of(file->bytes, item, frame->width, frame->height);
-    frame->crop_left = (size_t)view.left;
-    frame->crop_top = (size_t)view.top;
-    frame->crop_right = (size_t)(frame->width - view.left - view.width);
-    frame->crop_bottom = (size_t)(frame->height - view.top - view.height);
-    if (av_frame_apply_cropping(frame, AV_FRAME_CROP_UNALIGNED) < 0)
+    if (!crop(frame, view) || (picture->alpha && !crop(picture->alpha, view)))
         return lp_refuse_image(file, "its crop leaves nothing of the picture", error);
     picture->orientation = view.orientation;
     return lp_check_size(file->path, frame->width, frame->height, error);

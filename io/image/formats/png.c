@@ -1,4 +1,4 @@
-/* Decodes PNG with libpng, to grey or RGB of 8 or 16 bits. Alpha is dropped, and gamma is not applied. */
+/* Decodes PNG with libpng, to grey or RGB of 8 or 16 bits, with alpha if it is wanted. Gamma is not applied. */
 #include "io/image/formats/formats.h"
 
 #include <png.h>
@@ -70,12 +70,16 @@ static latchpipe_status read_picture(reader *self, png_structp png, png_infop in
         return status;
 
     png_set_expand(png);
-    png_set_strip_alpha(png);
+    if (!self->file->alpha)
+        png_set_strip_alpha(png);
     png_set_swap(png);
     int passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
-    enum AVPixelFormat format =
-        lp_packed_format(png_get_channels(png, info) > 1, png_get_bit_depth(png, info) > 8);
+    static const enum AVPixelFormat FORMATS[][2] = {{AV_PIX_FMT_GRAY8, AV_PIX_FMT_GRAY16LE},
+                                                    {AV_PIX_FMT_YA8, AV_PIX_FMT_YA16LE},
+                                                    {AV_PIX_FMT_RGB24, AV_PIX_FMT_RGB48LE},
+                                                    {AV_PIX_FMT_RGBA, AV_PIX_FMT_RGBA64LE}};
+    enum AVPixelFormat format = FORMATS[png_get_channels(png, info) - 1][png_get_bit_depth(png, info) > 8];
     AVFrame *frame = self->picture->frame = lp_frame_pool_get(self->file->pool, format, width, height);
     if (!frame)
         return lp_out_of_memory(self->error);

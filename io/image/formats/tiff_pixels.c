@@ -25,7 +25,7 @@ typedef struct reader {
     bool has_no_data;
     float no_data; /* the value that stands for a missing one */
 
-    AVFrame *frame;
+    AVFrame *frame, *alpha; /* the second is NULL unless the sample after the channels is kept as alpha */
     float *values; /* signed, floating-point and very deep samples wait here to be stretched */
     bool any_negative;
 } reader;
@@ -102,6 +102,18 @@ static int channels_of(const reader *self) {
     }
 }
 
+static bool has_alpha(const reader *self) {
+    uint16_t count = 0;
+    const uint16_t *kinds = NULL;
+    return TIFFGetField(self->tiff, TIFFTAG_EXTRASAMPLES, &count, &kinds) && count > 0 &&
+           self->samples - count == self->channels &&
+           (kinds[0] == EXTRASAMPLE_ASSOCALPHA || kinds[0] == EXTRASAMPLE_UNASSALPHA);
+}
+
+static int samples_kept(const reader *self) {
+    return self->channels + (self->alpha != NULL);
+}
+
 static bool has_known_samples(const reader *self) {
     if (self->sample_format == SAMPLEFORMAT_IEEEFP)
         return self->bits == 16 || self->bits == 32 || self->bits == 64;
@@ -163,7 +175,9 @@ static float value_of(const reader *self, uint64_t sample) {
 static void store(reader *self, size_t x, size_t y, int channel, uint64_t sample) {
     uint8_t *row = self->frame->data[0] + y * self->frame->linesize[0];
     size_t index = x * self->channels + channel;
-    if (self->values) {
+    if (channel == self->channels) {
+        self->alpha->data[0][y * self->alpha->linesize[0] + x] = sample ? UINT8_MAX : 0;
+    } else if (self->values) {
         float value = value_of(self, sample);
         self->any_negative |= value < 0;
         self->values[y * self->width * self->channels + index] = value == self->no_data ? NAN : value;
@@ -195,9 +209,9 @@ static size_t bytes_in_row_of_units(const reader *self) {
 static void store_block(reader *self, const uint8_t *block, size_t left, size_t top, int plane) {
     size_t columns = FFMIN(self->block_width, self->width - left),
            rows = FFMIN(self->block_height, self->height - top);
-    size_t unit = samples_in_unit(self), channels = self->planar ? 1 : (size_t)self->channels;
+    size_t unit = samples_in_unit(self), channels = self->planar ? 1 : (size_t)samples_kept(self);
     bool as_stored = (self->bits == 8 || self->bits == 16) && unit == (size_t)self->channels &&
-                     !self->values && !self->palette[0];
+                     !self->values && !self->palette[0] && !self->alpha;
     for (size_t y = 0; y < rows; y++) {
         const uint8_t *row = block + y / self->down * bytes_in_row_of_units(self);
         if (as_stored) {
@@ -258,7 +272,7 @@ static latchpipe_status read_blocks(reader *self, lp_picture *picture, latchpipe
     if (!bytes)
         return lp_out_of_memory(error);
     uint32_t block = 0;
-    for (int plane = 0; plane < (self->planar ? self->channels : 1); plane++) {
+    for (int plane = 0; plane < (self->planar ? samples_kept(self) : 1); plane++) {
         for (size_t top = 0; top < self->height; top += self->block_height) {
             for (size_t left = 0; left < self->width; left += self->block_width, block++) {
                 if (self->has_no_data && TIFFGetStrileByteCount(tiff, block) == 0)
@@ -313,6 +327,13 @@ static latchpipe_status unpack(reader *self, lp_picture *picture, latchpipe_erro
     AVFrame *frame = self->frame;
     size_t frame_size = (size_t)frame->linesize[0] * self->height;
     memset(frame->data[0], 0, frame_size); /* for blocks that are missing */
+    if (self->file->alpha && has_alpha(self)) {
+        self->alpha = picture->alpha =
+            lp_frame_pool_get(self->file->pool, AV_PIX_FMT_GRAY8, frame->width, frame->height);
+        if (!self->alpha)
+            return lp_out_of_memory(error);
+        memset(self->alpha->data[0], 0, (size_t)self->alpha->linesize[0] * self->height);
+    }
     if (needs_stretch(self)) {
         size_t size = (size_t)self->width * self->height * self->channels * sizeof *self->values;
         self->values = malloc(size);

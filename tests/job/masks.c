@@ -1,0 +1,232 @@
+/* A mask for each picture: from a folder, from the picture's own transparency, and from the caller. */
+#include "tests/support/footage.h"
+#include "tests/support/scene.h"
+
+#include <stdlib.h>
+
+#define EXTRACT "latchpipe -q --device cpu "
+#define BATCH "latchpipe batch --device cpu "
+/* White from the column 50 + 5 * N on, in frame N. */
+#define MASKS FFMPEG " -f lavfi -i 'color=s=160x112,format=gray,geq=255*gte(X\\,50+5*N)' "
+#define CUT_OUT "-filter_complex alphamerge "
+
+enum { FRAMES = 6, EXIT_DAMAGED = 3 };
+
+static int make_inputs(void **state) {
+    enter_scratch(state);
+    make_clip("clip.mp4", FRAMES, X264 " -g 2");
+    run_ok("mkdir masks && " MASKS "-frames:v %d -start_number 0 masks/%%d.png && " FFMPEG
+           " -i clip.mp4 -frames:v 1 still.png && " EXTRACT "clip.mp4 --masks masks -o masked.bin",
+           FRAMES);
+    return 0;
+}
+
+static int start_afresh(void **state) {
+    (void)state;
+    return run("rm -rf m in out out.bin* && mkdir m in").status;
+}
+
+static const listing *list_masked(const char *input, const char *mask, const char *folder) {
+    latchpipe_job_settings settings = settings_for(&input);
+    settings.mask_path = mask;
+    settings.masks_folder = folder;
+    const listing *frames = list_features(settings);
+    assert_clean(frames);
+    return frames;
+}
+
+static void assert_same_features(const listed_frame *frame, const listed_frame *expected) {
+    assert_true(expected->count > 0);
+    assert_int_equal(frame->hash, expected->hash);
+}
+
+static void assert_refused(const char *arguments, const char *message) {
+    assert_one_line(run_expecting(1, EXTRACT "%s -o out.bin --threads 1", arguments).err, message);
+    assert_false(exists("out.bin"));
+}
+
+static void each_frame_gets_the_mask_of_its_index(void **state) {
+    (void)state;
+    const listing *frames = list_masked("clip.mp4", NULL, "masks");
+    for (int i = 0; i < FRAMES; i++) {
+        char path[32];
+        (void)snprintf(path, sizeof path, "masks/%d.png", i);
+        assert_same_features(&frames->frames[i], &list_masked("clip.mp4", path, NULL)->frames[i]);
+    }
+    assert_contains(run_ok("latchpipe info masked.bin --json").out, "\"masks\": true");
+}
+
+static void numbers_have_any_padding_and_words_around_them(void **state) {
+    static const char *const names[] = {"%06d.jpg.png", "clip2_%04d_cam1.png", "mask-%d.bmp"};
+    for (int i = 0; i < COUNT(names); i++) {
+        assert_int_equal(start_afresh(state), 0);
+        run_ok(MASKS "-frames:v 12 -start_number 0 m/%s && touch m/{notes1.txt,._0.png,preview.png}", names[i]);
+        run_ok(EXTRACT "clip.mp4 --masks m/ -o out.bin");
+        assert_same_files("out.bin", "masked.bin");
+    }
+}
+
+static void numbers_count_from_1_only_if_they_fit_the_frames(void **state) {
+    (void)state;
+    run_ok(MASKS "-frames:v %d m/%%03d.png", FRAMES);
+    assert_one_line(run_ok(EXTRACT "clip.mp4 --masks m -o out.bin").err, "001.png is taken for frame 0");
+    assert_same_files("out.bin", "masked.bin");
+    run_ok("rm out.bin && cp m/001.png m/007.png");
+    assert_refused("clip.mp4 --masks m", "numbered 1 to 7 and clip.mp4 has 6 frames, so it is unclear");
+    run_ok("rm m/* && cp masks/[1-5].png m");
+    assert_refused("clip.mp4 --masks m --end 0.1", "numbered 1 to 5 and clip.mp4 has 6 frames");
+    run_ok("for m in m masks; do " EXTRACT "clip.mp4 --masks $m --start 0.04 -o in/$m.bin; done");
+    assert_same_files("in/m.bin", "in/masks.bin");
+}
+
+static void a_missing_or_unfit_mask_is_an_error(void **state) {
+    (void)state;
+    assert_refused("clip.mp4 --masks nowhere", "nowhere: No such file");
+    assert_refused("clip.mp4 --masks still.png", "still.png: not a folder of masks");
+    assert_refused("clip.mp4 --masks m", "m: holds no masks");
+    assert_refused("still.png --masks m", "m/still.png.png: the mask of still.png is missing");
+    assert_refused("still.png --masks .", "is missing"); /* a picture is not its own mask */
+    run_ok("cp masks/[0-24-5].png m && " EXTRACT "clip.mp4 --masks m --every 2 -o in/even.bin");
+    assert_refused("clip.mp4 --masks m", "m: the mask of frame 3 is missing");
+    run_ok(MASKS "-frames:v 1 -s 80x56 m/3.png");
+    assert_refused("clip.mp4 --masks m", "m/3.png: the mask is 80x56, but the upright frame is 160x112");
+    run_ok("head -c 100 masks/3.png > m/3.png");
+    assert_refused("clip.mp4 --masks m", "m/3.png: ");
+    run_ok("cp masks/3.png m && cp masks/3.png m/03.png");
+    assert_refused("clip.mp4 --masks m", "has the same number as");
+    run_ok("mv m/03.png m/sky3.png");
+    assert_refused("clip.mp4 --masks m", "must differ in the frame's number alone");
+    assert_one_line(run_expecting(1, EXTRACT "clip.mp4 --masks masks -o masks/2.png --force").err, "is an input");
+}
+
+static void stills_take_colmaps_names(void **state) {
+    (void)state;
+    run_ok("mkdir {in,m}/{a,b} && for to in a/1 a/2 b/1; do cp still.png in/$to.png; done && "
+           "cp masks/0.png m/a/1.png.png && cp masks/5.png m/a/1.png && cp masks/1.png m/a/2.png && " MASKS
+           "-frames:v 1 -vf lut=0 m/b/1.png.png");
+    const char *const inputs[] = {"in/a", "in/b"};
+    latchpipe_job_settings settings = settings_for(inputs);
+    settings.input_count = COUNT(inputs);
+    settings.masks_folder = "m";
+    const listing *frames = list_features(settings);
+    assert_clean(frames);
+    assert_same_features(&frames->frames[0], list_masked("still.png", "masks/0.png", NULL)->frames);
+    assert_same_features(&frames->frames[1], list_masked("still.png", "masks/1.png", NULL)->frames);
+    assert_int_equal(frames->frames[2].count, 0);
+}
+
+static void all_three_kinds_of_mask_apply_together(void **state) {
+    (void)state;
+    run_ok(MASKS "-frames:v 1 -vf 'geq=255*lt(X\\,130)' in/left.png -frames:v 1 -vf 'geq=255*lt(Y\\,80)' "
+                 "m/cut.png -frames:v 1 -vf 'geq=255*between(X\\,50\\,129)*lt(Y\\,80)' in/all.png && " FFMPEG
+                 " -i still.png -i masks/0.png " CUT_OUT "in/cut.png");
+    assert_same_features(list_masked("in/cut.png", "in/left.png", "m")->frames,
+                         list_masked("still.png", "in/all.png", NULL)->frames);
+}
+
+static void transparency_masks_in_every_format(void **state) {
+    (void)state;
+    static const char *const files[][2] = {
+        {"rgba.png", "rgba"},  {"deep.png", "rgba64be"}, {"grey.png", "ya8"}, {"rgba.tiff", "rgba"},
+        {"deep.tiff", "ya16le"}, {"bgra.bmp", "bgra"},     {"yuva.mkv", "yuva420p -c:v ffv1"}};
+    for (int i = 0; i < COUNT(files); i++) {
+        char cut[32], opaque[32];
+        (void)snprintf(cut, sizeof cut, "in/%s", files[i][0]);
+        (void)snprintf(opaque, sizeof opaque, "m/%s", files[i][0]);
+        run_ok(FFMPEG " -i still.png -i masks/0.png " CUT_OUT "-pix_fmt %s %s && " FFMPEG
+                      " -i still.png -i masks/0.png -filter_complex '[1]lut=255[white];[0][white]alphamerge' "
+                      "-pix_fmt %s %s",
+               files[i][1], cut, files[i][1], opaque);
+        assert_same_features(features_of(cut)->frames, list_masked(opaque, "masks/0.png", NULL)->frames);
+    }
+    run_ok(FFMPEG " -i still.png -vf format=rgba,lutrgb=a=0 -c:v ffv1 -pix_fmt bgra in/unused.mkv");
+    assert_same_features(features_of("in/unused.mkv")->frames, features_of("still.png")->frames);
+}
+
+static void transparency_turns_with_the_picture(void **state) {
+    (void)state;
+    run_ok(FFMPEG " -i still.png -i masks/0.png " CUT_OUT "-c:v png in/cut.mov && " FFMPEG
+                  " -i in/cut.mov -c copy -metadata:s:v rotate=90 in/turned.mov && " FFMPEG
+                  " -i in/turned.mov in/turned.png");
+    assert_same_features(features_of("in/turned.mov")->frames, features_of("in/turned.png")->frames);
+}
+
+static void a_mask_may_be_erased_but_not_painted_on_a_clear_layer(void **state) {
+    (void)state;
+    run_ok("for c in white black; do " FFMPEG " -f lavfi -i color=$c:160x112,format=rgb24 -i masks/0.png " CUT_OUT
+           "-frames:v 1 in/$c.png; done");
+    assert_same_features(list_masked("still.png", "in/white.png", NULL)->frames,
+                         list_masked("still.png", "masks/0.png", NULL)->frames);
+    assert_refused("still.png --mask in/black.png", "in/black.png: the mask is black paint on a clear layer");
+}
+
+static void a_changed_mask_is_not_resumed(void **state) {
+    (void)state;
+    run_ok("cp masks/* m");
+    const char *stop = "ulimit -f 8; " EXTRACT "clip.mp4 --masks m --max-keypoints 30 -o out.bin";
+    run_expecting(1, "%s", stop);
+    assert_refused("clip.mp4 --max-keypoints 30 --resume", "masks was yes and is now not set");
+    run_ok(EXTRACT "clip.mp4 --masks m --max-keypoints 30 -o out.bin --resume && rm out.bin");
+    run_expecting(1, "%s", stop);
+    run_ok("touch -d yesterday m/1.png");
+    assert_refused("clip.mp4 --masks m --max-keypoints 30 --resume", "the input or a mask was modified");
+}
+
+static void a_batch_has_a_folder_for_each_video(void **state) {
+    (void)state;
+    run_ok("mkdir {in,m}/{a,b} && for to in a b .; do cp clip.mp4 in/$to; done && cp -r masks m/a/clip.mp4 && "
+           "cp -r masks m/b/clip");
+    assert_contains(run_expecting(EXIT_DAMAGED, BATCH "in -o out --masks m").err,
+                    "m/clip.mp4: the folder of this video's masks is missing");
+    assert_same_files("out/a/clip.mp4.bin", "masked.bin");
+    assert_same_files("out/b/clip.mp4.bin", "masked.bin");
+    run_ok("rm in/clip.mp4 && touch -d yesterday m/b/clip/4.png");
+    assert_contains(run_ok(BATCH "in -o out/ --masks m").err, "1 done, 1 up to date");
+    assert_contains(run_ok(BATCH "in -o out").err, "2 done");
+}
+
+static void a_frames_own_mask_lasts_for_that_frame(void **state) {
+    (void)state;
+    enum { SIDE = 130 };
+    static uint8_t kept[SIDE * SIDE];
+    for (int i = 0; i < SIDE * SIDE; i++)
+        kept[i] = i % SIDE > SIDE / 2;
+    uint8_t *pixels = render_view((scene_view){SIDE, SIDE, .zoom = 1, .gain = 1});
+    latchpipe_image mask = {kept, SIDE, SIDE, .stride = SIDE}, image = {pixels, SIDE, SIDE, .stride = SIDE};
+    latchpipe_settings settings = with_budget(SCENE_MAX_KEYPOINTS);
+    latchpipe_extractor *extractor = open_extractor(settings);
+    latchpipe_error error;
+    for (int i = 0; i < 4; i++) {
+        latchpipe_features features;
+        image.mask = settings.mask = i % 2 ? &mask : NULL;
+        found_features *expected = extract_pixels(pixels, SIDE, SIDE, settings);
+        assert_status(latchpipe_extractor_extract(extractor, &image, &features, &error), LATCHPIPE_OK, &error);
+        assert_int_equal(features.count, expected->count);
+        assert_memory_equal(features.keypoints, expected->keypoints, features.count * sizeof *features.keypoints);
+        free(expected);
+    }
+    mask.height--;
+    assert_status(latchpipe_extractor_send(extractor, &image, &error), LATCHPIPE_ERROR_INPUT, &error);
+    latchpipe_extractor_close(extractor);
+    free(pixels);
+}
+
+#define fresh_test(test) cmocka_unit_test_setup(test, start_afresh)
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        fresh_test(each_frame_gets_the_mask_of_its_index),
+        fresh_test(numbers_have_any_padding_and_words_around_them),
+        fresh_test(numbers_count_from_1_only_if_they_fit_the_frames),
+        fresh_test(a_missing_or_unfit_mask_is_an_error),
+        fresh_test(stills_take_colmaps_names),
+        fresh_test(all_three_kinds_of_mask_apply_together),
+        fresh_test(transparency_masks_in_every_format),
+        fresh_test(transparency_turns_with_the_picture),
+        fresh_test(a_mask_may_be_erased_but_not_painted_on_a_clear_layer),
+        fresh_test(a_changed_mask_is_not_resumed),
+        fresh_test(a_batch_has_a_folder_for_each_video),
+        fresh_test(a_frames_own_mask_lasts_for_that_frame),
+    };
+    return cmocka_run_group_tests(tests, make_inputs, leave_scratch);
+}
