@@ -201,7 +201,7 @@ int run_batch(int argc, char **argv) {
     latchpipe_batch_settings settings = {.job = options.settings,
                                          .keyframes = options.output.keyframes,
                                          .force = options.output.destination.force,
-.output_folder = inputs.folder};
+                                         .output_folder = inputs.folder};
     allow_more_open_files();
     return run_dataset(&inputs, settings, quiet);
 }

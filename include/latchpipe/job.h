@@ -63,8 +63,8 @@ typedef struct latchpipe_job_settings {
     void (*on_notice)(void *user, const char *message);
 
     latchpipe_order order;
-    /* Holds a mask for each picture, which applies besides `features.mask`: NAME.png for a still, and numbered
-     * files for a video's frames. docs/images.md has the rules. NULL for none. */
+    /* Holds a mask for each picture, which applies besides `features.mask`: NAME.png for a still, and
+     * numbered files for a video's frames. docs/images.md has the rules. NULL for none. */
     const char *masks_folder;
     uint64_t reserved[5];
 } latchpipe_job_settings;

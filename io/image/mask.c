@@ -134,10 +134,11 @@ static latchpipe_status make_mask(lp_mask_reader *reader, const char *path, lp_p
     status = apply(reader, &luma, file, error);
     /* A painter means the paint to be left out, and a program that writes only alpha means it to be kept. */
     if (status == LATCHPIPE_OK && partly_clear && lp_mask_leaves_nothing(file->mask))
-        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
-                              "%s: the mask is black paint on a clear layer, and either part could be the one "
-                              "to keep; make that part opaque white",
-                              path);
+        return latchpipe_fail(
+            error, LATCHPIPE_ERROR_INPUT,
+            "%s: the mask is black paint on a clear layer, and either part could be the one "
+            "to keep; make that part opaque white",
+            path);
     return status;
 }
 

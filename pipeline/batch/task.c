@@ -44,7 +44,8 @@ static latchpipe_status find_masks(lp_task *task, latchpipe_error *error) {
     size_t length = av_strstart(output, folder, &rest) ? strlen(rest += strspn(rest, "/")) : 0;
     if (length < sizeof SUFFIX || strcmp(rest + length - strlen(SUFFIX), SUFFIX) != 0)
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
-                              "%s: not NAME.bin in the folder %s, so its masks cannot be found", output, folder);
+                              "%s: not NAME.bin in the folder %s, so its masks cannot be found", output,
+                              folder);
     char name[PATH_MAX];
     (void)snprintf(name, sizeof name, "%.*s", (int)(length - strlen(SUFFIX)), rest);
     uint64_t state = 0;
@@ -56,7 +57,7 @@ static latchpipe_status find_masks(lp_task *task, latchpipe_error *error) {
 
 bool lp_task_examine(lp_task *task, lp_task_context *context, const latchpipe_task *files, int64_t position) {
     *task = (lp_task){.context = context,
-.options = context->options,
+                      .options = context->options,
                       .outcome = {.position = position,
                                   .input = files->input,
                                   .output = files->output,

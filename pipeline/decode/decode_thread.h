@@ -20,7 +20,7 @@ typedef struct lp_decode_context {
     lp_scheduler *scheduler;
     lp_cores *cores;
     lp_trace *trace;
-    bool colour; /* frames stay in their own pixel formats */
+    bool colour;                  /* frames stay in their own pixel formats */
     lp_picture_preparer *prepare; /* may be NULL. Otherwise stills keep their alpha for it */
 
     /* Takes over a picture, on a decoder's thread. Sooner or later it frees the picture and completes the

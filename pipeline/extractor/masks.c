@@ -42,7 +42,8 @@ static latchpipe_status check_size(int width, int height, const lp_level *frame,
 latchpipe_status lp_masks_apply(lp_masks *masks, const latchpipe_image *own, const lp_layout *layout,
                                 lp_config *config, latchpipe_error *error) {
     const uint64_t *black = masks->width ? masks->standing.words : NULL;
-    latchpipe_status status = black ? check_size(masks->width, masks->height, &layout->frame, error) : LATCHPIPE_OK;
+    latchpipe_status status =
+        black ? check_size(masks->width, masks->height, &layout->frame, error) : LATCHPIPE_OK;
     if (status == LATCHPIPE_OK && own)
         status = check_size(own->width, own->height, &layout->frame, error);
     if (status != LATCHPIPE_OK || (masks->is_in_config && !own))

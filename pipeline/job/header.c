@@ -165,7 +165,7 @@ latchpipe_status lp_job_header_hash_options(const latchpipe_job_settings *settin
                                             uint64_t *result, latchpipe_error *error) {
     const lp_output_plan plan = {.settings = &settings->features,
                                  .masks = settings->masks_folder != NULL,
-.keyframes = keyframes,
+                                 .keyframes = keyframes,
                                  .start = (double)settings->start / AV_TIME_BASE,
                                  .end = (double)settings->end / AV_TIME_BASE,
                                  .every = settings->every};

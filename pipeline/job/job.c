@@ -12,7 +12,7 @@
 
 struct latchpipe_job {
     latchpipe_job_settings settings;
-    lp_job_settings loaded;     /* empty if the workers are shared */
+    lp_job_settings loaded;   /* empty if the workers are shared */
     const char **other_files; /* the masks' and the arrangement's, if given */
     int other_file_count;
     lp_source source;
@@ -186,7 +186,8 @@ static latchpipe_status start(latchpipe_job *job) {
     give_notice(job, &job->input.masks.notice);
     if (job->shared_workers)
         return lp_input_start(&job->input.base, lp_workers_scheduler(job->shared_workers), &job->error);
-    latchpipe_status status = lp_workers_start(&job->settings, &job->input.base, &job->own_workers, &job->error);
+    latchpipe_status status =
+        lp_workers_start(&job->settings, &job->input.base, &job->own_workers, &job->error);
     if (status != LATCHPIPE_OK)
         stop(job);
     return status;
@@ -222,8 +223,8 @@ static lp_output_plan plan_of(const latchpipe_job *job, const latchpipe_job_outp
                             .resume = request->resume,
                             .keyframes = request->keyframes,
                             .settings = &settings->features,
-.masks = settings->masks_folder != NULL,
-.masks_state = job->input.masks.state,
+                            .masks = settings->masks_folder != NULL,
+                            .masks_state = job->input.masks.state,
                             .inputs = settings->inputs,
                             .input_count = settings->input_count,
                             .files = source->files,

@@ -35,6 +35,11 @@ static int length_without_extension(const char *name) {
     return (int)(dot ? (size_t)(dot - name) : strlen(name));
 }
 
+/* Returns 0, or stat's errno. */
+static int look_up(const char *path, struct stat *facts) {
+    return stat(path, facts) == 0 ? 0 : errno;
+}
+
 static const char *slash_after(const char *folder) {
     return *folder && folder[strlen(folder) - 1] == '/' ? "" : "/";
 }
@@ -49,12 +54,16 @@ static latchpipe_status add_still(lp_mask_list *list, const char *image, const c
         if (snprintf(paths[i], PATH_MAX, "%s%s%.*s.png", list->folder, slash_after(list->folder), lengths[i],
                      name) >= PATH_MAX)
             return lp_cannot_read(list->folder, ENAMETOOLONG, error);
-        if (stat(paths[i], &mask) != 0) {
-            if (!lp_is_bad_path(errno) || errno == EACCES)
-                return lp_cannot_read(paths[i], errno, error);
-        } else if (stat(image, &picture) != 0 || !lp_same_file(&mask, &picture)) {
+        int code = look_up(paths[i], &mask);
+        if (code == ENOENT)
+            continue;
+        if (code)
+            return lp_cannot_read(paths[i], code, error);
+        code = look_up(image, &picture);
+        if (code && !lp_is_bad_path(code))
+            return lp_cannot_read(image, code, error);
+        if (code || !lp_same_file(&mask, &picture)) /* a picture is not its own mask */
             return lp_paths_add(&list->paths, av_strdup(paths[i]), error);
-        }
     }
     return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: the mask of %s is missing", paths[0], image);
 }
@@ -165,10 +174,11 @@ static latchpipe_status settle_first_number(lp_mask_list *list, const lp_source 
         char length[64] = "a length that is not known";
         if (rereadable)
             (void)snprintf(length, sizeof length, "%" PRId64 " frames", frames);
-        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
-                              "%s: its masks are numbered 1 to %d and %s has %s, so it is unclear which frame "
-                              "each is for; number them from 0, as 'ffmpeg -vsync 0 -start_number 0' does",
-                              list->folder, count, source->name, length);
+        return latchpipe_fail(
+            error, LATCHPIPE_ERROR_INPUT,
+            "%s: its masks are numbered 1 to %d and %s has %s, so it is unclear which frame "
+            "each is for; number them from 0, as 'ffmpeg -vsync 0 -start_number 0' does",
+            list->folder, count, source->name, length);
     }
     for (int i = 0; i < count; i++)
         list->masks[i].index--;
@@ -218,13 +228,18 @@ latchpipe_status lp_find_mask_folder(const char *root, const char *name, char fo
     int length = snprintf(folder, PATH_MAX, "%s%s%s", root, slash_after(root), name);
     if (length >= PATH_MAX)
         return lp_cannot_read(root, ENAMETOOLONG, error);
-    if (!lp_is_folder(folder)) {
+    struct stat facts;
+    int code = look_up(folder, &facts);
+    if (code == ENOENT || (!code && !S_ISDIR(facts.st_mode))) {
         folder[length_without_extension(folder)] = 0;
-        if (!lp_is_folder(folder))
-            return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
-                                  "%s%s%s: the folder of this video's masks is missing", root,
-                                  slash_after(root), name);
+        code = look_up(folder, &facts);
     }
+    if (code == ENOENT)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
+                              "%s%s%s: the folder of this video's masks is missing", root, slash_after(root),
+                              name);
+    if (code)
+        return lp_cannot_read(folder, code, error);
     lp_paths paths = {0};
     latchpipe_status status = read_numbered(folder, &paths, error);
     if (status == LATCHPIPE_OK)

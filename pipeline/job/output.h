@@ -13,8 +13,8 @@ typedef struct lp_output_plan {
     int keyframes; /* how many frames to keep; 0 for all */
 
     const latchpipe_settings *settings;
-    bool masks;           /* each picture has its own */
-    uint64_t masks_state; /* as in lp_mask_list */
+    bool masks;                /* each picture has its own */
+    uint64_t masks_state;      /* as in lp_mask_list */
     const char *const *inputs; /* as the user named them: a video, "-", images or a folder */
     int input_count;
     const char *const *files; /* every file that frames are read from, in order */

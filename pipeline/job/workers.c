@@ -121,7 +121,7 @@ latchpipe_status lp_workers_start(const latchpipe_job_settings *settings, lp_inp
         (size_t)features->max_keypoints * (sizeof(latchpipe_keypoint) + (size_t)features->bits / 8);
     self->context = (lp_decode_context){.scheduler = lp_scheduler_open(self->cores.count, result_bytes),
                                         .cores = &self->cores,
-.prepare = lp_prepare_picture,
+                                        .prepare = lp_prepare_picture,
                                         .trace = only ? only->trace : NULL};
     if (!self->context.scheduler)
         return lp_out_of_memory(error);

@@ -37,8 +37,8 @@ OnOutcome: TypeAlias = Callable[[Outcome], object]
 class Batch:
     """Runs tasks, and keeps its GPUs and decoders open from one call to the next."""
 
-    def __init__(self, options: BatchOptions) -> None:
-        self._handle = _native.batch_open(options)
+    def __init__(self, folder: AnyPath, options: BatchOptions) -> None:
+        self._handle = _native.batch_open(os.fsencode(folder), options)
 
     def run(self, tasks: Sequence[Task], on_outcome: OnOutcome) -> None:
         watch, paths = Watch(), [os.fsencode(path) for task in tasks for path in task]
@@ -122,7 +122,7 @@ def batch(
     A video that fails does not stop the rest; one DamageWarning at the end counts them. If the
     machine was at fault, and not the video, the end is an Error instead.
     """
-    runner = Batch(options)
+    runner = Batch(folder, options)
     with Dataset(source, folder, root, shard, bool(options.get("force")), on_outcome) as dataset:
         runner.run(dataset.tasks, dataset.record)
     return dataset.conclude()

@@ -21,6 +21,7 @@ class FeatureOptions(TypedDict, total=False):
 
 class VideoOptions(FeatureOptions, total=False):
     mask: AnyPath | None
+    masks: AnyPath | None
     start: float | None
     end: float | None
     every: int | None

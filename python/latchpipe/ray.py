@@ -37,7 +37,7 @@ class _Worker:
                 f"{Path(self._report).parent}: the node {ray.util.get_node_ip_address()} does not see this "
                 "folder; every node needs the videos and the outputs at the same paths"
             )
-        self._batch = self._batch or Batch(self._options)
+        self._batch = self._batch or Batch(Path(self._report).parent, self._options)
         outcomes: dict[str, Outcome] = {}
         self._batch.run(tasks, lambda outcome: outcomes.update({outcome.output: outcome}))
         return [outcomes[output] for _, output in tasks]
@@ -131,9 +131,11 @@ def batch(
     """
     if mask := options.get("mask"):
         options["mask"] = _absolute(mask)
+    if masks := options.get("masks"):
+        options["masks"] = _absolute(masks)
     if arrangement := options.get("arrangement"):
         options["arrangement"] = _absolute(arrangement)
-    Batch(options)  # wrong options fail here, once
+    Batch(folder, options)  # wrong options fail here, once
     if not ray.is_initialized():
         ray.init()
     shape = _shape_for(str(options.get("device") or "auto"), workers, options.get("threads"))

@@ -67,15 +67,16 @@ static void close_batch(void *pointer) {
     free(self);
 }
 
-static PyObject *open_batch(lp_py_options *options) {
+static PyObject *open_batch(PyObject *folder, lp_py_options *options) {
     latchpipe_batch_settings settings;
     latchpipe_default_batch_settings(&settings);
     const lp_py_option table[] = {
         {"force", lp_py_read_bool, .target = &settings.force},
         {"keyframes", lp_py_read_int, .target = &settings.keyframes},
     };
-    if (!lp_py_take(options, table, COUNT(table)) || !lp_py_take_job(options, &settings.job) ||
-        !lp_py_took_all(options))
+    const lp_py_option output = {"folder", .target = (void *)&settings.output_folder};
+    if (!lp_py_read_text(&output, folder, options->kept) || !lp_py_take(options, table, COUNT(table)) ||
+        !lp_py_take_job(options, &settings.job) || !lp_py_took_all(options))
         return NULL;
     batch *self = settings.user = calloc(1, sizeof *self);
     if (!self)
@@ -92,10 +93,11 @@ static PyObject *open_batch(lp_py_options *options) {
 }
 
 LP_PY_FUNCTION(batch_open) {
+    PyObject *folder = NULL;
     lp_py_options options;
-    if (!PyArg_ParseTuple(args, "O&", lp_py_options_of, &options))
+    if (!PyArg_ParseTuple(args, "OO&", &folder, lp_py_options_of, &options))
         return NULL;
-    PyObject *handle = open_batch(&options);
+    PyObject *handle = open_batch(folder, &options);
     lp_py_options_free(&options);
     return handle;
 }

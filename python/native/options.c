@@ -135,6 +135,7 @@ bool lp_py_take_features(lp_py_options *options, latchpipe_settings *settings) {
 bool lp_py_take_job(lp_py_options *options, latchpipe_job_settings *settings) {
     const lp_py_option table[] = {
         {"mask", lp_py_read_text, .target = (void *)&settings->mask_path},
+        {"masks", lp_py_read_text, .target = (void *)&settings->masks_folder},
         {"arrangement", lp_py_read_text, .target = (void *)&settings->arrangement_path},
         {"stream", lp_py_read_int, .target = &settings->stream},
         {"start", read_time, .target = &settings->start},

@@ -5,7 +5,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
+from support import save_png
 
 import latchpipe
 
@@ -24,6 +26,16 @@ def report(folder):
     (path,) = Path(folder).glob("*.jsonl")
     lines = [json.loads(line) for line in path.read_text().splitlines()]
     return sorted([(key, value) for key, value in line.items() if key != "seconds"] for line in lines)
+
+
+def test_each_video_has_a_folder_of_masks(video):
+    first = next(latchpipe.frames(video, **OPTIONS))
+    mask = np.zeros((first.height, first.width), np.uint8)
+    mask[:, : first.width // 2] = 255
+    save_png(f"masks/{Path(video).name}/0.png", mask)
+    options = {**OPTIONS, "end": 0.001, "masks": "masks"}
+    (outcome,) = latchpipe.batch(video, "out", root=Path(video).parent, **options)
+    assert latchpipe.open(outcome.output)[0].points[:, 0].max() < first.width / 2 < first.points[:, 0].max()
 
 
 def test_outputs_and_report_are_the_commands(videos, command):

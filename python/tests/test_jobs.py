@@ -70,6 +70,18 @@ def test_images_masks_and_arrangements(source):
         assert (last.name, content(last)) == ("2.png", expected)
 
 
+def test_a_mask_for_each_picture():
+    masks = [np.tile(np.arange(160) < 60 + 20 * number, (120, 1)) for number in range(2)]
+    for number, mask in enumerate(masks):
+        save_png(f"photos/{number}.png", scene(number))
+        save_png(f"masks/{number}.png.png", mask * np.uint8(255))
+    found = [content(frame) for frame in latchpipe.frames("photos", masks=Path("masks"), device="cpu")]
+    assert found == [content(latchpipe.Extractor(mask=masks[n]).extract(scene(n))) for n in range(2)]
+    Path("masks/1.png.png").unlink()
+    with pytest.raises(latchpipe.InputError, match=r"masks/1\.png\.png: the mask of"):
+        latchpipe.frames("photos", masks="masks")
+
+
 def test_damage_warns():
     save_png("photos/1.png", scene(1))
     Path("photos/2.png").write_bytes(b"no picture")

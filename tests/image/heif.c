@@ -224,6 +224,18 @@ static void crops_and_turns_apply_in_their_order(void **state) {
     assert_looks_like("model/images/1.HEIC.png", "upright.png", 2);
 }
 
+/* The alpha is the last tile, which is black beyond the picture's edge. */
+static void alpha_masks(void **state) {
+    (void)state;
+    heif_kind kind = {.layout = "yuv444p", .full_range = true};
+    encode_tiles(kind);
+    const listing *found = features_of(heif_of(kind));
+    assert_true(found->frames[0].count > 0);
+    for (int i = 0; i < found->frames[0].count; i++)
+        assert_true(found->keypoints[i].x < CLIP_WIDTH - TILE_WIDTH &&
+                    found->keypoints[i].y < CLIP_HEIGHT - TILE_HEIGHT);
+}
+
 static void an_animated_avif_is_a_video(void **state) {
     (void)state;
     if (run("ffmpeg -v error -muxers | grep avif").status != 0)
@@ -238,6 +250,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tiles_ranges_and_matrices_give_the_picture),
         cmocka_unit_test(crops_and_turns_apply_in_their_order),
+        cmocka_unit_test(alpha_masks),
         cmocka_unit_test(an_animated_avif_is_a_video),
     };
     return cmocka_run_group_tests(tests, make_stills, leave_scratch);

@@ -14,6 +14,7 @@ typedef struct tiff_kind {
     int photometric, samples, bits, format, compression, predictor, orientation, file_type;
     int step; /* keeps one of so many rows and columns */
     bool tiled, planar, has_child, dng;
+    bool cut_out; /* the last sample is alpha, and the left half is clear */
     const char *mode;
     double missing; /* if not 0, the value of the first columns */
     const char *no_data_tag;
@@ -26,6 +27,8 @@ static uint8_t *grey, *rgb;
 
 /* From 0 to 255. */
 static int level_at(const tiff_kind *kind, int pixel, int sample) {
+    if (kind->cut_out && sample == kind->samples - 1)
+        return pixel % CLIP_WIDTH < CLIP_WIDTH / 2 ? 0 : 255;
     switch (kind->photometric) {
     case PHOTOMETRIC_RGB:
         return sample < 3 ? rgb[3 * pixel + sample] : 200;
@@ -86,6 +89,8 @@ static void set_tags(TIFF *tiff, const tiff_kind *kind) {
         palette[i] = (uint16_t)(257 * (255 - i));
     if (kind->photometric == PHOTOMETRIC_PALETTE)
         TIFFSetField(tiff, TIFFTAG_COLORMAP, palette, palette, palette);
+    if (kind->cut_out)
+        TIFFSetField(tiff, TIFFTAG_EXTRASAMPLES, 1, &(uint16_t){EXTRASAMPLE_UNASSALPHA});
     if (kind->has_child)
         TIFFSetField(tiff, TIFFTAG_SUBIFD, 1, &(uint64_t){0});
     if (kind->dng)
@@ -161,6 +166,25 @@ static void layouts_do_not_change_the_pixels(void **state) {
     for (int i = 0; i < COUNT(colours); i++) {
         assert_same_frames(features_of(tiff_of(colours[i])), features_of("picture.png"));
         assert_looks_like("kind.tif", "picture.png", 0);
+    }
+}
+
+static void alpha_masks_in_every_layout(void **state) {
+    (void)state;
+    static const tiff_kind kinds[] = {
+        {.photometric = PHOTOMETRIC_RGB, .samples = 4, .planar = true, .orientation = ORIENTATION_RIGHTTOP},
+        {.photometric = PHOTOMETRIC_RGB, .samples = 4, .tiled = true, .bits = 16, .orientation = 3},
+        {.photometric = PHOTOMETRIC_MINISWHITE, .samples = 2}};
+    static const char *const turns[] = {"transpose=clock", "hflip,vflip", "null"};
+    for (int i = 0; i < COUNT(kinds); i++) {
+        tiff_kind kind = kinds[i];
+        run_ok(FFMPEG " -i grey.png -vf 'geq=255*gte(X\\,W/2),%s' mask.png", turns[i]);
+        const char *path = tiff_of(kind);
+        latchpipe_job_settings settings = settings_for(&path);
+        settings.mask_path = "mask.png";
+        const listing *expected = list_features(settings);
+        kind.cut_out = true;
+        assert_same_frames(features_of(tiff_of(kind)), expected);
     }
 }
 
@@ -297,6 +321,7 @@ static void damage_is_noticed(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(layouts_do_not_change_the_pixels),
+        cmocka_unit_test(alpha_masks_in_every_layout),
         cmocka_unit_test(colour_spaces_and_depths_give_the_picture),
         cmocka_unit_test(subsampled_ycbcr_gives_its_stored_luma),
         cmocka_unit_test(measurements_are_stretched),

@@ -60,7 +60,8 @@ static void numbers_have_any_padding_and_words_around_them(void **state) {
     static const char *const names[] = {"%06d.jpg.png", "clip2_%04d_cam1.png", "mask-%d.bmp"};
     for (int i = 0; i < COUNT(names); i++) {
         assert_int_equal(start_afresh(state), 0);
-        run_ok(MASKS "-frames:v 12 -start_number 0 m/%s && touch m/{notes1.txt,._0.png,preview.png}", names[i]);
+        run_ok(MASKS "-frames:v 12 -start_number 0 m/%s && touch m/{notes1.txt,._0.png,preview.png}",
+               names[i]);
         run_ok(EXTRACT "clip.mp4 --masks m/ -o out.bin");
         assert_same_files("out.bin", "masked.bin");
     }
@@ -96,7 +97,8 @@ static void a_missing_or_unfit_mask_is_an_error(void **state) {
     assert_refused("clip.mp4 --masks m", "has the same number as");
     run_ok("mv m/03.png m/sky3.png");
     assert_refused("clip.mp4 --masks m", "must differ in the frame's number alone");
-    assert_one_line(run_expecting(1, EXTRACT "clip.mp4 --masks masks -o masks/2.png --force").err, "is an input");
+    assert_one_line(run_expecting(1, EXTRACT "clip.mp4 --masks masks -o masks/2.png --force").err,
+                    "is an input");
 }
 
 static void stills_take_colmaps_names(void **state) {
@@ -126,9 +128,13 @@ static void all_three_kinds_of_mask_apply_together(void **state) {
 
 static void transparency_masks_in_every_format(void **state) {
     (void)state;
-    static const char *const files[][2] = {
-        {"rgba.png", "rgba"},  {"deep.png", "rgba64be"}, {"grey.png", "ya8"}, {"rgba.tiff", "rgba"},
-        {"deep.tiff", "ya16le"}, {"bgra.bmp", "bgra"},     {"yuva.mkv", "yuva420p -c:v ffv1"}};
+    static const char *const files[][2] = {{"rgba.png", "rgba"},
+                                           {"deep.png", "rgba64be"},
+                                           {"grey.png", "ya8"},
+                                           {"rgba.tiff", "rgba"},
+                                           {"deep.tiff", "ya16le"},
+                                           {"bgra.bmp", "bgra"},
+                                           {"yuva.mkv", "yuva420p -c:v ffv1"}};
     for (int i = 0; i < COUNT(files); i++) {
         char cut[32], opaque[32];
         (void)snprintf(cut, sizeof cut, "in/%s", files[i][0]);
@@ -153,7 +159,8 @@ static void transparency_turns_with_the_picture(void **state) {
 
 static void a_mask_may_be_erased_but_not_painted_on_a_clear_layer(void **state) {
     (void)state;
-    run_ok("for c in white black; do " FFMPEG " -f lavfi -i color=$c:160x112,format=rgb24 -i masks/0.png " CUT_OUT
+    run_ok("for c in white black; do " FFMPEG
+           " -f lavfi -i color=$c:160x112,format=rgb24 -i masks/0.png " CUT_OUT
            "-frames:v 1 in/$c.png; done");
     assert_same_features(list_masked("still.png", "in/white.png", NULL)->frames,
                          list_masked("still.png", "masks/0.png", NULL)->frames);
@@ -174,8 +181,9 @@ static void a_changed_mask_is_not_resumed(void **state) {
 
 static void a_batch_has_a_folder_for_each_video(void **state) {
     (void)state;
-    run_ok("mkdir {in,m}/{a,b} && for to in a b .; do cp clip.mp4 in/$to; done && cp -r masks m/a/clip.mp4 && "
-           "cp -r masks m/b/clip");
+    run_ok(
+        "mkdir {in,m}/{a,b} && for to in a b .; do cp clip.mp4 in/$to; done && cp -r masks m/a/clip.mp4 && "
+        "cp -r masks m/b/clip");
     assert_contains(run_expecting(EXIT_DAMAGED, BATCH "in -o out --masks m").err,
                     "m/clip.mp4: the folder of this video's masks is missing");
     assert_same_files("out/a/clip.mp4.bin", "masked.bin");
@@ -200,9 +208,11 @@ static void a_frames_own_mask_lasts_for_that_frame(void **state) {
         latchpipe_features features;
         image.mask = settings.mask = i % 2 ? &mask : NULL;
         found_features *expected = extract_pixels(pixels, SIDE, SIDE, settings);
-        assert_status(latchpipe_extractor_extract(extractor, &image, &features, &error), LATCHPIPE_OK, &error);
+        assert_status(latchpipe_extractor_extract(extractor, &image, &features, &error), LATCHPIPE_OK,
+                      &error);
         assert_int_equal(features.count, expected->count);
-        assert_memory_equal(features.keypoints, expected->keypoints, features.count * sizeof *features.keypoints);
+        assert_memory_equal(features.keypoints, expected->keypoints,
+                            features.count * sizeof *features.keypoints);
         free(expected);
     }
     mask.height--;

@@ -92,7 +92,8 @@ static bool point_to_planes(struct heif_image *image, AVFrame *frame) {
 }
 
 /* The alpha's frame keeps the whole image. */
-static latchpipe_status point_to_alpha(struct heif_image *image, lp_picture *picture, latchpipe_error *error) {
+static latchpipe_status point_to_alpha(struct heif_image *image, lp_picture *picture,
+                                       latchpipe_error *error) {
     const AVFrame *frame = picture->frame;
     if (!heif_image_has_channel(image, heif_channel_Alpha) ||
         heif_image_get_width(image, heif_channel_Alpha) != frame->width ||

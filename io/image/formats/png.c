@@ -1,4 +1,5 @@
-/* Decodes PNG with libpng, to grey or RGB of 8 or 16 bits, with alpha if it is wanted. Gamma is not applied. */
+/* Decodes PNG with libpng, to grey or RGB of 8 or 16 bits, with alpha if it is wanted. Gamma is not applied.
+ */
 #include "io/image/formats/formats.h"
 
 #include <png.h>

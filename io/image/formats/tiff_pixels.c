@@ -26,7 +26,7 @@ typedef struct reader {
     float no_data; /* the value that stands for a missing one */
 
     AVFrame *frame, *alpha; /* the second is NULL unless the sample after the channels is kept as alpha */
-    float *values; /* signed, floating-point and very deep samples wait here to be stretched */
+    float *values;          /* signed, floating-point and very deep samples wait here to be stretched */
     bool any_negative;
 } reader;
 
