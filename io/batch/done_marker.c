@@ -1,6 +1,7 @@
 #include "io/batch/done_marker.h"
 
 #include "io/files/fingerprint.h"
+#include "io/files/read_file.h"
 #include "io/format/feature_file.h"
 
 #include <fcntl.h>
@@ -43,27 +44,18 @@ static bool hash_output(const latchpipe_file *output, uint64_t *hash) {
     return lp_hash(output->blocks.head.data, output->blocks.head.size, output->blocks.bytes.size, hash);
 }
 
-static latchpipe_status load(const latchpipe_file *output, stored_marker *stored, bool *whole,
-                             latchpipe_error *error) {
-    char path[PATH_MAX];
-    int fd = name_marker(output, path) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
-    ssize_t size = fd < 0 ? -1 : read(fd, stored, sizeof *stored);
-    latchpipe_status status =
-        size >= 0 || lp_is_bad_path(errno) ? LATCHPIPE_OK : lp_cannot_read(path, errno, error);
-    if (fd >= 0)
-        close(fd);
-    *whole = size > (ssize_t)offsetof(stored_marker, text) && ((const char *)stored)[size - 1] == 0;
-    return status;
-}
-
 latchpipe_status lp_done_marker_read(const latchpipe_file *output, lp_done_marker *marker,
                                      latchpipe_error *error) {
     stored_marker stored;
-    bool found = false;
+    char path[PATH_MAX];
     *marker = (lp_done_marker){0};
-    latchpipe_status status = load(output, &stored, &found, error);
-    if (status || !found)
-        return status;
+    ssize_t size = name_marker(output, path) ? lp_read_part(path, 0, &stored, sizeof stored) : -1;
+    if (size < 0)
+        return lp_is_bad_path(errno) ? LATCHPIPE_OK : lp_cannot_read(path, errno, error);
+    if (size <= (ssize_t)offsetof(stored_marker, text) || ((const char *)&stored)[size - 1] != 0)
+        return LATCHPIPE_OK; /* it is cut short */
+    latchpipe_status status = LATCHPIPE_OK;
+    bool found = false;
     bool is_first_layout = stored.video_hash != SECOND_LAYOUT;
     uint64_t hash = 0;
     if (is_first_layout)

@@ -38,7 +38,7 @@ latchpipe_status latchpipe_report_open(const latchpipe_destination *destination,
     *report = NULL;
     LP_REQUIRE(destination);
     const char *path = destination->path;
-    if (!path || strcmp(path, "-") == 0)
+    if (!path || lp_is_standard_stream(path))
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "a report needs the name of a file");
     latchpipe_status status = lp_make_folders_for(path, error);
     if (status == LATCHPIPE_OK)

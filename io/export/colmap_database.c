@@ -1,6 +1,7 @@
 #include "io/export/colmap_database.h"
 
-#include <fcntl.h>
+#include "io/files/read_file.h"
+
 #include <libavutil/avstring.h>
 #include <libavutil/mem.h>
 #include <math.h>
@@ -83,28 +84,17 @@ static void convert_keypoint(const latchpipe_keypoint *keypoint, float row[KEYPO
     row[3] = keypoint->angle * (float)(M_PI / 180);
 }
 
-static latchpipe_status has_signature(const char *path, bool *found, latchpipe_error *error) {
-    char bytes[sizeof SIGNATURE] = "";
-    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    if (fd < 0)
-        return errno == ENOENT ? LATCHPIPE_OK : lp_cannot_read(path, errno, error);
-    latchpipe_status status = LATCHPIPE_OK;
-    if (pread(fd, bytes, strlen(SIGNATURE), database_kind.signature_offset) < 0)
-        status = lp_cannot_read(path, errno, error);
-    close(fd);
-    *found = strcmp(bytes, SIGNATURE) == 0;
-    return status;
-}
-
 typedef latchpipe_status row_visitor(void *user, sqlite3_stmt *row, latchpipe_error *error);
 
 /* Visits the rows of a query on an earlier export. A missing or foreign file has none. */
 static latchpipe_status query_earlier(const char *path, const char *sql, row_visitor *visit, void *user,
                                       latchpipe_error *error) {
-    bool exported = false;
-    latchpipe_status status = has_signature(path, &exported, error);
-    if (status || !exported)
-        return status;
+    char found[sizeof SIGNATURE] = "";
+    if (lp_read_part(path, database_kind.signature_offset, found, strlen(SIGNATURE)) < 0 && errno != ENOENT)
+        return lp_cannot_read(path, errno, error);
+    if (strcmp(found, SIGNATURE) != 0)
+        return LATCHPIPE_OK;
+    latchpipe_status status = LATCHPIPE_OK;
     sqlite3 *connection = NULL;
     sqlite3_stmt *query = NULL;
     /* Read-only, SQLite could not take in the log of an interrupted COLMAP. */

@@ -182,18 +182,10 @@ static latchpipe_status staged_path(const lp_colmap_images *images, int64_t plac
 static latchpipe_status copy_file(const char *source, const char *path, latchpipe_error *error) {
     static const lp_file_kind kind = {.noun = "copy of an image", .signature = ""};
     uint8_t *bytes = NULL;
-    unsigned capacity = 0;
     size_t size = 0;
-    lp_atomic_output file = {0};
-    latchpipe_status status = lp_read_file(source, MAX_IMAGE_BYTES, &bytes, &capacity, &size, error);
+    latchpipe_status status = lp_read_file(source, MAX_IMAGE_BYTES, &bytes, &(unsigned){0}, &size, error);
     if (!status)
-        status =
-            lp_atomic_output_create(&file, &(latchpipe_destination){.path = path}, &kind, NULL, 0, error);
-    if (!status)
-        status = lp_atomic_output_write(&file, bytes, size, error);
-    if (!status)
-        status = lp_atomic_output_commit(&file, error);
-    lp_atomic_output_close(&file, false);
+        status = lp_save_file(&(latchpipe_destination){.path = path}, &kind, bytes, size, error);
     av_free(bytes);
     return status;
 }

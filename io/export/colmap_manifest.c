@@ -2,7 +2,6 @@
  * name, and the source. */
 #include "io/export/colmap_manifest.h"
 
-#include "io/export/image_names.h"
 #include "io/files/read_file.h"
 #include "io/image/write.h"
 

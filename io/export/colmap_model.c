@@ -1,9 +1,10 @@
 #include "io/export/colmap_model.h"
 
-#include "io/export/image_names.h"
+#include "common/errors.h"
 
 #include <dirent.h>
-#include <sys/stat.h>
+#include <libavutil/common.h>
+#include <libavutil/mem.h>
 
 static const char *const MODEL_FILES[] = {
     "cameras.bin", "images.bin",   "points3D.bin", "rigs.bin",   "frames.bin",  "cameras.txt",

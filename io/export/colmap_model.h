@@ -2,7 +2,7 @@
 #ifndef LATCHPIPE_IO_EXPORT_COLMAP_MODEL_H
 #define LATCHPIPE_IO_EXPORT_COLMAP_MODEL_H
 
-#include "io/lists/image_folder.h"
+#include "io/files/paths.h"
 
 /* Adds the models' files to `models`, each folder after its files. */
 latchpipe_status lp_colmap_models_find(lp_paths *models, const char *sparse, latchpipe_error *error);

@@ -9,10 +9,6 @@
 static const char READ_BY_OTHERS[] = "jpg,jpeg,jpe,jfif,png,tif,tiff,pgm,ppm,bmp"; /* COLMAP and OpenCV */
 enum { LEAST_DIGITS = 6 };
 
-static int compare_names(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 latchpipe_status lp_image_names_open(lp_image_names *names, const latchpipe_file *file,
                                      bool (*should_stop)(void *user), void *user, latchpipe_error *error) {
     int64_t records = latchpipe_file_get_info(file)->totals.frames;
@@ -32,7 +28,7 @@ latchpipe_status lp_image_names_open(lp_image_names *names, const latchpipe_file
             names->stills[names->still_count++] = frame->name;
         names->count += frame->width > 0;
     }
-    qsort((void *)names->stills, names->still_count, sizeof *names->stills, compare_names);
+    qsort((void *)names->stills, names->still_count, sizeof *names->stills, lp_compare_paths);
     return LATCHPIPE_OK;
 }
 
@@ -49,7 +45,7 @@ bool lp_is_usable_unchanged(const latchpipe_frame *frame, const lp_picture *deco
 
 static bool is_taken(const lp_image_names *names, const char *name) {
     return bsearch((const void *)&name, (const void *)names->stills, names->still_count,
-                   sizeof *names->stills, compare_names);
+                   sizeof *names->stills, lp_compare_paths);
 }
 
 latchpipe_status lp_name_image(const lp_image_names *names, const latchpipe_frame *frame, bool unchanged,
@@ -80,17 +76,4 @@ latchpipe_status lp_encode_image(const lp_picture *decoded, const char *name, co
         status = lp_rgb_save(&picture, format, &(latchpipe_destination){.path = path}, error);
     free(picture.pixels);
     return status;
-}
-
-bool lp_stays_inside(const char *name) {
-    return *name && *name != '/' && !av_strstart(name, "../", NULL) && !strstr(name, "/../");
-}
-
-latchpipe_status lp_path_in(const char *folder, const char *name, char path[PATH_MAX],
-                            latchpipe_error *error) {
-    const char *prefix = av_strstart(folder, "file:", NULL) ? "./" : ""; /* or SQLite would see a URI */
-    const char *slash = !*folder || folder[strlen(folder) - 1] == '/' ? "" : "/";
-    if (snprintf(path, PATH_MAX, "%s%s%s%s", prefix, folder, slash, name) >= PATH_MAX)
-        return lp_cannot_write(folder, ENAMETOOLONG, error);
-    return LATCHPIPE_OK;
 }

@@ -5,10 +5,10 @@
 #ifndef LATCHPIPE_IO_EXPORT_IMAGE_NAMES_H
 #define LATCHPIPE_IO_EXPORT_IMAGE_NAMES_H
 
+#include "io/files/paths.h"
 #include "io/picture.h"
 
 #include <latchpipe/file.h>
-#include <limits.h>
 
 typedef struct lp_image_names {
     latchpipe_frame *frames; /* the file's records that have a picture */
@@ -34,12 +34,5 @@ latchpipe_status lp_name_image(const lp_image_names *names, const latchpipe_fram
 /* Saves the upright picture at `path`, in the format that `name` ends in. */
 latchpipe_status lp_encode_image(const lp_picture *decoded, const char *name, const char *path,
                                  latchpipe_error *error);
-
-/* Names are read from files, so they must not be able to lead out of a folder. */
-bool lp_stays_inside(const char *name);
-
-/* Sets `path` to FOLDER/NAME. Fails if that is too long. */
-latchpipe_status lp_path_in(const char *folder, const char *name, char path[PATH_MAX],
-                            latchpipe_error *error);
 
 #endif

@@ -189,3 +189,15 @@ void lp_atomic_output_close(lp_atomic_output *file, bool keep_partial) {
     free(file->partial);
     *file = (lp_atomic_output){.fd = -1};
 }
+
+latchpipe_status lp_save_file(const latchpipe_destination *destination, const lp_file_kind *kind,
+                              const void *bytes, size_t size, latchpipe_error *error) {
+    lp_atomic_output file;
+    latchpipe_status status = lp_atomic_output_create(&file, destination, kind, NULL, 0, error);
+    if (!status)
+        status = lp_atomic_output_write(&file, bytes, size, error);
+    if (!status)
+        status = lp_atomic_output_commit(&file, error);
+    lp_atomic_output_close(&file, false);
+    return status;
+}

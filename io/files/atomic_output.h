@@ -65,4 +65,8 @@ latchpipe_status lp_atomic_output_commit(lp_atomic_output *file, latchpipe_error
 /* A file that was not committed is deleted, unless `keep_partial` is set. A zeroed `file` is allowed. */
 void lp_atomic_output_close(lp_atomic_output *file, bool keep_partial);
 
+/* All of the above, for bytes that are at hand. */
+latchpipe_status lp_save_file(const latchpipe_destination *destination, const lp_file_kind *kind,
+                              const void *bytes, size_t size, latchpipe_error *error);
+
 #endif

@@ -17,7 +17,7 @@ void lp_remember_source(int fd, const char *path, bool is_image) {
     char copy[PATH_MAX];
     char absolute[PATH_MAX];
     av_strlcpy(copy, path, sizeof copy);
-    if (strcmp(path, "-") != 0 && realpath(is_image ? dirname(copy) : copy, absolute))
+    if (!lp_is_standard_stream(path) && realpath(is_image ? dirname(copy) : copy, absolute))
         (void)fsetxattr(fd, ATTRIBUTE, absolute, strlen(absolute), 0);
     else
         (void)fremovexattr(fd, ATTRIBUTE);
@@ -49,7 +49,10 @@ static bool is_at(search *sought, const char *folder, const char *name) {
 
 static bool is_where_noted(search *sought, const char *feature_path) {
     char noted[PATH_MAX] = "";
-    if (getxattr(feature_path, ATTRIBUTE, noted, sizeof noted - 1) <= 0)
+    ssize_t size = getxattr(feature_path, ATTRIBUTE, noted, sizeof noted - 1);
+    if (size < 0 && (errno == EIO || errno == ENOMEM))
+        sought->fault = errno;
+    if (size <= 0)
         return false;
     /* Images of several folders are named from the folder that holds them all. */
     while (!is_at(sought, noted, "")) {

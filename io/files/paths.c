@@ -3,6 +3,7 @@
 #include "common/errors.h"
 
 #include <libavutil/avstring.h>
+#include <libavutil/mem.h>
 #include <stdlib.h>
 
 latchpipe_status lp_changed_while_read(const char *path, latchpipe_error *error) {
@@ -41,4 +42,33 @@ latchpipe_status lp_make_folders_for(const char *path, latchpipe_error *error) {
             return lp_cannot_write(folder, errno == EEXIST ? ENOTDIR : errno, error);
     }
     return LATCHPIPE_OK;
+}
+
+bool lp_stays_inside(const char *name) {
+    return *name && *name != '/' && !av_strstart(name, "../", NULL) && !strstr(name, "/../");
+}
+
+latchpipe_status lp_path_in(const char *folder, const char *name, char path[PATH_MAX],
+                            latchpipe_error *error) {
+    const char *prefix = av_strstart(folder, "file:", NULL) ? "./" : ""; /* or SQLite would see a URI */
+    const char *slash = !*folder || folder[strlen(folder) - 1] == '/' ? "" : "/";
+    if (snprintf(path, PATH_MAX, "%s%s%s%s", prefix, folder, slash, name) >= PATH_MAX)
+        return lp_cannot_write(folder, ENAMETOOLONG, error);
+    return LATCHPIPE_OK;
+}
+
+latchpipe_status lp_paths_add(lp_paths *paths, char *path, latchpipe_error *error) {
+    /* On failure, av_dynarray_add_nofree zeroes the count that it is given. */
+    if (path && av_dynarray_add_nofree((void *)&paths->items, &(int){paths->count}, path) >= 0) {
+        paths->count++;
+        return LATCHPIPE_OK;
+    }
+    av_free(path);
+    return lp_out_of_memory(error);
+}
+
+void lp_paths_free(lp_paths *paths) {
+    for (int i = 0; i < paths->count; i++)
+        av_free(paths->items[i]);
+    av_free((void *)paths->items);
 }

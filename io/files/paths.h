@@ -1,4 +1,4 @@
-/* Questions about paths, and the folders that an output needs. */
+/* Paths, lists of them, and the folders that an output needs. */
 #ifndef LATCHPIPE_IO_FILES_PATHS_H
 #define LATCHPIPE_IO_FILES_PATHS_H
 
@@ -15,6 +15,11 @@ static inline bool lp_is_standard_stream(const char *path) {
 
 static inline bool lp_same_file(const struct stat *a, const struct stat *b) {
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+/* For qsort and bsearch on arrays of paths. */
+static inline int lp_compare_paths(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
 /* In nanoseconds. */
@@ -34,5 +39,22 @@ bool lp_follow_links(const char *path, const char *suffix, char result[PATH_MAX]
 
 /* Makes each missing folder on the way to the file. Other processes may be making them too. */
 latchpipe_status lp_make_folders_for(const char *path, latchpipe_error *error);
+
+/* Names are read from files, so they must not be able to lead out of a folder. */
+bool lp_stays_inside(const char *name);
+
+/* Sets `path` to FOLDER/NAME. Fails if that is too long. */
+latchpipe_status lp_path_in(const char *folder, const char *name, char path[PATH_MAX],
+                            latchpipe_error *error);
+
+/* A growing list of paths. Start it at zero. */
+typedef struct lp_paths {
+    char **items;
+    int count;
+} lp_paths;
+
+/* Takes over `path`, which is from av_malloc, or NULL if that failed. */
+latchpipe_status lp_paths_add(lp_paths *paths, char *path, latchpipe_error *error);
+void lp_paths_free(lp_paths *paths);
 
 #endif

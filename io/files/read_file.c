@@ -2,8 +2,10 @@
 
 #include "common/errors.h"
 
+#include <fcntl.h>
 #include <libavutil/mem.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static latchpipe_status read_whole(FILE *file, const char *path, size_t limit, uint8_t **bytes,
                                    unsigned *capacity, size_t *size, latchpipe_error *error) {
@@ -30,4 +32,13 @@ latchpipe_status lp_read_file(const char *path, size_t limit, uint8_t **bytes, u
     latchpipe_status status = read_whole(file, path, limit, bytes, capacity, size, error);
     (void)fclose(file);
     return status;
+}
+
+ssize_t lp_read_part(const char *path, off_t offset, void *bytes, size_t size) {
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return -1;
+    ssize_t count = pread(fd, bytes, size, offset);
+    close(fd); /* which leaves errno alone */
+    return count;
 }

@@ -99,8 +99,9 @@ static bool encode_jpeg(const lp_rgb *picture, FILE *stream) {
 }
 
 /* The encoders write to memory, so they can fail only for lack of it. */
-static latchpipe_status write_picture(const lp_rgb *picture, lp_rgb_format format, lp_atomic_output *file,
-                                      latchpipe_error *error) {
+latchpipe_status lp_rgb_save(const lp_rgb *picture, lp_rgb_format format,
+                             const latchpipe_destination *destination, latchpipe_error *error) {
+    const lp_file_kind kind = {"picture", MARK, format == LP_RGB_PNG ? PNG_MARK_OFFSET : JPEG_MARK_OFFSET};
     char *bytes = NULL;
     size_t size = 0;
     FILE *stream = open_memstream(&bytes, &size);
@@ -109,20 +110,7 @@ static latchpipe_status write_picture(const lp_rgb *picture, lp_rgb_format forma
     bool done = (format == LP_RGB_PNG ? encode_png : encode_jpeg)(picture, stream);
     done &= fclose(stream) == 0 && bytes;
     latchpipe_status status =
-        done ? lp_atomic_output_write(file, bytes, size, error) : lp_out_of_memory(error);
+        done ? lp_save_file(destination, &kind, bytes, size, error) : lp_out_of_memory(error);
     free(bytes);
-    return status;
-}
-
-latchpipe_status lp_rgb_save(const lp_rgb *picture, lp_rgb_format format,
-                             const latchpipe_destination *destination, latchpipe_error *error) {
-    const lp_file_kind kind = {"picture", MARK, format == LP_RGB_PNG ? PNG_MARK_OFFSET : JPEG_MARK_OFFSET};
-    lp_atomic_output file;
-    latchpipe_status status = lp_atomic_output_create(&file, destination, &kind, NULL, 0, error);
-    if (!status)
-        status = write_picture(picture, format, &file, error);
-    if (!status)
-        status = lp_atomic_output_commit(&file, error);
-    lp_atomic_output_close(&file, false);
     return status;
 }

@@ -3,17 +3,7 @@
 #ifndef LATCHPIPE_IO_LISTS_IMAGE_FOLDER_H
 #define LATCHPIPE_IO_LISTS_IMAGE_FOLDER_H
 
-#include <latchpipe/common.h>
-
-/* Start it at zero. */
-typedef struct lp_paths {
-    char **items;
-    int count;
-} lp_paths;
-
-/* Takes over `path`, which is from av_malloc, or NULL if that failed. */
-latchpipe_status lp_paths_add(lp_paths *paths, char *path, latchpipe_error *error);
-void lp_paths_free(lp_paths *paths);
+#include "io/files/paths.h"
 
 bool lp_has_image_extension(const char *path);
 bool lp_has_raw_extension(const char *path);

@@ -1,6 +1,7 @@
 #include "io/lists/image_list.h"
 
 #include "io/files/paths.h"
+#include "io/files/read_file.h"
 #include "io/image/read.h"
 #include "io/lists/image_folder.h"
 #include "io/lists/name_order.h"
@@ -35,15 +36,13 @@ typedef struct builder {
 
 static latchpipe_status holds_still_image(const char *path, bool *still, latchpipe_error *error) {
     uint8_t head[HEAD_BYTES];
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t size = descriptor < 0 ? -1 : read(descriptor, head, sizeof head);
-    latchpipe_status status = size < 0 ? lp_cannot_read(path, errno, error) : LATCHPIPE_OK;
-    if (descriptor >= 0)
-        close(descriptor);
-    lp_image_kind kind = status ? LP_NO_IMAGE : lp_image_kind_of(head, (size_t)size);
+    ssize_t size = lp_read_part(path, 0, head, sizeof head);
+    if (size < 0)
+        return lp_cannot_read(path, errno, error);
+    lp_image_kind kind = lp_image_kind_of(head, (size_t)size);
     bool moves = false;
-    if (kind == LP_IMAGE_OR_ANIMATION)
-        status = lp_video_moves(path, &moves, error);
+    latchpipe_status status =
+        kind == LP_IMAGE_OR_ANIMATION ? lp_video_moves(path, &moves, error) : LATCHPIPE_OK;
     *still = kind != LP_NO_IMAGE && !moves;
     return status;
 }
@@ -55,10 +54,6 @@ latchpipe_status lp_names_images(const char *path, bool *images, latchpipe_error
     *images = S_ISDIR(facts.st_mode) || lp_has_raw_extension(path);
     return S_ISREG(facts.st_mode) && lp_has_image_extension(path) ? holds_still_image(path, images, error)
                                                                   : LATCHPIPE_OK;
-}
-
-static int compare_strings(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
 static latchpipe_status find_folders(builder *self, const char *const *inputs, int count,
@@ -82,7 +77,7 @@ static latchpipe_status find_folders(builder *self, const char *const *inputs, i
         (const char **)av_memdup((void *)self->folders.items, (size_t)count * sizeof *self->covered);
     if (!self->covered)
         return lp_out_of_memory(error);
-    qsort((void *)self->covered, (size_t)count, sizeof *self->covered, compare_strings);
+    qsort((void *)self->covered, (size_t)count, sizeof *self->covered, lp_compare_paths);
     return LATCHPIPE_OK;
 }
 
@@ -92,7 +87,7 @@ static latchpipe_status is_covered(const builder *self, const char *path, bool *
     if (!realpath(path, real))
         return lp_is_bad_path(errno) ? LATCHPIPE_OK : lp_cannot_read(path, errno, error);
     *covered = bsearch((const void *)&(const char *){real}, (const void *)self->covered,
-                       (size_t)self->folders.count, sizeof *self->covered, compare_strings);
+                       (size_t)self->folders.count, sizeof *self->covered, lp_compare_paths);
     return LATCHPIPE_OK;
 }
 

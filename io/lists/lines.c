@@ -1,6 +1,7 @@
 #include "io/lists/lines.h"
 
 #include "common/errors.h"
+#include "io/files/paths.h"
 
 #include <libavutil/avstring.h>
 #include <libavutil/bprint.h>
@@ -11,7 +12,7 @@
 enum { CHUNK_BYTES = 1 << 14 };
 
 static latchpipe_status read_bytes(const char *path, size_t limit, AVBPrint *bytes, latchpipe_error *error) {
-    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rbe");
+    FILE *file = lp_is_standard_stream(path) ? stdin : fopen(path, "rbe");
     if (!file)
         return lp_cannot_read(path, errno, error);
     char chunk[CHUNK_BYTES];

@@ -70,7 +70,7 @@ static latchpipe_status add_video(void *context, const char *path, latchpipe_err
     const char *name = NULL;
     bool inside = av_strstart(plain, dataset->root, &name) && *name == '/';
     name = inside ? name + 1 : plain + (*plain == '/');
-    latchpipe_task task = {.input = av_asprintf("%s%s", strcmp(path, "-") == 0 ? "./" : "", path),
+    latchpipe_task task = {.input = av_asprintf("%s%s", lp_is_standard_stream(path) ? "./" : "", path),
                            .output = av_asprintf("%s%s" OUTPUT_SUFFIX, dataset->folder, name)};
     av_free(plain);
     latchpipe_status status = LATCHPIPE_OK;
@@ -210,12 +210,12 @@ static latchpipe_status make_tasks(latchpipe_dataset *dataset, const latchpipe_d
 static const char *find_problem(const latchpipe_dataset_settings *settings) {
     if (settings->input_count < 0 || (settings->input_count == 0 && !settings->list_path))
         return "there is no input";
-    if (!settings->folder || !*settings->folder || strcmp(settings->folder, "-") == 0)
+    if (!settings->folder || !*settings->folder || lp_is_standard_stream(settings->folder))
         return "the outputs need a folder";
     if (settings->shard < 0 || settings->shard > settings->shard_count)
         return "a shard's number must be from 0 to the number of shards";
     for (int i = 0; i < settings->input_count; i++)
-        if (strcmp(settings->inputs[i], "-") == 0)
+        if (lp_is_standard_stream(settings->inputs[i]))
             return "a batch takes no video from standard input; '--list -' reads names from it";
     return NULL;
 }

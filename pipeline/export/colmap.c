@@ -92,7 +92,7 @@ static latchpipe_status read_frames(project *self, latchpipe_error *error) {
 
 static latchpipe_status make_paths(project *self, latchpipe_error *error) {
     const char *folder = self->request->folder.path;
-    if (!folder || !*folder || strcmp(folder, "-") == 0)
+    if (!folder || !*folder || lp_is_standard_stream(folder))
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
                               "a COLMAP export needs a folder as its output");
     latchpipe_status status = lp_path_in(folder, "database.db", self->database_path, error);

@@ -3,10 +3,10 @@
 #include "common/pixels.h"
 #include "common/threads.h"
 #include "io/files/find_source.h"
+#include "io/files/fingerprint.h"
 #include "io/format/feature_file.h"
 #include "io/image/read.h"
 #include "pipeline/decode/for_each_frame.h"
-#include "pipeline/export/source_check.h"
 
 #include <libavutil/avstring.h>
 #include <stdatomic.h>
@@ -22,6 +22,33 @@ typedef struct source_pass {
     latchpipe_error *error;
 } source_pass;
 
+static latchpipe_status not_the_source(const latchpipe_file *file, const char *path, latchpipe_error *error) {
+    return latchpipe_fail(
+        error, LATCHPIPE_ERROR_INPUT,
+        "%s: is not what %s was made from; name the original with --source, or extract again", path,
+        latchpipe_file_get_info(file)->path);
+}
+
+/* Without a fingerprint, these two pass any source: only its size and that of its frames are compared. */
+
+static latchpipe_status check_video(const latchpipe_file *file, const char *path, latchpipe_error *error) {
+    const char *recorded = latchpipe_header_property(&latchpipe_file_get_info(file)->header, "fingerprint");
+    if (!recorded)
+        return LATCHPIPE_OK;
+    lp_video_fingerprint found;
+    latchpipe_status status = lp_fingerprint_video(path, &found, &(struct stat){0}, error);
+    return status || strcmp(found.text, recorded) == 0 ? status : not_the_source(file, path, error);
+}
+
+static latchpipe_status check_image(const latchpipe_file *file, const latchpipe_frame *frame,
+                                    const char *path, latchpipe_error *error) {
+    if (!frame->fingerprint)
+        return LATCHPIPE_OK;
+    uint64_t found = 0;
+    latchpipe_status status = lp_fingerprint_image(path, &found, error);
+    return status || found == frame->fingerprint ? status : not_the_source(file, path, error);
+}
+
 static latchpipe_status visit_picture(const source_pass *self, const lp_source_picture *picture,
                                       latchpipe_error *error) {
     const lp_source_pictures *request = self->request;
@@ -29,7 +56,7 @@ static latchpipe_status visit_picture(const source_pass *self, const lp_source_p
     const lp_picture *decoded = picture->decoded;
     lp_size size = lp_upright_size(decoded->frame->width, decoded->frame->height, decoded->orientation);
     if (size.width != record->width || size.height != record->height)
-        return lp_not_the_source(request->file, picture->path, error);
+        return not_the_source(request->file, picture->path, error);
     latchpipe_status status = latchpipe_file_check_unchanged(request->file, error);
     return status ? status : request->visit(request->user, picture, error);
 }
@@ -50,7 +77,7 @@ static latchpipe_status visit_image(const source_pass *self, lp_image_reader *re
     lp_picture decoded = {0};
     latchpipe_status status = lp_image_read(reader, path, &decoded, error);
     if (!status)
-        status = lp_check_source_image(self->request->file, record, path, error);
+        status = check_image(self->request->file, record, path, error);
     if (!status)
         status = visit_picture(self, &(lp_source_picture){place, path, &decoded}, error);
     av_frame_free(&decoded.frame);
@@ -89,7 +116,7 @@ static latchpipe_status visit_video_frame(void *user, lp_pending_picture *pictur
     const int64_t *found =
         bsearch(&frame->index, self->indices, (size_t)self->request->count, sizeof *found, compare_indices);
     if (!found)
-        return lp_not_the_source(self->request->file, self->source_path, error);
+        return not_the_source(self->request->file, self->source_path, error);
     self->count++;
     return visit_picture(
         self, &(lp_source_picture){found - self->indices, self->source_path, &picture->decoded}, error);
@@ -99,7 +126,7 @@ static latchpipe_status visit_video(source_pass *self) {
     const lp_source_pictures *request = self->request;
     const latchpipe_file_info *info = latchpipe_file_get_info(request->file);
     const char *input = self->source_path;
-    latchpipe_status status = lp_check_source_video(request->file, input, self->error);
+    latchpipe_status status = check_video(request->file, input, self->error);
     if (status)
         return status;
     latchpipe_job_settings settings;
@@ -126,7 +153,7 @@ static latchpipe_status visit_video(source_pass *self) {
                                     .user = self};
     status = lp_for_each_frame(&visit, self->error);
     free(self->indices);
-    return !status && self->count != request->count ? lp_not_the_source(request->file, input, self->error)
+    return !status && self->count != request->count ? not_the_source(request->file, input, self->error)
                                                     : status;
 }
 
