@@ -213,7 +213,9 @@ class InjectedFaults(ScratchTest):
 
     def test_threads(self):
         self.make_video("a.mp4")
-        self.check(f"a.mp4 -o out/a.bin {SMALL} --threads 3", f"a.mp4 -o out/a.bin {EARLIER}", "--resume")
+        # FFmpeg 5.1 can fail an assertion when it closes H.264's frame threads after such a fault.
+        arguments = f"a.mp4 -o out/a.bin {SMALL} --threads 3"
+        self.check(arguments, f"a.mp4 -o out/a.bin {EARLIER}", "--resume", fragile="libavcodec")
 
     def test_animation(self):
         self.make("a.png", "-frames:v 2 -f apng")
