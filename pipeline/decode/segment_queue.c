@@ -321,6 +321,20 @@ void lp_queue_mark_provisional(lp_segment_queue *queue, const lp_claim *claim) {
     pthread_mutex_unlock(&queue->scheduler->lock);
 }
 
+void lp_queue_withdraw_provisional(lp_segment_queue *queue, const lp_claim *claim) {
+    pthread_mutex_lock(&queue->scheduler->lock);
+    lp_segment *segment = claim->segment;
+    for (lp_result *result = segment ? STAILQ_FIRST(&segment->results) : NULL; result;
+         result = STAILQ_NEXT(result, link)) {
+        if (result->fault || result->position < segment->settled)
+            continue;
+        result->withdrawn = true;
+        segment->placed = FFMIN(segment->placed, result->position);
+    }
+    pthread_cond_signal(&queue->for_reader);
+    pthread_mutex_unlock(&queue->scheduler->lock);
+}
+
 void lp_queue_complete(lp_segment_queue *queue, lp_result *result) {
     pthread_mutex_lock(&queue->scheduler->lock);
     result->ready = true;
@@ -369,6 +383,8 @@ static lp_result *pop_result(lp_segment_queue *queue, lp_segment *segment) {
 static lp_result *take_ready(lp_segment_queue *queue) {
     for (lp_segment *segment = STAILQ_FIRST(&queue->order); segment; segment = STAILQ_FIRST(&queue->order)) {
         lp_result *first = STAILQ_FIRST(&segment->results);
+        for (; first && first->ready && first->withdrawn; first = STAILQ_FIRST(&segment->results))
+            recycle(queue, pop_result(queue, segment));
         if (first &&
             (!first->ready || (first->position >= segment->settled && !segment->done && !first->fault)))
             return NULL;

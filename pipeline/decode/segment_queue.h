@@ -38,6 +38,7 @@ typedef struct lp_result {
     bool ready;
     int64_t position;   /* in its segment */
     bool found_damaged; /* while it was provisional */
+    bool withdrawn;     /* the reader passes it over */
     STAILQ_ENTRY(lp_result) link;
 } lp_result;
 
@@ -125,6 +126,9 @@ latchpipe_status lp_queue_place(lp_segment_queue *queue, lp_claim *claim, int64_
 
 /* Marks the results that are still provisional as damaged. */
 void lp_queue_mark_provisional(lp_segment_queue *queue, const lp_claim *claim);
+
+/* Takes back the results that are still provisional, so that another pass gives those frames again. */
+void lp_queue_withdraw_provisional(lp_segment_queue *queue, const lp_claim *claim);
 
 /* Says that the result is filled. Any thread may call it. */
 void lp_queue_complete(lp_segment_queue *queue, lp_result *result);

@@ -304,6 +304,7 @@ latchpipe_status lp_decode_video(lp_decoder *decoder) {
     if (!settled && !self.gave_up)
         status = make_pass(&self, PASS_FAST_CPU);
     if (self.gave_up) {
+        lp_queue_withdraw_provisional(input->queue, &decoder->claim); /* their references may have failed */
         status = make_pass(&self, PASS_REFERENCE);
         close_cpu_decoder(own); /* what it has met must not reach the next segment */
     }

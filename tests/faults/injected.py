@@ -88,6 +88,7 @@ def choose(calls):
     chosen, rest, seen = [], [], set()
     for call in sorted(calls, key=lambda call: call.point):
         ours = tuple(frame for frame in call.frames if "latchpipe" in frame)
+        ours = ours or (call.point[0], *call.frames[-6:])  # on a library's own thread, its outer calls count
         wanted = call.kind == "read" or "latchpipe" in call.library or ours not in seen
         (chosen if wanted else rest).append(call)
         seen.add(ours)
