@@ -38,6 +38,7 @@ static void check_video(const char *path, int count, const char *sizes) {
     run_ok(FFMPEG " -i '%s' -map 0:%d -frames:v 1 -pix_fmt gray %s %s", path, main_stream_of(path),
            interlaced ? "-c:v ffv1 -vsync passthrough" : "-compression_level 0", picture);
     const listing *first = list_features(settings);
+    assert_clean(first);
     assert_keypoints_agree(first, features_of(picture), 85);
 }
 
