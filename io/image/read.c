@@ -1,5 +1,6 @@
 #include "io/image/read.h"
 
+#include "io/allocation.h"
 #include "io/files/read_file.h"
 #include "io/image/exif.h"
 #include "io/image/formats/formats.h"
@@ -37,7 +38,7 @@ static latchpipe_status decode(const lp_image_file *file, lp_picture *picture, l
     latchpipe_status status = decoder_for(file->bytes)(file, picture, error);
     /* Codec libraries report many a failed allocation as bad data. malloc's errno tells the two apart. */
     bool blames_file = status == LATCHPIPE_ERROR_INPUT || (status == LATCHPIPE_OK && picture->damaged);
-    return blames_file && errno == ENOMEM ? lp_out_of_memory(error) : status;
+    return blames_file && lp_allocation_is_suspect() ? lp_out_of_memory(error) : status;
 }
 
 latchpipe_status lp_image_read(lp_image_reader *reader, const char *path, lp_picture *picture,

@@ -3,7 +3,7 @@
  * that was never decoded. */
 #include "io/video/cpu_decoder.h"
 
-#include "io/video/allocation.h"
+#include "io/allocation.h"
 
 #include <libavutil/imgutils.h>
 #include <stdatomic.h>

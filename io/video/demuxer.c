@@ -1,7 +1,7 @@
 #include "io/video/demuxer.h"
 
+#include "io/allocation.h"
 #include "io/picture.h"
-#include "io/video/allocation.h"
 #include "io/video/orientation.h"
 #include "io/video/truncation.h"
 

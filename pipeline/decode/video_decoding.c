@@ -8,7 +8,7 @@
  * video. */
 #include "pipeline/decode/video_source.h"
 
-#include "io/video/allocation.h"
+#include "io/allocation.h"
 #include "io/video/deinterlace.h"
 
 /* The reference pass has one thread, so that each error is tied to its packet. A segment of more frames would

@@ -1,3 +1,4 @@
+latchpipe_test(allocation allocation.c)
 latchpipe_test(cores cores.c)
 latchpipe_test(damage damage.c)
 latchpipe_test(decoding decoding.c)

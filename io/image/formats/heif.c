@@ -1,5 +1,6 @@
 /* Decodes the primary picture of a HEIC or AVIF file with libheif. The frame points into libheif's planes,
  * which are YCbCr or RGB as its version has it. */
+#include "io/allocation.h"
 #include "io/image/exif.h"
 #include "io/image/formats/formats.h"
 #include "io/image/formats/heif_boxes.h"
@@ -126,7 +127,7 @@ static latchpipe_status decode_planes(const struct heif_image_handle *handle, co
     struct heif_error result =
         heif_decode_image(handle, &image, heif_colorspace_undefined, heif_chroma_undefined, options);
     heif_decoding_options_free(options);
-    if (errno == ENOMEM) { /* libde265 leaves out what it has no memory for, and reports nothing */
+    if (lp_allocation_is_suspect()) { /* libde265 leaves out what it has no memory for, and reports nothing */
         heif_image_release(image);
         return lp_out_of_memory(error);
     }

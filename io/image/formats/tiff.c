@@ -1,7 +1,7 @@
 /* Finds the main picture of a TIFF file, opens it with libtiff, and collects libtiff's complaints. */
+#include "io/allocation.h"
 #include "io/image/exif.h"
 #include "io/image/formats/tiff_pixels.h"
-#include "io/video/allocation.h"
 
 #include <libavutil/avstring.h>
 #include <math.h>
@@ -104,7 +104,7 @@ __attribute__((format(printf, 4, 0))) static int note_error(TIFF *tiff, void *us
                                                             const char *format, va_list arguments) {
     (void)tiff, (void)module;
     reader *self = user;
-    self->out_of_memory |= errno == ENOMEM;
+    self->out_of_memory |= lp_allocation_is_suspect();
     self->damaged = true;
     if (!*self->cause)
         (void)vsnprintf(self->cause, sizeof self->cause, format, arguments);
@@ -115,7 +115,7 @@ __attribute__((format(printf, 4, 0))) static int note_error(TIFF *tiff, void *us
 static int note_warning(TIFF *tiff, void *user, const char *module, const char *format, va_list arguments) {
     (void)tiff, (void)format, (void)arguments;
     reader *self = user;
-    self->out_of_memory |= errno == ENOMEM;
+    self->out_of_memory |= lp_allocation_is_suspect();
     self->damaged |= module && (av_strstart(module, "JPEGLib", NULL) || av_strstart(module, "Fax", NULL) ||
                                 av_strstart(module, "PackBits", NULL));
     return true;
