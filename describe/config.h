@@ -27,4 +27,11 @@ LP_SHARED int lp_keypoint_capacity(const lp_config *config, const lp_layout *lay
     return lp_min(config->max_keypoints, layout->cell_capacity * LP_CELLS);
 }
 
+/* The most peaks that are shaped: a quarter more than the budget, so that those with the least certain angles
+ * can be left out. */
+LP_SHARED int lp_shortlist_capacity(const lp_config *config, const lp_layout *layout) {
+    int count = lp_keypoint_capacity(config, layout);
+    return config->upright ? count : count + count / 4;
+}
+
 #endif

@@ -32,6 +32,10 @@ LP_SHARED int lp_max(int a, int b) {
     return a > b ? a : b;
 }
 
+LP_SHARED int lp_abs(int value) {
+    return value < 0 ? -value : value;
+}
+
 LP_SHARED int lp_clamp(int value, int low, int high) {
     return lp_min(lp_max(value, low), high);
 }

@@ -11,22 +11,25 @@ enum { LP_SAMPLE_CHUNK = 32, LP_MAX_LANES = 16, LP_VECTOR_ALIGNMENT = LP_MAX_LAN
 
 /* The planes that these functions write have the pitch of a layout's level. */
 typedef void lp_ingest_function(const latchpipe_image *image, lp_plane upright);
-typedef void lp_resize_function(lp_plane from, lp_plane to);
+typedef void lp_shrink_function(lp_plane from, lp_plane to);
+typedef void lp_halve_function(lp_plane from, lp_plane to, lp_gain gain);
+
+typedef void lp_measure_function(const lp_layout *layout, lp_plane image, lp_statistics *statistics);
 
 /* Pairs each pixel with the one below it, so that one 32-bit load fetches all four pixels of a sample.
  * A stacked map starts at level 1. */
 typedef void lp_stack_function(lp_plane level, uint16_t *stacked);
 
-typedef void lp_respond_function(lp_plane level, uint16_t *response, int pitch);
+typedef void lp_respond_function(lp_plane level, int gain_bits, uint16_t *response, int pitch);
 
-/* Estimates, for each of the LP_GRADES, how many peaks have it as the best that they can reach. */
-typedef void lp_estimate_function(const lp_maps *maps, int *tallies);
+/* Estimates, for each of the LP_GRADES, how many peaks have about that grade. `terms` has each cell's. */
+typedef void lp_estimate_function(const lp_maps *maps, const lp_cell_terms *terms, int *tallies);
 
-/* Fills the cells with the places of the peaks that might reach `grade`. */
-typedef void lp_peaks_function(const lp_maps *maps, int grade, lp_cells cells);
+/* Fills the cells with the keys of the peaks that might reach `grade`. */
+typedef void lp_peaks_function(const lp_maps *maps, const lp_cell_terms *terms, int grade, lp_cells cells);
 
-/* Selects peaks of at least `grade`, and returns how many. */
-typedef int lp_select_function(const lp_maps *maps, lp_cells cells, int grade, int budget, lp_peak *peaks);
+/* Selects up to `count` peaks of at least `grade`, and returns how many. */
+typedef int lp_select_function(const lp_maps *maps, lp_cells cells, int grade, int count, lp_peak *peaks);
 
 /* `points` is a lattice that is symmetric about 0, with its top-left corner first. `count` is a multiple of
  * LP_SAMPLE_CHUNK. */
@@ -37,7 +40,7 @@ typedef void lp_sample_function(const lp_layout *layout, const uint16_t *stacked
 typedef void lp_probe_function(const lp_layout *layout, const uint16_t *stacked, const lp_shape_model *model,
                                const lp_peak *peaks, const lp_shape *shapes, int32_t *channels);
 
-/* lp_find_scales sets each shape's scale. lp_find_angles reads it, and sets the angle and the stretch. */
+/* lp_find_scales sets each shape's scale. lp_find_angles reads it, and sets the rest. */
 typedef void lp_shapes_function(const lp_layout *layout, const uint16_t *stacked, const lp_shape_model *model,
                                 const lp_peak *peaks, lp_shape *shapes);
 

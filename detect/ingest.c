@@ -45,9 +45,32 @@ LP_SHARED void weigh_format(const uint8_t *pixels, int count, latchpipe_format f
         weigh_pixels(pixels, count, LATCHPIPE_FORMAT_RGBA, wide, grey);
 }
 
-static void tone_row(const latchpipe_image *image, const uint8_t *grey, int count, uint8_t *restrict out) {
-    volatile lp_tone hidden = lp_tone_of(image); /* or compilers widen its 16-bit products to 32 */
-    lp_tone tone = hidden;
+/* The sample that has `rank` others before it in ascending order, found bit by bit. */
+static int sample_of_rank(const uint16_t *samples, int rank) {
+    uint16_t value = 0;
+    for (int bit = 15; bit >= 0; bit--) {
+        uint16_t trial = (uint16_t)(value | 1 << bit), below = 0;
+        for (int i = 0; i < LP_TONE_SAMPLES; i++)
+            below += samples[i] < trial;
+        value = below <= rank ? trial : value;
+    }
+    return value;
+}
+
+static lp_tone choose_tone(const latchpipe_image *image) {
+    if (!lp_tone_is_measured(image))
+        return lp_tone_of(image);
+    uint16_t samples[LP_TONE_SAMPLES];
+    for (int i = 0; i < LP_TONE_SAMPLES; i++)
+        samples[i] = lp_tone_sample(image, i);
+    return lp_measured_tone(image, sample_of_rank(samples, LP_TONE_OUTLIERS),
+                            sample_of_rank(samples, LP_TONE_SAMPLES - 1 - LP_TONE_OUTLIERS));
+}
+
+static void tone_row(const latchpipe_image *image, lp_tone tone, const uint8_t *grey, int count,
+                     uint8_t *restrict out) {
+    volatile lp_tone hidden = tone; /* or compilers widen its 16-bit products to 32 */
+    tone = hidden;
     bool wide = lp_sample_bytes(image) == 2;
     if (lp_turn_of(image->orientation).mirror_x)
         for (ptrdiff_t i = 0; i < count; i++)
@@ -58,7 +81,8 @@ static void tone_row(const latchpipe_image *image, const uint8_t *grey, int coun
 }
 
 /* `x` and `y` count in the mirrored image. */
-static void convert_row(const latchpipe_image *image, int y, int x, int count, uint8_t *restrict out) {
+static void convert_row(const latchpipe_image *image, lp_tone tone, int y, int x, int count,
+                        uint8_t *restrict out) {
     lp_turn turn = lp_turn_of(image->orientation);
     const uint8_t *pixels = (const uint8_t *)image->pixels +
                             (turn.mirror_y ? image->height - 1 - y : y) * image->stride +
@@ -74,7 +98,7 @@ static void convert_row(const latchpipe_image *image, int y, int x, int count, u
             return;
         pixels = (const uint8_t *)grey;
     }
-    tone_row(image, pixels, count, out);
+    tone_row(image, tone, pixels, count, out);
 }
 
 static void interleave_halves(const uint8_t *restrict in, uint8_t *restrict out) {
@@ -94,11 +118,11 @@ static void transpose_block(uint8_t *block) {
 }
 
 /* Stored rows from y become the upright frame's columns. The pitch leaves room for whole blocks. */
-static void transpose_strip(const latchpipe_image *image, int x, int y, lp_plane upright) {
+static void transpose_strip(const latchpipe_image *image, lp_tone tone, int x, int y, lp_plane upright) {
     uint8_t strip[BLOCK][STRIP] = {{0}}, block[BLOCK * BLOCK];
     int count = lp_min(STRIP, image->width - x);
     for (int i = 0; i < lp_min(BLOCK, image->height - y); i++)
-        convert_row(image, y + i, x, count, strip[i]);
+        convert_row(image, tone, y + i, x, count, strip[i]);
     for (int start = 0; start < count; start += BLOCK) {
         for (int i = 0; i < BLOCK; i++)
             memcpy(block + i * BLOCK, strip[i] + start, BLOCK);
@@ -109,14 +133,15 @@ static void transpose_strip(const latchpipe_image *image, int x, int y, lp_plane
 }
 
 void LP_ISA(lp_ingest)(const latchpipe_image *image, lp_plane upright) {
+    lp_tone tone = choose_tone(image);
     if (!lp_turn_of(image->orientation).transpose) {
         for (int y = 0; y < image->height; y++)
-            convert_row(image, y, 0, image->width, upright.pixels + y * upright.pitch);
+            convert_row(image, tone, y, 0, image->width, upright.pixels + y * upright.pitch);
         return;
     }
     for (int x = 0; x < image->width; x += STRIP)
         for (int y = 0; y < image->height; y += BLOCK)
-            transpose_strip(image, x, y, upright);
+            transpose_strip(image, tone, x, y, upright);
 }
 
 /* The sums of the old columns over new row y. */

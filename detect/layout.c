@@ -24,6 +24,7 @@ void lp_layout_init(lp_layout *layout, int width, int height, int max_size) {
     width = scaled_side(width, longer, max_size);
     height = scaled_side(height, longer, max_size);
 
+    layout->log_area = lp_log2((float)(width * height));
     layout->columns = width >= height ? LP_GRID_LONG : LP_GRID_SHORT;
     layout->rows = LP_CELLS / layout->columns;
     layout->column_scale = (layout->columns << LP_CELL_SCALE_BITS) / width;

@@ -31,6 +31,7 @@ typedef struct lp_layout {
     int elements;        /* in a map */
     int columns, rows;   /* of cells */
     int column_scale, row_scale;
+    int log_area;      /* lp_log2 of level 0's pixels */
     int cell_capacity; /* the most peaks that one cell can hold */
 } lp_layout;
 

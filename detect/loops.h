@@ -8,7 +8,9 @@
 #include "detect/simd.h"
 
 lp_ingest_function LP_ISA(lp_ingest);
-lp_resize_function LP_ISA(lp_shrink), LP_ISA(lp_halve);
+lp_shrink_function LP_ISA(lp_shrink);
+lp_measure_function LP_ISA(lp_measure);
+lp_halve_function LP_ISA(lp_halve);
 lp_stack_function LP_ISA(lp_stack_rows);
 lp_respond_function LP_ISA(lp_respond);
 lp_estimate_function LP_ISA(lp_estimate_grades);

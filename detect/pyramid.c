@@ -18,7 +18,7 @@ static void filter_columns(lp_plane from, int y, int16_t *restrict sums) {
 }
 
 /* `sums` starts LP_HALVE_BEFORE pixels left of the image. */
-static void filter_row(const int16_t *sums, int count, uint8_t *restrict out) {
+static void filter_row(const int16_t *sums, int count, lp_gain gain, uint8_t *restrict out) {
     lp_words block[LP_PITCH_ALIGNMENT / LP_LANES];
     for (int x = 0; x < count; x += LP_PITCH_ALIGNMENT) {
         for (int i = 0; i < LP_PITCH_ALIGNMENT / LP_LANES; i++) {
@@ -30,11 +30,11 @@ static void filter_row(const int16_t *sums, int count, uint8_t *restrict out) {
             block[i] = sum;
         }
         for (int i = 0; i < LP_PITCH_ALIGNMENT; i++)
-            out[x + i] = lp_halve_round(((const int32_t *)block)[i]);
+            out[x + i] = lp_halve_round(((const int32_t *)block)[i], gain);
     }
 }
 
-void LP_ISA(lp_halve)(lp_plane from, lp_plane to) {
+void LP_ISA(lp_halve)(lp_plane from, lp_plane to, lp_gain gain) {
     int16_t padded[LATCHPIPE_MAX_SIDE + LP_HALVE_TAPS], *sums = padded + LP_HALVE_BEFORE;
     memset(padded, 0, (2 * to.pitch + LP_HALVE_TAPS) * sizeof *padded);
     for (int y = 0; y < to.height; y++) {
@@ -43,7 +43,7 @@ void LP_ISA(lp_halve)(lp_plane from, lp_plane to) {
             sums[-i] = sums[0];
         for (int i = 0; i <= LP_HALVE_BEFORE; i++)
             sums[from.width + i] = sums[from.width - 1];
-        filter_row(padded, to.width, to.pixels + y * to.pitch);
+        filter_row(padded, to.width, gain, to.pixels + y * to.pitch);
     }
 }
 

@@ -12,9 +12,15 @@ LP_SHARED int lp_halve_tap(int tap) {
     return from_end == 0 ? 1 : 5 * from_end;
 }
 
+/* Level 1 of a frame with a narrow range is `(mean - black) * 2^bits`, so that rounding it, and the samples
+ * that are taken from it and the levels above, loses less of a faint texture. Other halvings have no gain. */
+typedef struct lp_gain {
+    int black, bits;
+} lp_gain;
+
 /* `sum` has been filtered in both directions. */
-LP_SHARED uint8_t lp_halve_round(int sum) {
-    return (uint8_t)((sum + 512) >> 10);
+LP_SHARED uint8_t lp_halve_round(int sum, lp_gain gain) {
+    return (uint8_t)((sum + ((512 >> gain.bits) - (gain.black << 10))) >> (10 - gain.bits));
 }
 
 #endif

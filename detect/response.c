@@ -102,19 +102,17 @@ static void smooth_columns(const split_row *above, const split_row *row, const s
     }
 }
 
-typedef uint32_t two_responses __attribute__((may_alias));
-
 /* Leaves out the first pair, which is halo. */
-static void response_row(const split_row *row, int pairs, two_responses *restrict out) {
+static void response_row(const split_row *row, int pairs, int gain_bits, lp_two_responses *restrict out) {
     const float *even = row->even + LP_MAX_LANES + 1, *odd = row->odd + LP_MAX_LANES + 1;
     for (int i = 0; i < lp_round_up(pairs, LP_LANES); i++)
-        out[i] = lp_response_of(lp_smooth(odd[i - 1], even[i], odd[i])) |
-                 (uint32_t)lp_response_of(lp_smooth(even[i], odd[i], even[i + 1])) << 16;
+        out[i] = lp_response_of(lp_smooth(odd[i - 1], even[i], odd[i]), gain_bits) |
+                 (uint32_t)lp_response_of(lp_smooth(even[i], odd[i], even[i + 1]), gain_bits) << 16;
 }
 
 /* Step i blurs row i - HALO, finds the blobness of the row before it, and the response of the one before
  * that. Until it reaches the first row, it writes there what a later step replaces. */
-static void respond_strip(lp_plane level, int x, strip *work, uint16_t *response, int pitch) {
+static void respond_strip(lp_plane level, int gain_bits, int x, strip *work, uint16_t *response, int pitch) {
     int pairs = lp_divide_up(lp_min(STRIP, level.width - x), 2), wide = pairs + HALO;
     int left = x - HALO - LP_BLUR_RADIUS, top = -HALO - LP_BLUR_RADIUS, count = 2 * (wide + LP_BLUR_RADIUS);
     for (int i = 0; i < LP_BLUR_TAPS - 1; i++)
@@ -131,12 +129,12 @@ static void respond_strip(lp_plane level, int x, strip *work, uint16_t *response
                      &work->blobness[newest]);
         smooth_columns(&work->blobness[oldest], &work->blobness[middle], &work->blobness[newest], wide,
                        &work->smoothed);
-        response_row(&work->smoothed, pairs, (two_responses *)out);
+        response_row(&work->smoothed, pairs, gain_bits, (lp_two_responses *)out);
     }
 }
 
-void LP_ISA(lp_respond)(lp_plane level, uint16_t *response, int pitch) {
+void LP_ISA(lp_respond)(lp_plane level, int gain_bits, uint16_t *response, int pitch) {
     strip work = {0};
     for (int x = 0; x < level.width; x += STRIP)
-        respond_strip(level, x, &work, response, pitch);
+        respond_strip(level, gain_bits, x, &work, response, pitch);
 }

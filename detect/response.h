@@ -19,17 +19,18 @@ enum {
      */
     LP_RESPONSE_EXPONENT = -18,
     LP_RESPONSE_GAIN_BITS = 2 * 16 + 4, /* what the two blurs, squared, and the smoothing multiply it by */
-    /* A blob of about four grey levels. Weaker peaks are mostly the steps that compression leaves. */
-    LP_RESPONSE_FLOOR = 29 * LP_LOG_ONE / 2,
-    LP_PEAK_MARGIN = 4, /* pixels at a level's border that hold no peak */
+    LP_PEAK_MARGIN = 4,                 /* pixels at a level's border that hold no peak */
 };
 
 #define LP_EDGE_PENALTY 0.03f
 
+/* The response of an even column in the low half, and that of the next in the high. */
+typedef uint32_t lp_two_responses __attribute__((may_alias));
+
 /* A Gaussian of sigma 1.8, `distance` pixels from its centre. */
 LP_SHARED int lp_blur_tap(int distance) {
     const int taps[LP_BLUR_RADIUS + 1] = {56, 49, 31, 14, 5, 1};
-    return taps[distance < 0 ? -distance : distance];
+    return taps[lp_abs(distance)];
 }
 
 /* `above`, `row` and `below` point at one column in three rows of the blurred level. */
@@ -45,9 +46,11 @@ LP_SHARED float lp_smooth(float before, float middle, float after) {
     return (before + after) + (middle + middle);
 }
 
-/* Blobness stays below 2^14 squared grey levels, so only the low end needs a limit. */
-LP_SHARED int lp_response_of(float smoothed) {
-    return lp_max(lp_log2(smoothed) - (LP_RESPONSE_GAIN_BITS + LP_RESPONSE_EXPONENT) * LP_LOG_ONE, 0);
+/* Blobness stays below 2^14 squared grey levels, so only the low end needs a limit. The level's gain is taken
+ * out, so that every response is in the grey levels of level 0. */
+LP_SHARED int lp_response_of(float smoothed, int gain_bits) {
+    return lp_max(
+        lp_log2(smoothed) - (LP_RESPONSE_GAIN_BITS + 2 * gain_bits + LP_RESPONSE_EXPONENT) * LP_LOG_ONE, 0);
 }
 
 LP_SHARED float lp_response_value(int response) {

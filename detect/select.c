@@ -28,42 +28,23 @@ static void pop(uint64_t *heap, int count) {
     heap[count - 1] = largest;
 }
 
-static int noise_floor(const lp_maps *maps, int cell) {
-    int sum = 0;
-    for (int run = 0; run < LP_NOISE_RUNS; run++)
-        for (int step = 0; step < LP_NOISE_RUN; step++)
-            sum += lp_noise_sample(maps, cell, run, step);
-    return lp_noise_floor(sum);
-}
-
-/* Turns a cell's places into a heap of keys, and returns how many are kept. */
-static int rank_cell(const lp_maps *maps, int cell, uint64_t *keys, int count) {
-    int floor = count > 0 ? noise_floor(maps, cell) : 0, kept = 0;
-    for (int i = 0; i < count; i++) {
-        keys[kept] = lp_key_of(maps, (uint32_t)keys[i], floor);
-        kept += keys[kept] != 0;
-    }
-    make_heap(keys, kept);
-    return kept;
-}
-
 /* What a cell offers next: the grade, then the cell counted backward. */
 static uint64_t offer(uint64_t key, int rank, int cell) {
     return (uint64_t)lp_grade_of(key, rank) * LP_CELLS + (LP_CELLS - 1 - cell);
 }
 
-int LP_ISA(lp_select)(const lp_maps *maps, lp_cells cells, int grade, int budget, lp_peak *peaks) {
+int LP_ISA(lp_select)(const lp_maps *maps, lp_cells cells, int grade, int wanted, lp_peak *peaks) {
     uint64_t offers[LP_CELLS];
     int taken[LP_CELLS] = {0}, offer_count = 0, count = 0;
     for (int cell = 0; cell < LP_CELLS; cell++) {
         uint64_t *keys = lp_cell_keys(cells.keys, &maps->layout, cell);
-        cells.counts[cell] = rank_cell(maps, cell, keys, cells.counts[cell]);
+        make_heap(keys, cells.counts[cell]);
         if (cells.counts[cell] > 0)
             offers[offer_count++] = offer(keys[0], 0, cell);
     }
     make_heap(offers, offer_count);
 
-    for (; budget > 0 && offer_count > 0 && offers[0] >= (uint64_t)grade * LP_CELLS; budget--) {
+    for (; wanted > 0 && offer_count > 0 && offers[0] >= (uint64_t)grade * LP_CELLS; wanted--) {
         int cell = LP_CELLS - 1 - (int)(offers[0] % LP_CELLS);
         uint64_t *keys = lp_cell_keys(cells.keys, &maps->layout, cell);
         pop(keys, cells.counts[cell] - taken[cell]++);
@@ -75,7 +56,7 @@ int LP_ISA(lp_select)(const lp_maps *maps, lp_cells cells, int grade, int budget
     for (int cell = 0; cell < LP_CELLS; cell++) {
         const uint64_t *keys = lp_cell_keys(cells.keys, &maps->layout, cell);
         for (int rank = 0; rank < taken[cell]; rank++)
-            peaks[count++] = lp_refine(maps, keys[cells.counts[cell] - 1 - rank]);
+            peaks[count++] = lp_refine(maps, keys[cells.counts[cell] - 1 - rank], rank);
     }
     return count;
 }

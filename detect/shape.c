@@ -50,18 +50,23 @@ LP_SHARED void take_readings(const lp_shape_model *model, channel_planes channel
             sums[lane][reading] = totals[reading][lane];
 }
 
-static float turns_from(const lp_shape_model *model, const int32_t *sums) {
+static void choose_angle(const lp_shape_model *model, const int32_t *sums, lp_peak peak, lp_shape *shape) {
     lp_complex harmonics[LP_HARMONICS];
     lp_harmonics_from(model, sums, harmonics);
-    float scores[LP_DIRECTIONS], top = -INFINITY;
+    float scores[LP_DIRECTIONS], top = -INFINITY, rival = -INFINITY;
     int best = 0;
     for (int direction = 0; direction < LP_DIRECTIONS; direction++) {
         scores[direction] = lp_direction_score(model, harmonics, direction);
         best = scores[direction] > top ? direction : best;
         top = scores[direction] > top ? scores[direction] : top;
     }
-    return lp_turns_near(best, scores[(best + LP_DIRECTIONS - 1) % LP_DIRECTIONS], top,
-                         scores[(best + 1) % LP_DIRECTIONS]);
+    for (int step = LP_RIVAL_DISTANCE; step <= LP_DIRECTIONS - LP_RIVAL_DISTANCE; step++) {
+        float score = scores[(best + step) & (LP_DIRECTIONS - 1)];
+        rival = score > rival ? score : rival;
+    }
+    shape->bonus = lp_shape_bonus(model, sums, peak, shape->scale, top, rival);
+    shape->turns = lp_turns_near(best, scores[(best + LP_DIRECTIONS - 1) % LP_DIRECTIONS], top,
+                                 scores[(best + 1) % LP_DIRECTIONS]);
 }
 
 void LP_ISA(lp_find_scales)(const lp_layout *layout, const uint16_t *stacked, const lp_shape_model *model,
@@ -84,6 +89,6 @@ void LP_ISA(lp_find_angles)(const lp_layout *layout, const uint16_t *stacked, co
     take_readings(model, channels, LP_READ_CONTRAST, LP_READINGS, sums);
     for (int lane = 0; lane < LP_LANES; lane++) {
         shapes[lane].stretch = lp_stretch_from(model, sums[lane]);
-        shapes[lane].turns = turns_from(model, sums[lane]);
+        choose_angle(model, sums[lane], peaks[lane], &shapes[lane]);
     }
 }

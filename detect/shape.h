@@ -21,8 +21,9 @@ enum {
     LP_CHANNEL_GAIN = 8,
     LP_HARMONICS = 3,
     LP_DIRECTIONS = 32,
-    LP_SPACING = 2,   /* pixels between lattice points, at scale 1 */
-    LP_DIAMETER = 64, /* of the described region, at scale 1 */
+    LP_RIVAL_DISTANCE = 4, /* directions that are this far from the best are another angle, not the same */
+    LP_SPACING = 2,        /* pixels between lattice points, at scale 1 */
+    LP_DIAMETER = 64,      /* of the described region, at scale 1 */
 };
 
 /* The first probe takes the readings up to LP_READ_CONTRAST, and the second those from it on. */
@@ -37,6 +38,13 @@ enum {
 #define LP_MAX_LOG_SCALE 0.69f
 #define LP_MAX_STRETCH 0.4f
 
+/* For lp_shape_bonus: the limits of a lead and of a score, and the weight of each term. */
+#define LP_LEAST_LEAD 0.5f
+#define LP_SAFE_LEAD 4.0f
+#define LP_WEAK_DIRECTION 12.0f
+#define LP_STRONG_DIRECTION 64.0f
+enum { LP_LEAD_EIGHTHS = 12, LP_STRENGTH_EIGHTHS = 10, LP_PROMINENCE_EIGHTHS = 4, LP_SCALE_EIGHTHS = 14 };
+
 typedef struct lp_shape_model {
     lp_pair weights[LP_READINGS][LP_CHANNEL_PAIRS][LP_SITES];
     float units[LP_READINGS]; /* what a weight of 1 stands for */
@@ -49,6 +57,7 @@ typedef struct lp_shape {
     float scale; /* over that of the octave: from 0.5 to 2 where it is estimated */
     float turns; /* the angle, from 0 to 1 */
     lp_complex stretch;
+    int bonus; /* lp_shape_bonus, where the angle was read */
 } lp_shape;
 
 /* With the gradient as a complex number g: |g|, g itself, and g^2 / |g|. */
@@ -57,7 +66,7 @@ typedef struct lp_channels {
 } lp_channels;
 
 LP_SHARED lp_shape lp_plain_shape(float scale) {
-    lp_shape shape = {scale, 0, {0, 0}};
+    lp_shape shape = {scale, 0, {0, 0}, 0};
     return shape;
 }
 
@@ -161,6 +170,31 @@ LP_SHARED float lp_turns_near(int best, float before, float score, float after) 
     float curvature = (score - before) + (score - after);
     float offset = curvature > 0 ? 0.5f * (after - before) / curvature : 0;
     return lp_whole_steps(((float)best + offset) / LP_DIRECTIONS);
+}
+
+LP_SHARED bool lp_is_rival_direction(int best, int direction) {
+    return ((direction - best + LP_RIVAL_DISTANCE - 1) & (LP_DIRECTIONS - 1)) >= 2 * LP_RIVAL_DISTANCE - 1;
+}
+
+/* How likely a keypoint is to be matched, beyond what its peak's grade says, in the unit of merits. `top` and
+ * `rival` are the scores of the best direction and of its best rival. A pyramid's gain adds the same to every
+ * bonus of the frame. */
+LP_SHARED int lp_shape_bonus(const lp_shape_model *model, const int32_t *sums, lp_peak peak, float scale,
+                             float top, float rival) {
+    float over = lp_over_contrast(model, sums);
+    /* With a small lead, a little noise turns the keypoint. */
+    int lead = lp_log2(lp_clampf((top - rival) * over + LP_LEAST_LEAD, LP_LEAST_LEAD, LP_SAFE_LEAD));
+    int strength = lp_log2(lp_clampf(top * over, LP_WEAK_DIRECTION, LP_STRONG_DIRECTION));
+    /* How far the blob stands out from the texture around it. */
+    int prominence = peak.response + 2 * lp_log2(over);
+    return (LP_LEAD_EIGHTHS * lead + LP_STRENGTH_EIGHTHS * strength + LP_PROMINENCE_EIGHTHS * prominence +
+            LP_SCALE_EIGHTHS * lp_log2(scale)) /
+           8;
+}
+
+/* The budget goes to the best of these on the shortlist; of equals, to the earlier. */
+LP_SHARED int lp_final_grade(lp_peak peak, lp_shape shape) {
+    return lp_clamp(peak.grade + (shape.bonus >> LP_GRADE_SHIFT), 0, LP_GRADES - 1);
 }
 
 /* Pixels of the frame in one of level 0. */

@@ -23,7 +23,7 @@ LP_SHARED int lp_user_position(float position, float zoom, int side) {
 /* Its octave is 0, and the shape's scale is as large as it needs to be. */
 LP_SHARED lp_peak lp_user_peak(const lp_layout *layout, latchpipe_keypoint keypoint) {
     lp_peak peak = {lp_user_position(keypoint.x, lp_zoom_x(layout), layout->level[0].width),
-                    lp_user_position(keypoint.y, lp_zoom_y(layout), layout->level[0].height), 0, 0};
+                    lp_user_position(keypoint.y, lp_zoom_y(layout), layout->level[0].height), 0, 0, 0};
     return peak;
 }
 

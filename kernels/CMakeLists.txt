@@ -18,6 +18,7 @@ target_sources(latchpipe PRIVATE
   response.cu
   select.cu
   slot.cu
+  statistics.cu
   texture.cu
   upload.cu
 )

@@ -5,17 +5,17 @@
 #define LATCHPIPE_KERNELS_FRAME_CUH
 
 #include "describe/config.h"
+#include "detect/ingest.h"
 #include "kernels/device.cuh"
 
-/* Zero between frames, but for `starts`. */
+/* `counts` and `grades` are zero between frames. */
 typedef struct lp_tallies {
     struct {
         int value;
         int padding[31]; /* a cache line for each, since atomics on one line wait for each other */
     } counts[LP_CELLS];
     int grades[LP_GRADES];
-    int starts[LP_CELLS +
-               1]; /* of each cell's keypoints in the output; the last is the number of keypoints */
+    int starts[LP_CELLS + 1]; /* of each cell's peaks on the shortlist; the last is the shortlist's length */
 } lp_tallies;
 
 /* In pinned host memory, where the kernels write them directly. */
@@ -30,13 +30,16 @@ typedef struct lp_device_frame {
     uint8_t *pyramid;
     cudaTextureObject_t textures[LP_MAX_LEVELS];
     lp_plane upright; /* level 0, unless that is smaller */
-    uint64_t *keys;   /* as in lp_cells */
+    lp_tone *tone;    /* where it is measured */
+    uint64_t *keys;   /* as in lp_cells, but the response kernel leaves places */
     lp_tallies *tallies;
-    latchpipe_keypoint *keypoints;
-    lp_grid *grids; /* of their windows */
+    latchpipe_keypoint *keypoints; /* of the shortlist */
+    lp_grid *grids;                /* of their windows */
+    int *final_grades;
+    int *kept; /* which of the shortlist get the budget; NULL, like `final_grades`, where all do */
     lp_results results;
     const lp_model *model;
-    int capacity; /* of keypoints */
+    int capacity, shortlist_capacity; /* of keypoints */
 } lp_device_frame;
 
 /* The first error sticks, so that a graph is built without a check after each node. */
@@ -53,11 +56,11 @@ void lp_graph_event(lp_graph *graph, cudaEvent_t event);
 cudaError_t lp_graph_end(lp_graph *graph, cudaGraphExec_t *executable);
 
 typedef void lp_graph_step(lp_graph *graph, const lp_device_frame *frame, const lp_config *config);
-lp_graph_step lp_graph_shrink, lp_graph_pyramid, lp_graph_response, lp_graph_select, lp_graph_shape,
-    lp_graph_user_shapes, lp_graph_describe;
+lp_graph_step lp_graph_shrink, lp_graph_statistics, lp_graph_pyramid, lp_graph_response, lp_graph_select,
+    lp_graph_shape, lp_graph_keep, lp_graph_user_shapes, lp_graph_describe;
 
 /* Turns an image that is in device memory into the upright frame. Its place differs from frame to frame, so
  * this is not part of the graph. */
-cudaError_t lp_launch_ingest(const latchpipe_image *image, lp_plane upright, cudaStream_t stream);
+cudaError_t lp_launch_ingest(const latchpipe_image *image, const lp_device_frame *frame, cudaStream_t stream);
 
 #endif

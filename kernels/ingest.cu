@@ -2,14 +2,44 @@
 #include "detect/ingest.h"
 #include "kernels/frame.cuh"
 
-enum { RUN = sizeof(uint4), THREADS = 128 };
+enum {
+    RUN = sizeof(uint4),
+    THREADS = 128,
+    TONE_THREADS = 1024,
+    SAMPLES_EACH = LP_TONE_SAMPLES / TONE_THREADS
+};
+
+/* The block's sample that has `rank` others before it in ascending order, found bit by bit. */
+static __device__ __forceinline__ int sample_of_rank(const int *samples, int rank) {
+    int value = 0;
+    for (int bit = 15; bit >= 0; bit--) {
+        int trial = value | 1 << bit, below = 0;
+        for (int i = 0; i < SAMPLES_EACH; i++)
+            below += __syncthreads_count(samples[i] < trial);
+        value = below <= rank ? trial : value;
+    }
+    return value;
+}
+
+static __global__ void __launch_bounds__(TONE_THREADS) tone_kernel(latchpipe_image image, lp_tone *tone) {
+    int samples[SAMPLES_EACH];
+    for (int i = 0; i < SAMPLES_EACH; i++)
+        samples[i] = lp_tone_sample(&image, i * TONE_THREADS + threadIdx.x);
+    int low = sample_of_rank(samples, LP_TONE_OUTLIERS);
+    int high = sample_of_rank(samples, LP_TONE_SAMPLES - 1 - LP_TONE_OUTLIERS);
+    if (threadIdx.x == 0)
+        *tone = lp_measured_tone(&image, low, high);
+}
 
 /* A thread makes one run of an upright row. Neighbouring threads read neighbouring parts of a stored row. */
 template <bool colour>
-static __global__ void ingest_kernel(latchpipe_image image, lp_tone tone, lp_turn turn, lp_plane upright) {
+static __global__ void ingest_kernel(latchpipe_image image, lp_tone tone, const lp_tone *measured,
+                                     lp_turn turn, lp_plane upright) {
     int runs = lp_divide_up(upright.width, RUN), index = blockIdx.x * THREADS + threadIdx.x;
     if (index >= runs * upright.height)
         return;
+    if (lp_tone_is_measured(&image))
+        tone = *measured;
     int x = (turn.transpose ? index / upright.height : index % runs) * RUN;
     int y = turn.transpose ? index % upright.height : index / runs;
 
@@ -29,11 +59,16 @@ static __global__ void ingest_kernel(latchpipe_image image, lp_tone tone, lp_tur
     *(uint4 *)(upright.pixels + y * upright.pitch + x) = make_uint4(words[0], words[1], words[2], words[3]);
 }
 
-cudaError_t lp_launch_ingest(const latchpipe_image *image, lp_plane upright, cudaStream_t stream) {
+cudaError_t lp_launch_ingest(const latchpipe_image *image, const lp_device_frame *frame,
+                             cudaStream_t stream) {
+    const void *tone_arguments[] = {image, &frame->tone};
+    if (lp_tone_is_measured(image))
+        LP_TRY(lp_launch((const void *)tone_kernel, 1, TONE_THREADS, tone_arguments, stream));
+    lp_plane upright = frame->upright;
     int blocks = lp_divide_up(lp_divide_up(upright.width, RUN) * upright.height, THREADS);
     lp_tone tone = lp_tone_of(image);
     lp_turn turn = lp_turn_of(image->orientation);
-    const void *arguments[] = {image, &tone, &turn, &upright};
+    const void *arguments[] = {image, &tone, &frame->tone, &turn, &upright};
     auto kernel = image->format == LATCHPIPE_FORMAT_GREY ? ingest_kernel<false> : ingest_kernel<true>;
     return lp_launch((const void *)kernel, blocks, THREADS, arguments, stream);
 }

@@ -17,7 +17,7 @@ static __device__ __forceinline__ uint32_t weights_of(int row, int word, int pix
     return weights;
 }
 
-static __device__ void halve_four(lp_plane from, lp_plane to, int x, int y) {
+static __device__ void halve_four(lp_plane from, lp_plane to, lp_gain gain, int x, int y) {
     uint32_t sums[4] = {}, pixels = 0;
 #pragma unroll
     for (int word = 0; word < WORDS; word++) {
@@ -33,7 +33,7 @@ static __device__ void halve_four(lp_plane from, lp_plane to, int x, int y) {
         }
     }
     for (int pixel = 0; pixel < 4; pixel++)
-        pixels |= (uint32_t)lp_halve_round(sums[pixel]) << 8 * pixel;
+        pixels |= (uint32_t)lp_halve_round(sums[pixel], gain) << 8 * pixel;
     *(uint32_t *)(to.pixels + y * to.pitch + x) = pixels;
 }
 
@@ -43,13 +43,16 @@ LP_SHARED int items_of(const lp_level *level) {
 
 /* Makes the levels from `first` to before `end`. More than one takes a launch of a single block. */
 static __global__ void __launch_bounds__(TAIL_THREADS)
-    halve_kernel(const __grid_constant__ lp_layout layout, uint8_t *pyramid, int first, int end) {
+    halve_kernel(const __grid_constant__ lp_layout layout, const lp_statistics *statistics, uint8_t *pyramid,
+                 int first, int end) {
+    lp_gain first_gain = lp_gain_of(statistics->totals);
     for (int index = first; index < end; index++) {
         const lp_level *level = &layout.level[index];
+        lp_gain gain = index == 1 ? first_gain : lp_gain{0, 0};
         int across = lp_divide_up(level->width, 4);
         for (int item = blockIdx.x * blockDim.x + threadIdx.x; item < items_of(level);
              item += gridDim.x * blockDim.x)
-            halve_four(lp_plane_of(pyramid, level - 1), lp_plane_of(pyramid, level), item % across * 4,
+            halve_four(lp_plane_of(pyramid, level - 1), lp_plane_of(pyramid, level), gain, item % across * 4,
                        item / across);
         __syncthreads();
     }
@@ -61,7 +64,7 @@ void lp_graph_pyramid(lp_graph *graph, const lp_device_frame *frame, const lp_co
         int items = items_of(&layout->level[first]);
         bool tail = items <= TAIL_ITEMS;
         end = tail ? layout->levels : first + 1;
-        const void *arguments[] = {layout, &frame->pyramid, &first, &end};
+        const void *arguments[] = {layout, &frame->maps.statistics, &frame->pyramid, &first, &end};
         lp_graph_kernel(graph, (const void *)halve_kernel, tail ? 1 : lp_divide_up(items, THREADS),
                         tail ? TAIL_THREADS : THREADS, 0, arguments);
     }

@@ -81,8 +81,8 @@ typedef struct rows {
     uint16_t response[3][COLUMNS + 2];
 } rows;
 
-static __device__ __forceinline__ void respond_row(blur *source, rows *last, int oldest, int middle,
-                                                   int newest) {
+static __device__ __forceinline__ void respond_row(blur *source, int gain_bits, rows *last, int oldest,
+                                                   int middle, int newest) {
     blur_row(source, last->blurred[newest] + 1);
     TAKE_NEIGHBOURS(last->blurred[newest]);
     float smoothed[COLUMNS + 2];
@@ -97,7 +97,7 @@ static __device__ __forceinline__ void respond_row(blur *source, rows *last, int
 #pragma unroll
     for (int i = 0; i < COLUMNS; i++)
         last->response[newest][i + 1] =
-            lp_response_of(lp_smooth(smoothed[i], smoothed[i + 1], smoothed[i + 2]));
+            lp_response_of(lp_smooth(smoothed[i], smoothed[i + 1], smoothed[i + 2]), gain_bits);
     TAKE_NEIGHBOURS(last->response[newest]);
 }
 
@@ -121,6 +121,7 @@ static __device__ __forceinline__ void add_peaks(const lp_device_frame *frame, i
 
 static __global__ void __launch_bounds__(WARPS *LP_WARP)
     response_kernel(const __grid_constant__ lp_device_frame frame, const __grid_constant__ tiling tiles) {
+    const lp_totals totals = frame.maps.statistics->totals; /* loaded first, and needed last */
     int tile = blockIdx.x * WARPS + threadIdx.x / LP_WARP, lane = threadIdx.x % LP_WARP, octave = 0;
     while (octave < frame.maps.layout.octaves && tile >= tiles.ends[octave])
         octave++;
@@ -142,6 +143,9 @@ static __global__ void __launch_bounds__(WARPS *LP_WARP)
     for (int i = 0; i < LP_BLUR_TAPS - 1; i++)
         blur_row(&source, last.blurred[0]);
 
+    int gain_bits = (octave > 0) * lp_gain_of(totals).bits;
+    uint16_t floor = lp_response_floor(totals);
+
     /* A step gives the response of `row`, counted from the top of the tile, and searches the row before it.
      */
     uint32_t found[COLUMNS] = {};
@@ -149,7 +153,7 @@ static __global__ void __launch_bounds__(WARPS *LP_WARP)
 #pragma unroll
         for (int newest = 0; newest < 3; newest++) {
             int row = first + newest, oldest = (newest + 1) % 3, middle = (newest + 2) % 3;
-            respond_row(&source, &last, oldest, middle, newest);
+            respond_row(&source, gain_bits, &last, oldest, middle, newest);
             const uint16_t *response = last.response[newest];
             if (writes && row >= 0 && row < lp_min(TILE_HEIGHT, level.height - top))
                 *(ushort4 *)(frame.maps.response + lp_index_of(&level, x, top + row)) =
@@ -158,7 +162,7 @@ static __global__ void __launch_bounds__(WARPS *LP_WARP)
 #pragma unroll
             for (int i = 0; i < COLUMNS; i++)
                 if (lp_is_peak(&last.response[oldest][i + 1], &last.response[middle][i + 1], &response[i + 1],
-                               LP_RESPONSE_FLOOR))
+                               floor))
                     found[i] |= bit;
         }
     }

@@ -24,8 +24,8 @@ static __device__ __forceinline__ lp_peak peak_at(const lp_device_frame *frame, 
 #pragma unroll
     for (int first = 0; first < LP_CELLS; first += LP_WARP)
         cell += __popc(__ballot_sync(LP_ALL_LANES, starts[first + lane] <= index));
-    return lp_refine(&frame->maps,
-                     lp_cell_keys(frame->keys, &frame->maps.layout, cell)[index - starts[cell]]);
+    int rank = index - starts[cell];
+    return lp_refine(&frame->maps, lp_cell_keys(frame->keys, &frame->maps.layout, cell)[rank], rank);
 }
 
 /* Takes a probe, and its readings from `first` to before `end`. */
@@ -71,18 +71,25 @@ static __device__ __forceinline__ void take_readings(const lp_device_frame *fram
         sums[reading] = warp_sum(memory, sums[reading]);
 }
 
+static __device__ __forceinline__ float warp_max(float value) {
+    for (int distance = 1; distance < LP_WARP; distance *= 2)
+        value = fmaxf(value, __shfl_xor_sync(LP_ALL_LANES, value, distance));
+    return value;
+}
+
 /* A lane scores a direction. */
-static __device__ __forceinline__ float turns_from(const lp_shape_model *model, const int32_t *sums,
-                                                   int lane) {
+static __device__ __forceinline__ void choose_angle(const lp_shape_model *model, const int32_t *sums,
+                                                    lp_peak peak, lp_shape *shape) {
+    int lane = threadIdx.x % LP_WARP;
     static_assert(LP_DIRECTIONS == (int)LP_WARP, "a lane for each direction");
     lp_complex harmonics[LP_HARMONICS];
     lp_harmonics_from(model, sums, harmonics);
-    float score = lp_direction_score(model, harmonics, lane), top = score;
-    for (int distance = 1; distance < LP_WARP; distance *= 2)
-        top = fmaxf(top, __shfl_xor_sync(LP_ALL_LANES, top, distance));
+    float score = lp_direction_score(model, harmonics, lane), top = warp_max(score);
     int best = __ffs(__ballot_sync(LP_ALL_LANES, score == top)) - 1;
-    return lp_turns_near(best, __shfl_sync(LP_ALL_LANES, score, best + LP_WARP - 1), top,
-                         __shfl_sync(LP_ALL_LANES, score, best + 1));
+    float rival = warp_max(lp_is_rival_direction(best, lane) ? score : -INFINITY);
+    shape->bonus = lp_shape_bonus(model, sums, peak, shape->scale, top, rival);
+    shape->turns = lp_turns_near(best, __shfl_sync(LP_ALL_LANES, score, best + LP_WARP - 1), top,
+                                 __shfl_sync(LP_ALL_LANES, score, best + 1));
 }
 
 static __device__ __forceinline__ void find_angle(const lp_device_frame *frame, lp_peak peak,
@@ -90,10 +97,10 @@ static __device__ __forceinline__ void find_angle(const lp_device_frame *frame, 
     int32_t sums[LP_READINGS];
     take_readings(frame, peak, shape->scale, LP_READ_CONTRAST, LP_READINGS, memory, sums);
     shape->stretch = lp_stretch_from(&frame->model->shape, sums);
-    shape->turns = turns_from(&frame->model->shape, sums, threadIdx.x % LP_WARP);
+    choose_angle(&frame->model->shape, sums, peak, shape);
 }
 
-static __global__ void __launch_bounds__(WARPS *LP_WARP, 4)
+static __global__ void __launch_bounds__(WARPS *LP_WARP, 5)
     shape_kernel(const __grid_constant__ lp_device_frame frame, bool upright) {
     __shared__ warp_memory memories[WARPS];
     int warp = threadIdx.x / LP_WARP, lane = threadIdx.x % LP_WARP, count = frame.tallies->starts[LP_CELLS];
@@ -108,6 +115,10 @@ static __global__ void __launch_bounds__(WARPS *LP_WARP, 4)
         if (lane == 0) {
             frame.grids[index] = lp_grid_of(peak, shape);
             frame.keypoints[index] = lp_keypoint_of(&frame.maps.layout, peak, shape);
+        }
+        if (lane == 0 && frame.kept) {
+            frame.final_grades[index] = lp_final_grade(peak, shape);
+            atomicAdd(&frame.tallies->grades[lp_final_grade(peak, shape)], 1);
         }
     }
 }
@@ -135,8 +146,8 @@ static __global__ void __launch_bounds__(WARPS *LP_WARP, 4)
 static void graph_warps(lp_graph *graph, const void *kernel, const lp_device_frame *frame,
                         const lp_config *config) {
     const void *arguments[] = {frame, &config->upright};
-    lp_graph_kernel(graph, kernel, lp_min(lp_divide_up(frame->capacity, WARPS), MAX_BLOCKS), WARPS * LP_WARP,
-                    0, arguments);
+    lp_graph_kernel(graph, kernel, lp_min(lp_divide_up(frame->shortlist_capacity, WARPS), MAX_BLOCKS),
+                    WARPS * LP_WARP, 0, arguments);
 }
 
 void lp_graph_shape(lp_graph *graph, const lp_device_frame *frame, const lp_config *config) {

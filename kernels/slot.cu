@@ -38,6 +38,8 @@ static void *take(uintptr_t *next, size_t size) {
 static uintptr_t lay_out_memory(lp_device_frame *frame, bool detects, uintptr_t start) {
     const lp_layout *layout = &frame->maps.layout;
     frame->tallies = (lp_tallies *)take(&start, sizeof *frame->tallies);
+    frame->maps.statistics = (lp_statistics *)take(&start, sizeof *frame->maps.statistics);
+    frame->tone = (lp_tone *)take(&start, sizeof *frame->tone);
     frame->pyramid = (uint8_t *)take(&start, layout->elements);
     frame->upright = frame->maps.image = lp_plane_of(frame->pyramid, &layout->level[0]);
     if (lp_layout_shrinks(layout))
@@ -47,8 +49,13 @@ static uintptr_t lay_out_memory(lp_device_frame *frame, bool detects, uintptr_t 
         frame->maps.response = (uint16_t *)take(&start, layout->elements * sizeof *frame->maps.response);
         frame->keys = (uint64_t *)take(&start, layout->cell_capacity * sizeof *frame->keys * LP_CELLS);
     }
-    frame->keypoints = (latchpipe_keypoint *)take(&start, frame->capacity * sizeof *frame->keypoints);
-    frame->grids = (lp_grid *)take(&start, frame->capacity * sizeof *frame->grids);
+    int shortlist = frame->shortlist_capacity;
+    frame->keypoints = (latchpipe_keypoint *)take(&start, shortlist * sizeof *frame->keypoints);
+    frame->grids = (lp_grid *)take(&start, shortlist * sizeof *frame->grids);
+    if (shortlist > frame->capacity) {
+        frame->final_grades = (int *)take(&start, shortlist * sizeof *frame->final_grades);
+        frame->kept = (int *)take(&start, frame->capacity * sizeof *frame->kept);
+    }
     return start;
 }
 
@@ -71,9 +78,11 @@ static void forget_layout(lp_slot *slot) {
 }
 
 static cudaError_t build_graph(lp_slot *slot, const lp_slot_context *context) {
-    lp_graph_step *const detection[] = {lp_graph_shrink, lp_graph_pyramid, lp_graph_response,
-                                        lp_graph_select, lp_graph_shape,   NULL};
-    lp_graph_step *const description[] = {lp_graph_shrink, lp_graph_pyramid, lp_graph_user_shapes, NULL};
+    lp_graph_step *const detection[] = {
+        lp_graph_shrink, lp_graph_statistics, lp_graph_pyramid, lp_graph_response,
+        lp_graph_select, lp_graph_shape,      lp_graph_keep,    NULL};
+    lp_graph_step *const description[] = {lp_graph_shrink, lp_graph_statistics, lp_graph_pyramid,
+                                          lp_graph_user_shapes, NULL};
     lp_graph graph = lp_graph_begin();
     if (context->timing)
         lp_graph_event(&graph, slot->events[LP_STARTED]);
@@ -105,11 +114,13 @@ static cudaError_t take_layout(lp_slot *slot, const lp_slot_context *context, co
     }
     frame->model = (const lp_model *)context->model.bytes;
     frame->capacity = detects ? lp_keypoint_capacity(context->config, layout) : slot->user_capacity;
+    frame->shortlist_capacity = detects ? lp_shortlist_capacity(context->config, layout) : frame->capacity;
     LP_TRY(lp_buffer_reserve(&slot->memory, lay_out_memory(frame, detects, 0), false));
     LP_TRY(lp_buffer_reserve(&slot->results, lay_out_results(frame, bits, 0), true));
     lay_out_memory(frame, detects, (uintptr_t)slot->memory.bytes);
     lay_out_results(frame, bits, (uintptr_t)slot->results.bytes);
     LP_TRY(cudaMemsetAsync(frame->tallies, 0, sizeof *frame->tallies, slot->stream));
+    LP_TRY(cudaMemsetAsync(frame->maps.statistics, 0, sizeof *frame->maps.statistics, slot->stream));
     for (int level = 0; level < layout->levels; level++)
         LP_TRY(
             lp_texture_create(lp_plane_of(frame->pyramid, &layout->level[level]), &frame->textures[level]));
@@ -153,7 +164,7 @@ static cudaError_t launch(lp_slot *slot, const lp_slot_context *context, const l
     LP_TRY(cudaStreamWaitEvent(copy_stream, events[LP_DONE]));
     if (context->timing)
         LP_TRY(cudaEventRecord(events[LP_COPYING], copy_stream));
-    LP_TRY(lp_upload_copy(&slot->upload, source, slot->frame.upright, copy_stream));
+    LP_TRY(lp_upload_copy(&slot->upload, source, &slot->frame, copy_stream));
     LP_TRY(cudaEventRecord(events[LP_COPIED], copy_stream));
 
     LP_TRY(cudaStreamWaitEvent(slot->stream, events[LP_COPIED]));

@@ -42,9 +42,10 @@ cudaError_t lp_upload_stage(lp_upload *self, latchpipe_image *image, cudaEvent_t
     return cudaSuccess;
 }
 
-cudaError_t lp_upload_copy(const lp_upload *self, latchpipe_image image, lp_plane upright,
+cudaError_t lp_upload_copy(const lp_upload *self, latchpipe_image image, const lp_device_frame *frame,
                            cudaStream_t stream) {
     if (image.memory != LATCHPIPE_MEMORY_CUDA) {
+        lp_plane upright = frame->upright;
         size_t row = image.width * lp_pixel_bytes(&image);
         bool plain = lp_image_is_plain(&image);
         LP_TRY(cudaMemcpy2DAsync(plain ? upright.pixels : self->stored.bytes, plain ? upright.pitch : row,
@@ -55,7 +56,7 @@ cudaError_t lp_upload_copy(const lp_upload *self, latchpipe_image image, lp_plan
         image.pixels = self->stored.bytes;
         image.stride = row;
     }
-    return lp_launch_ingest(&image, upright, stream);
+    return lp_launch_ingest(&image, frame, stream);
 }
 
 void lp_upload_free(lp_upload *self) {

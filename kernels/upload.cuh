@@ -15,7 +15,7 @@ typedef struct lp_upload {
 cudaError_t lp_upload_stage(lp_upload *self, latchpipe_image *image, cudaEvent_t last_copy);
 
 /* Queues the copy of an image that is staged, or on the device. */
-cudaError_t lp_upload_copy(const lp_upload *self, latchpipe_image image, lp_plane upright,
+cudaError_t lp_upload_copy(const lp_upload *self, latchpipe_image image, const lp_device_frame *frame,
                            cudaStream_t stream);
 
 void lp_upload_free(lp_upload *self);

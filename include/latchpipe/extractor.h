@@ -39,7 +39,8 @@ typedef enum latchpipe_format {
     LATCHPIPE_FORMAT_RGBA,
 } latchpipe_format;
 
-/* Fields left at zero mean grey, 8-bit, full-range, upright pixels in ordinary memory. */
+/* Fields left at zero mean grey, 8-bit, full-range, upright pixels in ordinary memory. Full-range samples of
+ * more than 8 bits may use any part of their range: the extractor finds it in each frame. */
 typedef struct latchpipe_image {
     const void *pixels;
     int width, height; /* as stored, before `orientation` is applied */

@@ -10,7 +10,9 @@ typedef struct lp_cpu_functions {
     const char *name;
     int lanes;
     lp_ingest_function *ingest;
-    lp_resize_function *shrink, *halve;
+    lp_shrink_function *shrink;
+    lp_measure_function *measure;
+    lp_halve_function *halve;
     lp_stack_function *stack_rows;
     lp_respond_function *respond;
     lp_estimate_function *estimate_grades;

@@ -47,8 +47,9 @@ static bool take_layout(lp_cpu_frame *frame, const lp_layout *layout) {
     frame->maps.response = reserve(frame->maps.response, reserved++, elements * sizeof(uint16_t), &failed);
     frame->keys = reserve(frame->keys, reserved, keys * sizeof *frame->keys, &failed);
     frame->maps.layout = *layout;
+    frame->maps.statistics = &frame->statistics;
     frame->maps.blocked = frame->config->blocked;
-    return !failed && reserve_keypoints(frame, lp_keypoint_capacity(frame->config, layout));
+    return !failed && reserve_keypoints(frame, lp_shortlist_capacity(frame->config, layout));
 }
 
 latchpipe_status lp_cpu_frame_load(lp_cpu_frame *frame, const latchpipe_image *image, const lp_layout *layout,
@@ -69,21 +70,27 @@ latchpipe_status lp_cpu_frame_load(lp_cpu_frame *frame, const latchpipe_image *i
     return LATCHPIPE_OK;
 }
 
-/* Peaks below a grade do not change the ranks of those above it. So if the budget is filled from above some
- * grade, the selection is the one that all the peaks would have given. */
+/* Peaks below a grade do not change the ranks of those above it. So if the shortlist is filled from above
+ * some grade, the selection is the one that all the peaks would have given. */
 static void select_peaks(lp_cpu_frame *frame) {
-    enum { SURPLUS = 4, MIN_WANTED = 500 };
-    int tallies[LP_GRADES], counts[LP_CELLS], budget = frame->config->max_keypoints;
+    enum { MIN_WANTED = 1000 };
+    const lp_maps *maps = &frame->maps;
+    int tallies[LP_GRADES], counts[LP_CELLS], capacity = lp_shortlist_capacity(frame->config, &maps->layout);
     lp_cells cells = {frame->keys, counts};
-    frame->functions->estimate_grades(&frame->maps, tallies);
-    int64_t wanted = lp_max(budget, MIN_WANTED), reached = 0;
+    lp_cell_terms terms[LP_CELLS];
+    for (int cell = 0; cell < LP_CELLS; cell++)
+        terms[cell] = lp_cell_terms_of(maps, cell);
+    frame->functions->estimate_grades(maps, terms, tallies);
+    int64_t wanted = lp_max(capacity, MIN_WANTED) * 8 / 3,
+            reached = 0; /* some peaks are dropped or penalized */
     int grade = LP_GRADES;
     do {
-        for (wanted = SURPLUS * (reached > wanted ? reached : wanted); grade > 0 && reached < wanted;)
+        while (grade > 0 && reached < wanted)
             reached += tallies[--grade];
-        frame->functions->find_peaks(&frame->maps, grade, cells);
-        frame->count = frame->functions->select(&frame->maps, cells, grade, budget, frame->peaks);
-    } while (frame->count < budget && grade > 0);
+        frame->functions->find_peaks(maps, terms, grade, cells);
+        frame->count = frame->functions->select(maps, cells, grade, capacity, frame->peaks);
+        wanted = 3 * reached;
+    } while (frame->count < capacity && grade > 0);
 }
 
 /* A level's response is made while its pixels are still in the cache. */
@@ -91,15 +98,18 @@ static void build_pyramid(lp_cpu_frame *frame, int responses) {
     const lp_cpu_functions *functions = frame->functions;
     const lp_layout *layout = &frame->maps.layout;
     lp_plane plane = frame->maps.image;
+    functions->measure(layout, plane, &frame->statistics);
+    lp_gain gain = lp_gain_of(frame->statistics.totals), no_gain = {0, 0};
     for (int index = 0; index < layout->levels; index++) {
         const lp_level *level = &layout->level[index];
         if (index > 0) {
-            functions->halve(plane, lp_plane_of(frame->pyramid, level));
+            functions->halve(plane, lp_plane_of(frame->pyramid, level), index == 1 ? gain : no_gain);
             plane = lp_plane_of(frame->pyramid, level);
             functions->stack_rows(plane, frame->stacked + level->offset - layout->level[1].offset);
         }
         if (index < responses)
-            functions->respond(plane, frame->maps.response + level->offset, level->pitch);
+            functions->respond(plane, index > 0 ? gain.bits : 0, frame->maps.response + level->offset,
+                               level->pitch);
     }
 }
 
@@ -115,12 +125,30 @@ static void shape_vector(lp_cpu_frame *frame, lp_shapes_function *function, int 
              frame->shapes + first);
 }
 
+/* Leaves the peaks and shapes with the best final grades, in their order. */
+static void keep_budget(lp_cpu_frame *frame) {
+    int tallies[LP_GRADES] = {0}, remainder = frame->config->max_keypoints, last_grade = LP_GRADES - 1,
+        kept = 0;
+    for (int i = 0; i < frame->count; i++)
+        tallies[lp_final_grade(frame->peaks[i], frame->shapes[i])]++;
+    for (; last_grade > 0 && tallies[last_grade] < remainder; last_grade--)
+        remainder -= tallies[last_grade];
+    for (int i = 0; i < frame->count; i++) {
+        int grade = lp_final_grade(frame->peaks[i], frame->shapes[i]);
+        frame->peaks[kept] = frame->peaks[i];
+        frame->shapes[kept] = frame->shapes[i];
+        kept += grade > last_grade || (grade == last_grade && remainder-- > 0);
+    }
+    frame->count = kept;
+}
+
 void lp_cpu_frame_shape(lp_cpu_frame *frame, latchpipe_keypoint *keypoints) {
     for (int first = 0; first < frame->count; first += frame->functions->lanes) {
         shape_vector(frame, frame->functions->find_scales, first);
         if (!frame->config->upright)
             shape_vector(frame, frame->functions->find_angles, first);
     }
+    keep_budget(frame);
     for (int i = 0; i < frame->count; i++)
         keypoints[i] = lp_keypoint_of(&frame->maps.layout, frame->peaks[i], frame->shapes[i]);
 }

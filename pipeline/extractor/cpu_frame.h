@@ -11,12 +11,13 @@ typedef struct lp_cpu_frame {
     const lp_cpu_functions *functions;
     const lp_config *config;
     lp_maps maps;
+    lp_statistics statistics;
     uint8_t *full_size; /* the upright frame, where level 0 is smaller */
     uint8_t *pyramid;
     uint16_t *stacked;
     uint64_t *keys;
     int count;
-    lp_peak *peaks; /* the last one repeats, to fill a vector */
+    lp_peak *peaks; /* valid ones follow the last, to fill a vector */
     lp_shape *shapes;
     size_t reserved[5], reserved_peaks, reserved_shapes; /* the bytes of each array above */
 } lp_cpu_frame;
@@ -25,9 +26,10 @@ typedef struct lp_cpu_frame {
 latchpipe_status lp_cpu_frame_load(lp_cpu_frame *frame, const latchpipe_image *image, const lp_layout *layout,
                                    latchpipe_error *error);
 
-/* Builds the pyramid and selects the peaks. */
+/* Builds the pyramid and shortlists the peaks. */
 void lp_cpu_frame_detect(lp_cpu_frame *frame);
 
+/* Shapes the peaks, and keeps those that get the budget. */
 void lp_cpu_frame_shape(lp_cpu_frame *frame, latchpipe_keypoint *keypoints);
 
 /* In place of the two above: builds the pyramid, and shapes and completes the caller's keypoints. */

@@ -10,10 +10,10 @@ static int check_case(const lp_cpu_functions *functions, const extraction_case *
     lp_cpu_frame frame = {.functions = functions, .config = &test->config};
     assert_int_equal(lp_cpu_frame_load(&frame, &test->image, &test->layout, NULL), LATCHPIPE_OK);
     lp_cpu_frame_detect(&frame);
-    int count = frame.count;
-    latchpipe_keypoint *keypoints = calloc(count + 1, sizeof *keypoints);
-    uint8_t *descriptors = calloc(count + LP_MAX_LANES, LP_MAX_BITS / 8);
+    latchpipe_keypoint *keypoints = calloc(frame.count + 1, sizeof *keypoints);
     lp_cpu_frame_shape(&frame, keypoints);
+    int count = frame.count;
+    uint8_t *descriptors = calloc(count + LP_MAX_LANES, LP_MAX_BITS / 8);
     lp_cpu_frame_describe(&frame, descriptors);
     stage_results results = {frame.maps.image,
                              frame.pyramid,

@@ -17,38 +17,76 @@ static int clamped_pixel(lp_plane plane, int x, int y) {
     return plane.pixels[lp_clamp(y, 0, plane.height - 1) * plane.pitch + lp_clamp(x, 0, plane.width - 1)];
 }
 
-static int upright_luma(const latchpipe_image *image, int x, int y) {
+static int ascending(const void *first, const void *second) {
+    return *(const int *)first - *(const int *)second;
+}
+
+static lp_tone tone_of(const latchpipe_image *image) {
+    if (!lp_tone_is_measured(image))
+        return lp_tone_of(image);
+    int samples[LP_TONE_SAMPLES];
+    for (int i = 0; i < LP_TONE_SAMPLES; i++)
+        samples[i] = lp_tone_sample(image, i);
+    qsort(samples, LP_TONE_SAMPLES, sizeof *samples, ascending);
+    return lp_measured_tone(image, samples[LP_TONE_OUTLIERS],
+                            samples[LP_TONE_SAMPLES - 1 - LP_TONE_OUTLIERS]);
+}
+
+static int upright_luma(const latchpipe_image *image, lp_tone tone, int x, int y) {
     lp_turn turn = lp_turn_of(image->orientation);
     int column = turn.transpose ? y : x, row = turn.transpose ? x : y;
     column = turn.mirror_x ? image->width - 1 - column : column;
     const uint8_t *line =
         (const uint8_t *)image->pixels + (turn.mirror_y ? image->height - 1 - row : row) * image->stride;
-    return lp_luma(lp_tone_of(image), lp_grey_at(line, column, image->format, image->depth > 8));
+    return lp_luma(tone, lp_grey_at(line, column, image->format, image->depth > 8));
 }
 
-static int level_zero_pixel(const extraction_case *test, int x, int y) {
+static int level_zero_pixel(const extraction_case *test, lp_tone tone, int x, int y) {
     const lp_level *from = &test->layout.frame, *to = &test->layout.level[0];
     int64_t sum = 0;
     for (int row = lp_area_first(y, from->height, to->height); row < lp_area_end(y, from->height, to->height);
          row++)
         for (int i = lp_area_first(x, from->width, to->width); i < lp_area_end(x, from->width, to->width);
              i++)
-            sum += (int64_t)upright_luma(&test->image, i, row) *
+            sum += (int64_t)upright_luma(&test->image, tone, i, row) *
                    lp_area_overlap(x, i, from->width, to->width) *
                    lp_area_overlap(y, row, from->height, to->height);
     return lp_area_mean(sum, from->width, from->height);
 }
 
-static int halved_pixel(lp_plane below, int x, int y) {
+static lp_statistics statistics_of(const lp_layout *layout, lp_plane image) {
+    lp_statistics statistics = {0};
+    for (int y = 0; y < image.height; y++) {
+        for (int x = 0; x < image.width; x++) {
+            statistics.totals.brightest = lp_max(statistics.totals.brightest, clamped_pixel(image, x, y));
+            statistics.totals.darkness =
+                lp_max(statistics.totals.darkness, UINT8_MAX - clamped_pixel(image, x, y));
+        }
+    }
+    for (int cell = 0; cell < LP_CELLS && layout->octaves > 0; cell++) {
+        int brightness[LP_CELL_RUNS] = {0};
+        for (int i = 0; i < LP_CELL_SAMPLES; i++) {
+            const uint8_t *block = lp_run_start(layout, image, cell, i / LP_RUN_LENGTH) + i % LP_RUN_LENGTH;
+            statistics.noise[cell] += lp_noise_sample(block, image.pitch);
+            brightness[i / LP_RUN_LENGTH] += lp_brightness_sample(block, image.pitch);
+        }
+        statistics.totals.roughness += lp_roughness_of(statistics.noise[cell]);
+        statistics.totals.contrast += lp_cell_contrast(brightness);
+    }
+    return statistics;
+}
+
+static int halved_pixel(lp_plane below, lp_gain gain, int x, int y) {
     int sum = 0;
     for (int j = 0; j < LP_HALVE_TAPS; j++)
         for (int i = 0; i < LP_HALVE_TAPS; i++)
             sum += lp_halve_tap(i) * lp_halve_tap(j) *
                    clamped_pixel(below, 2 * x + i - LP_HALVE_BEFORE, 2 * y + j - LP_HALVE_BEFORE);
-    return lp_halve_round(sum);
+    return lp_halve_round(sum, gain);
 }
 
-static void check_response(const extraction_case *test, lp_plane level, const uint16_t *response, int pitch) {
+static void check_response(const extraction_case *test, lp_plane level, int gain_bits,
+                           const uint16_t *response, int pitch) {
     int width = level.width + 4, height = level.height + 4;
     float *blurred = calloc((size_t)width * height, sizeof *blurred),
           *blobs = calloc((size_t)width * height, sizeof *blobs);
@@ -73,8 +111,9 @@ static void check_response(const extraction_case *test, lp_plane level, const ui
                 const float *blob = blobs + (y + 2) * width + x + 1 + i;
                 down[i] = lp_smooth(blob[-width], blob[0], blob[width]);
             }
-            require(response[y * pitch + x] == lp_response_of(lp_smooth(down[0], down[1], down[2])), test,
-                    "the response", x, y);
+            require(response[y * pitch + x] ==
+                        lp_response_of(lp_smooth(down[0], down[1], down[2]), gain_bits),
+                    test, "the response", x, y);
         }
     }
     free(blurred);
@@ -107,7 +146,9 @@ static void check_mask(const extraction_case *test, int octave) {
 
 typedef struct candidate {
     uint64_t key;
-    int cell, grade;
+    int cell, rank, grade;
+    lp_peak peak;
+    lp_shape shape;
 } candidate;
 
 static int by_cell_and_rank(const void *first, const void *second) {
@@ -120,26 +161,31 @@ static int by_grade(const void *first, const void *second) {
     return a->grade != b->grade ? b->grade - a->grade : by_cell_and_rank(a, b);
 }
 
-/* `chosen` has room for a candidate of each pixel. */
-static int select_peaks(const lp_maps *maps, int budget, candidate *chosen) {
-    int floors[LP_CELLS], in_cell[LP_CELLS] = {0}, count = 0;
-    for (int cell = 0; cell < LP_CELLS && maps->layout.octaves > 0; cell++) {
-        int sum = 0;
-        for (int i = 0; i < LP_NOISE_SAMPLES; i++)
-            sum += lp_noise_sample(maps, cell, i / LP_NOISE_RUN, i % LP_NOISE_RUN);
-        floors[cell] = lp_noise_floor(sum);
-    }
+/* Leaves the best grades first, cell by cell, and returns how many. */
+static int keep_best(candidate *chosen, int count, int most) {
+    for (int i = 0; i < count; i++)
+        assert_in_range(chosen[i].grade, 0, LP_GRADES - 1);
+    qsort(chosen, count, sizeof *chosen, by_grade);
+    count = lp_min(count, most);
+    qsort(chosen, count, sizeof *chosen, by_cell_and_rank);
+    return count;
+}
+
+/* `chosen` has room for a candidate of every fourth pixel, since no two peaks touch. */
+static int select_peaks(const lp_maps *maps, int capacity, candidate *chosen) {
+    int in_cell[LP_CELLS] = {0}, count = 0;
     for (int octave = 0; octave < maps->layout.octaves; octave++) {
         const lp_level *level = &maps->layout.level[octave];
         for (int y = LP_PEAK_MARGIN; y < level->height - LP_PEAK_MARGIN; y++) {
             for (int x = LP_PEAK_MARGIN; x < level->width - LP_PEAK_MARGIN; x++) {
                 const uint16_t *here = maps->response + lp_index_of(level, x, y);
-                if (!lp_is_peak(here - level->pitch, here, here + level->pitch, LP_RESPONSE_FLOOR))
+                if (!lp_is_peak(here - level->pitch, here, here + level->pitch,
+                                lp_response_floor(maps->statistics->totals)))
                     continue;
                 int cell = lp_cell_of(&maps->layout, octave, x, y);
                 assert_in_range(++in_cell[cell], 1, maps->layout.cell_capacity);
-                chosen[count] =
-                    (candidate){lp_key_of(maps, lp_place_of(octave, x, y), floors[cell]), cell, 0};
+                uint64_t key = lp_key_of(maps, lp_cell_terms_of(maps, cell), lp_place_of(octave, x, y));
+                chosen[count] = (candidate){key, .cell = cell};
                 count += chosen[count].key != 0;
             }
         }
@@ -147,13 +193,10 @@ static int select_peaks(const lp_maps *maps, int budget, candidate *chosen) {
     qsort(chosen, count, sizeof *chosen, by_cell_and_rank);
     for (int i = 0, rank = 0; i < count; i++) {
         rank = i > 0 && chosen[i].cell == chosen[i - 1].cell ? rank + 1 : 0;
+        chosen[i].rank = rank;
         chosen[i].grade = lp_grade_of(chosen[i].key, rank);
-        assert_in_range(chosen[i].grade, 0, LP_GRADES - 1);
     }
-    qsort(chosen, count, sizeof *chosen, by_grade);
-    count = lp_min(count, budget);
-    qsort(chosen, count, sizeof *chosen, by_cell_and_rank);
-    return count;
+    return keep_best(chosen, count, capacity);
 }
 
 static void sample(const lp_plane *levels, lp_grid grid, const lp_pair *points, int count, int *samples) {
@@ -195,6 +238,12 @@ static lp_shape shape_of(const lp_plane *levels, const lp_config *config, lp_pea
     for (int direction = 1; direction < LP_DIRECTIONS; direction++)
         if (lp_direction_score(model, harmonics, direction) > lp_direction_score(model, harmonics, best))
             best = direction;
+    float rival = -INFINITY;
+    for (int direction = 0; direction < LP_DIRECTIONS; direction++)
+        if (lp_is_rival_direction(best, direction))
+            rival = fmaxf(rival, lp_direction_score(model, harmonics, direction));
+    shape.bonus =
+        lp_shape_bonus(model, sums, peak, shape.scale, lp_direction_score(model, harmonics, best), rival);
     shape.turns = lp_turns_near(best, lp_direction_score(model, harmonics, best - 1),
                                 lp_direction_score(model, harmonics, best),
                                 lp_direction_score(model, harmonics, best + 1));
@@ -211,10 +260,9 @@ static int patch_distance(const int *window, int first, int second) {
     return sum;
 }
 
-static void check_keypoint(const extraction_case *test, const lp_plane *levels, lp_peak peak,
+static void check_keypoint(const extraction_case *test, const lp_plane *levels, lp_peak peak, lp_shape shape,
                            const latchpipe_features *features, int row) {
     const lp_config *config = &test->config;
-    lp_shape shape = shape_of(levels, config, peak);
     latchpipe_keypoint expected = lp_keypoint_of(&test->layout, peak, shape),
                        found = features->keypoints[row];
     require(found.x == expected.x && found.y == expected.y && found.response == expected.response &&
@@ -237,27 +285,38 @@ static void check_keypoint(const extraction_case *test, const lp_plane *levels, 
 void assert_equals_reference(const extraction_case *test, const stage_results *results) {
     const lp_layout *layout = &test->layout;
     lp_plane levels[LP_MAX_LEVELS];
+    lp_tone tone = tone_of(&test->image);
+    lp_statistics statistics = statistics_of(layout, results->image);
+    lp_gain gain = lp_gain_of(statistics.totals), no_gain = {0, 0};
     for (int index = 0; index < layout->levels; index++) {
         const lp_level *level = &layout->level[index];
         levels[index] = index == 0 ? results->image : lp_plane_of((uint8_t *)results->pyramid, level);
         for (int y = 0; y < level->height; y++)
             for (int x = 0; x < level->width; x++)
-                require(
-                    clamped_pixel(levels[index], x, y) ==
-                        (index == 0 ? level_zero_pixel(test, x, y) : halved_pixel(levels[index - 1], x, y)),
-                    test, index == 0 ? "level 0" : "the pyramid", x, y);
+                require(clamped_pixel(levels[index], x, y) ==
+                            (index == 0 ? level_zero_pixel(test, tone, x, y)
+                                        : halved_pixel(levels[index - 1], index == 1 ? gain : no_gain, x, y)),
+                        test, index == 0 ? "level 0" : "the pyramid", x, y);
         if (index < layout->octaves)
-            check_response(test, levels[index], results->response + level->offset, level->pitch);
+            check_response(test, levels[index], index > 0 ? gain.bits : 0, results->response + level->offset,
+                           level->pitch);
         if (index < layout->octaves && test->mask)
             check_mask(test, index);
     }
 
-    lp_maps maps = {*layout, results->image, (uint16_t *)results->response, test->config.blocked};
-    candidate *chosen = calloc(layout->elements, sizeof *chosen);
-    int count = select_peaks(&maps, test->config.max_keypoints, chosen);
+    lp_maps maps = {*layout, results->image, &statistics, (uint16_t *)results->response,
+                    test->config.blocked};
+    candidate *chosen = calloc(layout->elements / 4 + 1, sizeof *chosen);
+    int count = select_peaks(&maps, lp_shortlist_capacity(&test->config, layout), chosen);
+    for (candidate *next = chosen; next < chosen + count; next++) {
+        next->peak = lp_refine(&maps, next->key, next->rank);
+        next->shape = shape_of(levels, &test->config, next->peak);
+        next->grade = lp_final_grade(next->peak, next->shape);
+    }
+    count = keep_best(chosen, count, test->config.max_keypoints);
     require(results->features.count == count, test, "the number of keypoints", results->features.count,
             count);
     for (int row = 0; row < count; row++)
-        check_keypoint(test, levels, lp_refine(&maps, chosen[row].key), &results->features, row);
+        check_keypoint(test, levels, chosen[row].peak, chosen[row].shape, &results->features, row);
     free(chosen);
 }

@@ -71,12 +71,11 @@ latchpipe_extractor *open_extractor(latchpipe_settings settings) {
     return extractor;
 }
 
-found_features *extract_pixels(const uint8_t *pixels, int width, int height, latchpipe_settings settings) {
+found_features *extract_image(const latchpipe_image *image, latchpipe_settings settings) {
     latchpipe_error error;
     latchpipe_extractor *extractor = open_extractor(settings);
     latchpipe_features features;
-    latchpipe_image image = {pixels, width, height, .stride = width};
-    assert_status(latchpipe_extractor_extract(extractor, &image, &features, &error), LATCHPIPE_OK, &error);
+    assert_status(latchpipe_extractor_extract(extractor, image, &features, &error), LATCHPIPE_OK, &error);
     assert_in_range(features.count, 0, settings.max_keypoints);
     found_features *found = calloc(1, sizeof *found);
     found->count = features.count;
@@ -86,6 +85,10 @@ found_features *extract_pixels(const uint8_t *pixels, int width, int height, lat
     }
     latchpipe_extractor_close(extractor);
     return found;
+}
+
+found_features *extract_pixels(const uint8_t *pixels, int width, int height, latchpipe_settings settings) {
+    return extract_image(&(latchpipe_image){pixels, width, height, .stride = width}, settings);
 }
 
 found_features *extract_view(scene_view view, latchpipe_settings settings) {

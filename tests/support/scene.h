@@ -37,6 +37,7 @@ latchpipe_extractor *open_extractor(latchpipe_settings settings);
 
 /* The caller frees what these return. */
 uint8_t *render_view(scene_view view);
+found_features *extract_image(const latchpipe_image *image, latchpipe_settings settings);
 found_features *extract_pixels(const uint8_t *pixels, int width, int height, latchpipe_settings settings);
 found_features *extract_view(scene_view view, latchpipe_settings settings);
 
