@@ -67,8 +67,8 @@ static void a_camera_that_stands_still_costs_little(void **state) {
 static void a_pan_does_not_crowd_out_the_walk(void **state) {
     (void)state;
     choice chosen =
-        choose("scale=480:270,loop=24:1:71,setpts=N/24/TB,crop=320:180:'20+5*max(0,n-71)':45", 96, 12);
-    assert_in_range(count_between(&chosen, 72, 95), 1, 3);
+        choose("scale=480:270,loop=24:1:71,setpts=N/24/TB,crop=320:180:'20+5*max(0,n-71)':45", 96, 30);
+    assert_in_range(count_between(&chosen, 72, 95), 1, 7);
 }
 
 static void a_camera_that_never_moves_is_sampled_in_time(void **state) {
