@@ -9,7 +9,7 @@ enum {
     LP_TONE_GRID = 64, /* a deep image's range is judged on a grid of this many samples a side */
     LP_TONE_SAMPLES = LP_TONE_GRID * LP_TONE_GRID,
     LP_TONE_OUTLIERS = LP_TONE_SAMPLES / 200, /* left out at each end: hot and dead pixels, and captions */
-    LP_TONE_HEADROOM = 3,                     /* luma spans this many times the range of the rest */
+    LP_TONE_HEADROOM = 2,                     /* luma spans this many times the range of the rest */
 };
 
 /* How samples become luma. */
