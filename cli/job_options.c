@@ -19,6 +19,7 @@ void job_options_init(job_options *options, cli_option table[JOB_OPTION_COUNT]) 
          .target = &options->bits_choice},
         {"upright", NULL, "more matches, if the camera stays level", parse_switch,
          .target = &job->features.upright},
+        {"colour", NULL, "store each keypoint's red, green and blue", parse_switch, .target = &job->colour},
         {"mask", "IMAGE", "find no keypoints where this image is black", parse_text,
          .target = &job->mask_path},
         {"masks", "DIR", "a mask for each picture: NAME.png, or by number", parse_text,

@@ -4,7 +4,7 @@
 
 #include "cli/options.h"
 
-enum { JOB_OPTION_COUNT = 19 };
+enum { JOB_OPTION_COUNT = 20 };
 
 typedef struct job_options {
     latchpipe_job_settings settings; /* these two are the result */

@@ -3,6 +3,7 @@
 #ifndef LATCHPIPE_DESCRIBE_BACKEND_H
 #define LATCHPIPE_DESCRIBE_BACKEND_H
 
+#include "describe/colour.h"
 #include "describe/config.h"
 
 /* The caller's own keypoints have a slot to themselves, so that describing and detecting can alternate with
@@ -22,6 +23,11 @@ struct lp_backend {
                                        int count, latchpipe_error *error);
     latchpipe_status (*receive)(lp_backend *backend, int slot, latchpipe_features *features,
                                 latchpipe_error *error);
+    /* Of planes on the GPU: three weighted sums for each keypoint, which last until the next such call.
+     * NULL in the CPU's back end. */
+    latchpipe_status (*fetch_colours)(lp_backend *backend, const lp_colour_planes *planes,
+                                      const latchpipe_keypoint *keypoints, int count, const uint32_t **sums,
+                                      latchpipe_error *error);
     void (*close)(lp_backend *backend);
 };
 

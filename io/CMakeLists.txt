@@ -1,6 +1,6 @@
 pkg_check_modules(FFMPEG REQUIRED IMPORTED_TARGET libavformat libavcodec libswscale libavutil)
 target_link_libraries(latchpipe PUBLIC PkgConfig::FFMPEG)
-target_sources(latchpipe PRIVATE frame_pool.c luma.c)
+target_sources(latchpipe PRIVATE colour.c frame_pool.c luma.c)
 
 add_subdirectory(batch)
 add_subdirectory(export)

@@ -17,17 +17,20 @@ typedef struct lp_picture {
     float focal_length;       /* in pixels; 0 if unknown */
     bool still;               /* a photograph, not a frame of video */
     bool lossy;               /* a still in a format that rounds black and colours, such as JPEG */
+    bool lacks_colour;        /* its decoder has left out the colour that the file has */
     bool damaged;
 
     /* Only the pictures of a job have these, and each may be NULL. */
-    AVFrame *alpha; /* as grey, for a still whose `frame` cannot hold it */
-    AVFrame *mask;  /* as in io/image/mask.h */
+    AVFrame *alpha;   /* as grey, for a still whose `frame` cannot hold it */
+    AVFrame *mask;    /* as in io/image/mask.h */
+    AVFrame *colours; /* as in io/colour.h */
 } lp_picture;
 
 static inline void lp_picture_free(lp_picture *picture) {
     av_frame_free(&picture->frame);
     av_frame_free(&picture->alpha);
     av_frame_free(&picture->mask);
+    av_frame_free(&picture->colours);
 }
 
 /* Receives frames in the order of display and takes over `picture->frame`, even when it fails. Any status

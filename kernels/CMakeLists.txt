@@ -5,6 +5,7 @@ endif()
 
 target_sources(latchpipe PRIVATE
   backend.cu
+  colour.cu
   graph.cu
   describe.cu
   device.cu

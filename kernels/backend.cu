@@ -2,6 +2,7 @@
 #include "kernels/backend.h"
 
 #include "common/threads.h"
+#include "kernels/colour.cuh"
 #include "kernels/slot.cuh"
 #include "kernels/texture.cuh"
 
@@ -13,6 +14,7 @@ typedef struct cuda_backend {
     char name[sizeof(cudaDeviceProp::name) + 8];
     lp_slot_context context;
     lp_slot slots[LP_SLOTS];
+    lp_colour_fetcher colours;
     cudaEvent_t anchor; /* a recent event whose time on the host's clock is known */
     int64_t anchor_time;
 } cuda_backend;
@@ -75,11 +77,20 @@ static latchpipe_status receive(lp_backend *backend, int slot, latchpipe_feature
     return lp_on_device(&self->device, error, [&] { return collect(self, &self->slots[slot], features); });
 }
 
+static latchpipe_status fetch_colours(lp_backend *backend, const lp_colour_planes *planes,
+                                      const latchpipe_keypoint *keypoints, int count, const uint32_t **sums,
+                                      latchpipe_error *error) {
+    cuda_backend *self = (cuda_backend *)backend;
+    return lp_on_device(&self->device, error,
+                        [&] { return lp_fetch_colours(&self->colours, planes, keypoints, count, sums); });
+}
+
 static cudaError_t release(cuda_backend *self) {
     (void)cudaStreamSynchronize(self->context.copy_stream);
     for (int i = 0; i < LP_SLOTS; i++)
         lp_slot_free(&self->slots[i]);
     lp_slot_context_free(&self->context);
+    lp_colour_fetcher_free(&self->colours);
     if (self->anchor)
         (void)cudaEventDestroy(self->anchor);
     return cudaSuccess;
@@ -110,7 +121,8 @@ latchpipe_status lp_cuda_backend_open(const lp_config *config, const latchpipe_s
     cuda_backend *self = (cuda_backend *)calloc(1, sizeof *self);
     if (!self)
         return latchpipe_fail(error, LATCHPIPE_ERROR_MEMORY, "out of memory");
-    self->base = {LATCHPIPE_DEVICE_CUDA, self->name, send, send_keypoints, receive, close_backend};
+    self->base = {LATCHPIPE_DEVICE_CUDA, self->name,   send, send_keypoints, receive,
+                  fetch_colours,         close_backend};
     self->device.index = settings->device_index;
     bool exact = false;
     latchpipe_status status = lp_on_device(

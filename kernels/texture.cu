@@ -1,10 +1,11 @@
 #include "kernels/texture.cuh"
 
-cudaError_t lp_texture_create(lp_plane plane, cudaTextureObject_t *texture) {
+cudaError_t lp_texture_create(lp_plane plane, cudaTextureObject_t *texture, int pixel_bytes) {
+    int second = pixel_bytes > 1 ? 8 : 0, rest = pixel_bytes > 2 ? 8 : 0;
     cudaResourceDesc resource = {};
     resource.resType = cudaResourceTypePitch2D;
     resource.res.pitch2D.devPtr = plane.pixels;
-    resource.res.pitch2D.desc = cudaCreateChannelDesc<unsigned char>();
+    resource.res.pitch2D.desc = cudaCreateChannelDesc(8, second, rest, rest, cudaChannelFormatKindUnsigned);
     resource.res.pitch2D.width = plane.width;
     resource.res.pitch2D.height = plane.height;
     resource.res.pitch2D.pitchInBytes = plane.pitch;

@@ -6,7 +6,8 @@
 #include "detect/sample.h"
 #include "kernels/device.cuh"
 
-cudaError_t lp_texture_create(lp_plane plane, cudaTextureObject_t *texture);
+/* A pixel has 1, 2 or 4 bytes, each of which is a channel. */
+cudaError_t lp_texture_create(lp_plane plane, cudaTextureObject_t *texture, int pixel_bytes = 1);
 
 /* Tries every fraction of a pixel, and the borders, against the formula. */
 cudaError_t lp_texture_check(lp_buffer *scratch, cudaStream_t stream, bool *exact);

@@ -4,7 +4,8 @@
 
 #include "match.h"
 
-/* CSV with a row for each keypoint: frame,time,width,height,x,y,size,angle,response,octave,descriptor.
+/* CSV with a row for each keypoint: frame,time,width,height,x,y,size,angle,response,octave,descriptor, and
+ * red,green,blue if the file has colours.
  * Numbers read back as exactly the stored floats, and the descriptor is hexadecimal. */
 LATCHPIPE_API latchpipe_status latchpipe_export_csv(const latchpipe_file *file,
                                                     const latchpipe_destination *destination,

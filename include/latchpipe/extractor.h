@@ -129,6 +129,15 @@ LATCHPIPE_API latchpipe_status latchpipe_extractor_describe(latchpipe_extractor 
                                                             latchpipe_features *features,
                                                             latchpipe_error *error);
 
+/* Writes the image's red, green and blue at each keypoint: three bytes, which are equal for a grey image. The
+ * image is read where it lies, before the call returns. Frames may be in flight, and the extractor's last
+ * result stays valid. `keypoints` and `colours` are in host memory. */
+LATCHPIPE_API latchpipe_status latchpipe_extractor_sample_colours(latchpipe_extractor *extractor,
+                                                                  const latchpipe_image *image,
+                                                                  const latchpipe_keypoint *keypoints,
+                                                                  int count, uint8_t *colours,
+                                                                  latchpipe_error *error);
+
 /* Frames that are sent from now on get no keypoints on or beside the mask's black. The mask is 8-bit grey,
  * of the upright frame's size and in host memory, and is copied. NULL removes it. */
 LATCHPIPE_API latchpipe_status latchpipe_extractor_set_mask(latchpipe_extractor *extractor,

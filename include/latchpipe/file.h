@@ -26,7 +26,8 @@ typedef struct latchpipe_frame {
     const latchpipe_keypoint *keypoints;
     const uint8_t *descriptors; /* `count` rows of `bits / 8` bytes */
     uint64_t fingerprint;       /* of a still's file, by which exports know it again; 0 if there is none */
-    uint64_t reserved[3];
+    const uint8_t *colours;     /* `count` rows of red, green and blue; NULL if the record has none */
+    uint64_t reserved[2];
 } latchpipe_frame;
 
 typedef struct latchpipe_property {
@@ -104,7 +105,7 @@ LATCHPIPE_API latchpipe_status latchpipe_writer_open(const latchpipe_destination
                                                      const latchpipe_header *header,
                                                      latchpipe_writer **writer, latchpipe_error *error);
 
-/* Appends a frame, whose index must be larger than the one before. */
+/* Appends a frame, whose index must be larger than the one before. All keypoints have colours, or none. */
 LATCHPIPE_API latchpipe_status latchpipe_writer_add(latchpipe_writer *writer, const latchpipe_frame *frame,
                                                     latchpipe_error *error);
 

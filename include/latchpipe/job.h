@@ -63,6 +63,7 @@ typedef struct latchpipe_job_settings {
     void (*on_notice)(void *user, const char *message);
 
     latchpipe_order order;
+    bool colour; /* give each frame `colours`. Its features stay the same */
     /* Holds a mask for each picture, which applies besides `features.mask`: NAME.png for a still, and
      * numbered files for a video's frames. docs/images.md has the rules. NULL for none. */
     const char *masks_folder;

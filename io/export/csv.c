@@ -23,6 +23,7 @@ static const double MAX_SCALED = 9e18;       /* fits int64_t */
 typedef struct table {
     lp_atomic_output file;
     int descriptor_size;
+    bool has_colours;
     char *end;
     char text[BUFFER_SIZE];
 } table;
@@ -116,7 +117,12 @@ static latchpipe_status put_keypoint_rows(table *to, const latchpipe_frame *fram
         at = put_float(at, keypoint->response);
         at = put_scaled(at, keypoint->octave, 0);
         at = put_hex(at, frame->descriptors + (size_t)i * to->descriptor_size, to->descriptor_size);
-        to->end = stpcpy(at, "\n");
+        *at++ = ',';
+        for (int c = 0; to->has_colours && c < LP_COLOUR_BYTES; c++)
+            at =
+                frame->colours ? put_scaled(at, frame->colours[i * LP_COLOUR_BYTES + c], 0) : stpcpy(at, ",");
+        at[-1] = '\n';
+        to->end = at;
     }
     return LATCHPIPE_OK;
 }
@@ -141,7 +147,8 @@ static latchpipe_status put_frame_row(table *to, const latchpipe_frame *frame, l
 }
 
 static latchpipe_status export_table(const latchpipe_file *file, const latchpipe_destination *destination,
-                                     const char *heading, put_rows *put, latchpipe_error *error) {
+                                     const char *heading, put_rows *put, bool has_colours,
+                                     latchpipe_error *error) {
     LP_REQUIRE(file && destination);
     static const lp_file_kind kind = {.noun = "CSV export", .signature = "frame,time,width,height,"};
     const latchpipe_file_info *info = latchpipe_file_get_info(file);
@@ -153,7 +160,9 @@ static latchpipe_status export_table(const latchpipe_file *file, const latchpipe
     if (!to)
         return lp_out_of_memory(error);
     to->descriptor_size = info->header.bits / 8;
-    to->end = stpcpy(stpcpy(to->text, kind.signature), heading);
+    to->has_colours = has_colours;
+    to->end =
+        stpcpy(stpcpy(stpcpy(to->text, kind.signature), heading), has_colours ? ",red,green,blue\n" : "\n");
     status = lp_atomic_output_create(&to->file, destination, &kind, NULL, 0, error);
     for (int64_t i = 0; !status && i < info->totals.frames; i++) {
         latchpipe_frame frame;
@@ -175,11 +184,18 @@ static latchpipe_status export_table(const latchpipe_file *file, const latchpipe
 
 latchpipe_status latchpipe_export_csv(const latchpipe_file *file, const latchpipe_destination *destination,
                                       latchpipe_error *error) {
-    return export_table(file, destination, "x,y,size,angle,response,octave,descriptor\n", put_keypoint_rows,
-                        error);
+    LP_REQUIRE(file);
+    latchpipe_frame frame = {0}; /* the first that has keypoints or colours speaks for all */
+    for (int64_t i = 0; i < file->info.totals.frames && frame.count == 0 && !frame.colours; i++) {
+        latchpipe_status status = latchpipe_file_read(file, i, &frame, error);
+        if (status)
+            return status;
+    }
+    return export_table(file, destination, "x,y,size,angle,response,octave,descriptor", put_keypoint_rows,
+                        frame.colours != NULL, error);
 }
 
 latchpipe_status latchpipe_export_frames(const latchpipe_file *file, const latchpipe_destination *destination,
                                          latchpipe_error *error) {
-    return export_table(file, destination, "keypoints,sharpness,damaged,name\n", put_frame_row, error);
+    return export_table(file, destination, "keypoints,sharpness,damaged,name", put_frame_row, false, error);
 }

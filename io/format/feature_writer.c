@@ -141,9 +141,13 @@ latchpipe_status lp_writer_add_noted(latchpipe_writer *writer, const latchpipe_f
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
                               "frame %" PRId64 " is out of order, or one of its fields is out of range",
                               frame->index);
+    if (frame->count > 0 && writer->has_keypoints && writer->has_colours != (frame->colours != NULL))
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
+                              "frame %" PRId64 " has %s, unlike those before it", frame->index,
+                              frame->colours ? "colours" : "no colours");
     latchpipe_status status = lp_block_writer_add(&writer->blocks, record.parts, record.part_count, error);
-    if (!status &&
-        (lp_is_in_broken_mapping(frame->keypoints) || lp_is_in_broken_mapping(frame->descriptors))) {
+    if (!status && (lp_is_in_broken_mapping(frame->keypoints) ||
+                    lp_is_in_broken_mapping(frame->descriptors) || lp_is_in_broken_mapping(frame->colours))) {
         writer->blocks.file.broken = true; /* the record holds zeros in place of what the file lost */
         writer->keep_partial = false;
         return lp_changed_while_read("the file that the frames come from", error);
@@ -152,6 +156,8 @@ latchpipe_status lp_writer_add_noted(latchpipe_writer *writer, const latchpipe_f
         return status;
     writer->next_index = frame->index + 1;
     writer->keep_partial = true;
+    writer->has_keypoints |= frame->count > 0;
+    writer->has_colours |= frame->count > 0 && frame->colours;
     writer->blocks.sums[LP_SUM_KEYPOINTS] += frame->count;
     writer->blocks.sums[LP_SUM_DAMAGED_FRAMES] += frame->damaged;
     return LATCHPIPE_OK;

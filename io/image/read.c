@@ -49,10 +49,16 @@ latchpipe_status lp_image_read(lp_image_reader *reader, const char *path, lp_pic
         lp_read_file(path, MAX_FILE_BYTES, &reader->bytes, &reader->capacity, &size, error);
     if (status != LATCHPIPE_OK)
         return status;
-    const lp_image_file file = {path, {reader->bytes, size}, reader->colour, reader->alpha, &reader->pool};
+    const lp_image_file file = {path,           {reader->bytes, size}, reader->colour,
+                                reader->chroma, reader->alpha,         &reader->pool};
     lp_ifd exif = lp_exif_find(file.bytes);
     picture->orientation = lp_exif_orientation(exif, 1);
     status = decode(&file, picture, error);
+    if (status == LATCHPIPE_OK && reader->chroma && picture->lacks_colour) {
+        lp_picture again = {0};
+        status = decode(&(lp_image_file){path, file.bytes, .colour = true, .pool = file.pool}, &again, error);
+        picture->colours = again.frame;
+    }
     if (status != LATCHPIPE_OK) {
         lp_picture_free(picture);
         *picture = (lp_picture){.orientation = 1};

@@ -4,6 +4,8 @@
 
 #include "io/video/bitstream/nal.h"
 
+#include <libavutil/imgutils.h>
+
 enum {
     DISPLAY_DELAY = 1, /* pictures decoded ahead of the one being mapped, which keeps the engine busy */
     MAX_SURFACES = 32,
@@ -167,10 +169,13 @@ static AVFrame *lend(lp_nvdec *session, output *surface, unsigned pitch) {
     surface->lent = true;
     frame->data[0] =
         pixels + (size_t)format->display_area.top * pitch + format->display_area.left * sample_bytes;
-    frame->linesize[0] = (int)pitch;
+    frame->data[1] = pixels +
+                     (size_t)(FFALIGN(format->coded_height, 2) + format->display_area.top / 2) * pitch +
+                     format->display_area.left * sample_bytes;
+    frame->linesize[0] = frame->linesize[1] = (int)pitch;
     frame->width = format->display_area.right - format->display_area.left;
     frame->height = format->display_area.bottom - format->display_area.top;
-    frame->format = sample_bytes == 2 ? AV_PIX_FMT_GRAY16LE : AV_PIX_FMT_GRAY8;
+    frame->format = sample_bytes == 2 ? AV_PIX_FMT_P016LE : AV_PIX_FMT_NV12;
     frame->color_range =
         format->video_signal_description.video_full_range_flag ? AVCOL_RANGE_JPEG : AVCOL_RANGE_MPEG;
     frame->sample_aspect_ratio = stream->sample_aspect_ratio;
@@ -317,31 +322,65 @@ latchpipe_status lp_nvdec_decode(lp_nvdec *session, const AVPacket *packet, lp_f
     return parse_units(session, lp_nal_begin(session->syntax, packet->data, (size_t)packet->size), &own);
 }
 
+/* Moves each row's Cr to the right of its Cb, as two planes of one stride. */
+static inline void separate_chroma(AVFrame *frame, size_t sample_bytes) {
+    uint8_t pairs[2 * LATCHPIPE_MAX_SIDE];
+    size_t size = AV_CEIL_RSHIFT(frame->width, 1) * sample_bytes;
+    frame->data[2] = frame->data[1] + size;
+    for (ptrdiff_t y = 0; y < AV_CEIL_RSHIFT(frame->height, 1); y++) {
+        uint8_t *row = frame->data[1] + y * frame->linesize[1];
+        memcpy(pairs, row, 2 * size);
+        for (size_t at = 0; at < size; at += sample_bytes) {
+            memcpy(row + at, pairs + 2 * at, sample_bytes);
+            memcpy(row + size + at, pairs + 2 * at + sample_bytes, sample_bytes);
+        }
+    }
+}
+
+static CUresult copy_plane(const lp_nvdec_device *device, const AVFrame *from, const AVFrame *to, int plane) {
+    CUDA_MEMCPY2D copy = {.srcMemoryType = CU_MEMORYTYPE_DEVICE,
+                          .srcDevice = (uintptr_t)from->data[plane],
+                          .srcPitch = (size_t)from->linesize[plane],
+                          .dstMemoryType = CU_MEMORYTYPE_HOST,
+                          .dstHost = to->data[plane],
+                          .dstPitch = (size_t)to->linesize[plane],
+                          .WidthInBytes = (size_t)av_image_get_linesize(from->format, from->width, plane),
+                          .Height = (size_t)AV_CEIL_RSHIFT(from->height, plane)};
+    return device->cuda->cuMemcpy2D(&copy);
+}
+
 latchpipe_status lp_nvdec_download(lp_picture *picture, latchpipe_image *image, lp_frame_pool *pool,
                                    latchpipe_error *error) {
     const lp_nvdec_device *device = picture->session->device;
-    AVFrame *host = lp_frame_pool_get(pool, picture->frame->format, image->width, image->height);
-    if (!host)
+    const AVFrame *from = picture->frame;
+    bool wide = from->format == AV_PIX_FMT_P016LE;
+    AVFrame *host = lp_frame_pool_get(pool, lp_packed_format(false, wide), from->width,
+                                      from->height + AV_CEIL_RSHIFT(from->height, 1));
+    if (!host || av_frame_copy_props(host, from) < 0) {
+        av_frame_free(&host);
         return lp_out_of_memory(error);
-    CUDA_MEMCPY2D copy = {.srcMemoryType = CU_MEMORYTYPE_DEVICE,
-                          .srcDevice = (uintptr_t)image->pixels,
-                          .srcPitch = image->stride,
-                          .dstMemoryType = CU_MEMORYTYPE_HOST,
-                          .dstHost = host->data[0],
-                          .dstPitch = (size_t)host->linesize[0],
-                          .WidthInBytes = (size_t)image->width * (image->depth > 8 ? 2 : 1),
-                          .Height = (size_t)image->height};
+    }
+    host->format = wide ? AV_PIX_FMT_YUV420P16LE : AV_PIX_FMT_YUV420P;
+    host->height = from->height;
+    host->data[1] = host->data[0] + (size_t)host->height * host->linesize[0];
+    host->linesize[1] = host->linesize[2] = host->linesize[0];
     CUcontext popped = NULL;
     device->cuda->cuCtxPushCurrent(device->context);
-    latchpipe_status status = lp_nvdec_check(device, device->cuda->cuMemcpy2D(&copy), "copy a frame", error);
+    CUresult result = copy_plane(device, from, host, 0);
+    if (result == CUDA_SUCCESS)
+        result = copy_plane(device, from, host, 1);
     device->cuda->cuCtxPopCurrent(&popped);
+    if (wide)
+        separate_chroma(host, 2);
+    else
+        separate_chroma(host, 1);
     av_frame_free(&picture->frame);
     picture->frame = host;
     picture->session = NULL;
     image->pixels = host->data[0];
-    image->stride = copy.dstPitch;
+    image->stride = (size_t)host->linesize[0];
     image->memory = LATCHPIPE_MEMORY_HOST;
-    return status;
+    return lp_nvdec_check(device, result, "copy a frame", error);
 }
 
 void lp_nvdec_close(lp_nvdec *session) {

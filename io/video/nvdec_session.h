@@ -1,4 +1,4 @@
-/* Decodes H.264 and HEVC with NVDEC, leaving the luma on the GPU.
+/* Decodes H.264 and HEVC with NVDEC, leaving the frames on the GPU as NV12 or P016.
  *
  * It drives the driver's decoder itself, not through libavcodec, which would hide the hardware's reports of
  * damage and rebuild the session after every segment. The driver is loaded at segment time. */
@@ -41,7 +41,8 @@ latchpipe_status lp_nvdec_restart(lp_nvdec *session, const lp_video_info *info, 
 latchpipe_status lp_nvdec_decode(lp_nvdec *session, const AVPacket *packet, lp_frame_sink sink,
                                  latchpipe_error *error);
 
-/* Moves a session's frame, and the image that describes it, to host memory. Any thread may call it. */
+/* Moves a session's frame, and the image that describes it, to host memory, as planar YUV. Any thread may
+ * call it. */
 latchpipe_status lp_nvdec_download(lp_picture *picture, latchpipe_image *image, lp_frame_pool *pool,
                                    latchpipe_error *error);
 

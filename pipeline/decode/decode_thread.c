@@ -92,6 +92,7 @@ void *lp_decode(void *argument) {
     change_type(decoder, NULL);
     lp_luma_converter_free(&decoder->converter);
     lp_mask_reader_free(&decoder->masks);
+    lp_colour_converter_free(&decoder->colours);
     lp_trace_lap(&decoder->row, "close", -1);
     return NULL;
 }

@@ -3,6 +3,7 @@
 #define LATCHPIPE_PIPELINE_DECODE_DECODE_THREAD_H
 
 #include "common/threads.h"
+#include "io/colour.h"
 #include "io/image/mask.h"
 #include "io/video/nvdec_session.h"
 #include "pipeline/decode/input.h"
@@ -22,6 +23,7 @@ typedef struct lp_decode_context {
     lp_trace *trace;
     bool colour;                  /* frames stay in their own pixel formats */
     lp_picture_preparer *prepare; /* may be NULL. Otherwise stills keep their alpha for it */
+    bool samples_colours;         /* keypoints get colours, so stills keep their chroma too */
 
     /* Takes over a picture, on a decoder's thread. Sooner or later it frees the picture and completes the
      * result, after failing the input's queue if it could not fill it. */
@@ -50,6 +52,7 @@ struct lp_decoder {
     lp_trace_row row;
     lp_luma_converter converter;
     lp_mask_reader masks;
+    lp_colour_converter colours;
     const lp_source_type *type; /* of the last segment */
     void *own;                  /* what that type keeps between segments */
 };

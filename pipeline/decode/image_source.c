@@ -50,6 +50,7 @@ static latchpipe_status decode_image(lp_decoder *decoder) {
     int64_t index = decoder->claim.first_index;
     lp_picture picture;
     reader->colour = decoder->context->colour;
+    reader->chroma = decoder->context->samples_colours;
     reader->alpha = decoder->context->prepare != NULL;
     lp_frame_pool_pin(&reader->pool, decoder->context->pinner);
     lp_take_core(decoder->context->cores);

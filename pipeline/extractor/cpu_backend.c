@@ -30,9 +30,6 @@ static bool reserve(result *slot, int count, int bits) {
 /* Gives the slot room for `capacity` keypoints, and makes level 0. */
 static latchpipe_status begin(lp_cpu_frame *frame, result *slot, int capacity, const latchpipe_image *image,
                               const lp_layout *layout, latchpipe_error *error) {
-    if (image->memory == LATCHPIPE_MEMORY_CUDA)
-        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
-                              "the image is on a GPU, and the extractor is not");
     if (!reserve(slot, capacity + LP_MAX_LANES, frame->config->bits))
         return lp_out_of_memory(error);
     slot->features.timing.copy.begin = lp_nanoseconds();
@@ -110,8 +107,9 @@ latchpipe_status lp_cpu_backend_open(const lp_config *config, const latchpipe_se
     if (!self)
         return lp_out_of_memory(error);
     self->frame = (lp_cpu_frame){.functions = lp_best_cpu_functions(), .config = config};
-    self->base = (lp_backend){
-        LATCHPIPE_DEVICE_CPU, self->frame.functions->name, send, send_keypoints, receive, close_backend};
+    self->base =
+        (lp_backend){LATCHPIPE_DEVICE_CPU, self->frame.functions->name, send, send_keypoints, receive, NULL,
+                     close_backend};
     *backend = &self->base;
     return LATCHPIPE_OK;
 }

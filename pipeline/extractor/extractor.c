@@ -3,6 +3,7 @@
 #include "detect/ingest.h"
 #include "kernels/backend.h"
 #include "kernels/pinned.h"
+#include "pipeline/extractor/colours.h"
 #include "pipeline/extractor/cpu_backend.h"
 #include "pipeline/extractor/masks.h"
 
@@ -137,6 +138,9 @@ static latchpipe_status prepare(const latchpipe_extractor *extractor, latchpipe_
     latchpipe_status status = check_image(image, error);
     if (status != LATCHPIPE_OK)
         return status;
+    if (image->memory == LATCHPIPE_MEMORY_CUDA && extractor->backend->device == LATCHPIPE_DEVICE_CPU)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
+                              "the image is on a GPU, and the extractor is not");
     if (measured && !image->limited_range)
         image->depth = lp_depth_in_use(image);
     bool transpose = lp_turn_of(image->orientation).transpose;
@@ -225,6 +229,25 @@ latchpipe_status latchpipe_extractor_describe(latchpipe_extractor *extractor, co
     if (status == LATCHPIPE_OK)
         status = backend->send_keypoints(backend, &source, &layout, keypoints, count, error);
     return status == LATCHPIPE_OK ? backend->receive(backend, LP_USER_SLOT, features, error) : status;
+}
+
+latchpipe_status latchpipe_extractor_sample_colours(latchpipe_extractor *extractor,
+                                                    const latchpipe_image *image,
+                                                    const latchpipe_keypoint *keypoints, int count,
+                                                    uint8_t *colours, latchpipe_error *error) {
+    LP_REQUIRE(extractor && image && (colours || !count));
+    latchpipe_image stated = *image;
+    latchpipe_status status = check_keypoints(keypoints, count, error);
+    if (status == LATCHPIPE_OK)
+        status = prepare(extractor, &stated, &(lp_layout){0}, error);
+    if (status != LATCHPIPE_OK)
+        return status;
+    lp_colour_source source = lp_colour_source_of_image(&stated);
+    return lp_sample_colours(extractor->backend, &source, keypoints, count, colours, error);
+}
+
+lp_backend *lp_extractor_backend(latchpipe_extractor *extractor) {
+    return extractor->backend;
 }
 
 void *latchpipe_extractor_allocate(const latchpipe_extractor *extractor, size_t size) {

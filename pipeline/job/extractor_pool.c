@@ -1,5 +1,7 @@
 #include "pipeline/job/extractor_pool.h"
 
+#include "pipeline/extractor/colours.h"
+
 #include <libavutil/time.h>
 
 enum { GPU_IN_FLIGHT = 4, GPU_PICTURES = LP_MAX_GPU_EXTRACTORS * GPU_IN_FLIGHT, MAX_WAITING = 16 };
@@ -154,11 +156,20 @@ static void note_device(worker *self, const latchpipe_extractor *extractor) {
     pthread_mutex_unlock(&pool->lock);
 }
 
+static latchpipe_status download(worker *self, lp_pending_picture *picture) {
+    lp_picture *decoded = &picture->decoded;
+    latchpipe_status status = lp_nvdec_download(decoded, &picture->image, &self->downloads, &self->error);
+    if (status != LATCHPIPE_OK || !decoded->colours)
+        return status;
+    av_frame_unref(decoded->colours);
+    return av_frame_ref(decoded->colours, decoded->frame) < 0 ? lp_out_of_memory(&self->error) : LATCHPIPE_OK;
+}
+
 static latchpipe_status hand_over(worker *self, lp_pending_picture *picture) {
     lp_cores *cores = self->pool->context->cores;
     latchpipe_status status = choose_extractor(self, picture);
     if (status == LATCHPIPE_OK && self->kind == CPU && picture->decoded.session)
-        status = lp_nvdec_download(&picture->decoded, &picture->image, &self->downloads, &self->error);
+        status = download(self, picture);
     if (status != LATCHPIPE_OK)
         return status;
     if (self->kind == CPU)
@@ -192,24 +203,35 @@ static latchpipe_status send_picture(worker *self, lp_pending_picture *picture) 
     return LATCHPIPE_OK;
 }
 
-static bool keep_features(lp_result *result, const latchpipe_features *features, int bits) {
-    size_t keypoint_bytes = (size_t)features->count * sizeof(latchpipe_keypoint);
-    size_t descriptor_bytes = (size_t)features->count * (size_t)(bits / 8);
-    if (features->count == 0)
-        return true;
-    av_fast_malloc((void *)&result->storage, &result->capacity, keypoint_bytes + descriptor_bytes);
-    if (!result->storage)
-        return false;
-    result->frame.count = features->count;
-    result->frame.descriptors = memcpy(result->storage, features->descriptors, descriptor_bytes);
-    result->frame.keypoints =
-        memcpy((uint8_t *)result->storage + descriptor_bytes, features->keypoints, keypoint_bytes);
-    return true;
+/* Copies the features into the picture's result, and adds their colours if those are wanted. */
+static latchpipe_status keep_features(worker *self, const lp_pending_picture *picture,
+                                      const latchpipe_features *features) {
+    lp_result *result = picture->result;
+    size_t count = (size_t)features->count, keypoint_bytes = count * sizeof(latchpipe_keypoint);
+    size_t descriptor_bytes = count * (size_t)(self->pool->settings.bits / 8);
+    size_t colour_bytes = picture->decoded.colours ? count * LP_CHANNELS : 0;
+    if (count == 0)
+        return LATCHPIPE_OK;
+    av_fast_malloc((void *)&result->storage, &result->capacity,
+                   descriptor_bytes + keypoint_bytes + colour_bytes);
+    uint8_t *storage = result->storage;
+    if (!storage)
+        return lp_out_of_memory(&self->error);
+    latchpipe_frame *frame = &result->frame;
+    frame->count = features->count;
+    frame->descriptors = memcpy(storage, features->descriptors, descriptor_bytes);
+    frame->keypoints = memcpy(storage + descriptor_bytes, features->keypoints, keypoint_bytes);
+    if (!colour_bytes)
+        return LATCHPIPE_OK;
+    uint8_t *colours = storage + descriptor_bytes + keypoint_bytes;
+    frame->colours = colours;
+    lp_colour_source source = lp_colour_source_of(&picture->decoded, &picture->image);
+    return lp_sample_colours(lp_extractor_backend(picture->extractor), &source, frame->keypoints,
+                             frame->count, colours, &self->error);
 }
 
 static latchpipe_status receive_features(worker *self) {
-    const lp_extractor_pool *pool = self->pool;
-    const lp_pending_picture *oldest = &self->in_flight.pictures[self->in_flight.first];
+    lp_pending_picture *oldest = &self->in_flight.pictures[self->in_flight.first];
     const lp_input *input = oldest->input;
     /* Waiting for a GPU spins, and image decoders need every core, so a frame just sent is slept through. */
     if (self->kind == GPU && !lp_is_video(input->source) && self->in_flight.count == 1)
@@ -218,10 +240,14 @@ static latchpipe_status receive_features(worker *self) {
     latchpipe_status status = latchpipe_extractor_receive(oldest->extractor, &features, &self->error);
     if (status != LATCHPIPE_OK)
         return status;
+    if (!oldest->decoded.colours) /* NVDEC may be waiting for the surface */
+        lp_picture_free(&oldest->decoded);
+    status = keep_features(self, oldest, &features);
+    if (status == LATCHPIPE_ERROR_DEVICE)
+        return status;
+    if (status != LATCHPIPE_OK)
+        lp_queue_fail(input->queue, status, &self->error);
     lp_pending_picture picture = pop(&self->in_flight);
-    lp_picture_free(&picture.decoded);
-    if (!keep_features(picture.result, &features, pool->settings.bits))
-        lp_queue_fail(input->queue, lp_out_of_memory(&self->error), &self->error);
     if (self->received == 0)
         note_device(self, picture.extractor);
     const lp_trace_row *row = &self->rows[self->kind == GPU ? self->received % GPU_IN_FLIGHT : 0];

@@ -128,6 +128,8 @@ static void add_options(lp_job_header *job_header, const lp_output_plan *plan, s
     }
     if (plan->masks)
         add(job_header, "masks", "yes");
+    if (plan->colour)
+        add(job_header, "colour", "yes");
     add_time(job_header, "start", plan->start);
     add_time(job_header, "end", plan->end);
     if (plan->every > 1)
@@ -164,6 +166,7 @@ bool lp_is_of_this_algorithm(const latchpipe_header *header) {
 latchpipe_status lp_job_header_hash_options(const latchpipe_job_settings *settings, int keyframes,
                                             uint64_t *result, latchpipe_error *error) {
     const lp_output_plan plan = {.settings = &settings->features,
+                                 .colour = settings->colour,
                                  .masks = settings->masks_folder != NULL,
                                  .keyframes = keyframes,
                                  .start = (double)settings->start / AV_TIME_BASE,

@@ -9,7 +9,7 @@
 #include <latchpipe/job.h>
 #include <limits.h>
 
-enum { LP_MAX_PROPERTIES = 16 };
+enum { LP_MAX_PROPERTIES = 20 };
 
 /* The header points into this, so it must not be copied. */
 typedef struct lp_job_header {

@@ -211,6 +211,8 @@ latchpipe_status latchpipe_job_next(latchpipe_job *job, latchpipe_frame *frame, 
         job->outcome = await_frame(job, frame);
     if (job->outcome == LATCHPIPE_OK && frame->count > 0)
         frame->sharpness = sharpness_of(frame);
+    if (job->outcome == LATCHPIPE_OK && job->settings.colour && frame->count == 0)
+        frame->colours = (const uint8_t *)""; /* every record has the column */
     if (error && job->outcome != LATCHPIPE_OK && job->outcome != LATCHPIPE_END)
         *error = job->error;
     return job->outcome;
@@ -223,6 +225,7 @@ static lp_output_plan plan_of(const latchpipe_job *job, const latchpipe_job_outp
                             .resume = request->resume,
                             .keyframes = request->keyframes,
                             .settings = &settings->features,
+                            .colour = settings->colour,
                             .masks = settings->masks_folder != NULL,
                             .masks_state = job->input.masks.state,
                             .inputs = settings->inputs,

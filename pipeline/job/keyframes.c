@@ -119,18 +119,22 @@ static latchpipe_status keep_as_best(lp_keyframes *self, const latchpipe_frame *
                                      latchpipe_error *error) {
     size_t keypoints_size = frame->count * sizeof *frame->keypoints;
     size_t descriptors_size = (size_t)frame->count * self->bits / 8;
+    size_t colours_size = frame->colours ? (size_t)frame->count * LP_COLOUR_BYTES : 0;
+    size_t name_size = frame->name ? strlen(frame->name) + 1 : 0;
     av_fast_malloc(&self->copy, &self->copy_capacity,
-                   keypoints_size + descriptors_size + (frame->name ? strlen(frame->name) : 0) + 1);
+                   keypoints_size + descriptors_size + colours_size + name_size + 1);
     if (!self->copy)
         return lp_out_of_memory(error);
+    uint8_t *descriptors = self->copy + keypoints_size, *colours = descriptors + descriptors_size;
     self->best = *frame;
     if (frame->count) {
         self->best.keypoints = memcpy(self->copy, frame->keypoints, keypoints_size);
-        self->best.descriptors = memcpy(self->copy + keypoints_size, frame->descriptors, descriptors_size);
+        self->best.descriptors = memcpy(descriptors, frame->descriptors, descriptors_size);
     }
+    if (frame->colours)
+        self->best.colours = memcpy(colours, frame->colours, colours_size);
     if (frame->name)
-        self->best.name =
-            memcpy(self->copy + keypoints_size + descriptors_size, frame->name, strlen(frame->name) + 1);
+        self->best.name = memcpy(colours + colours_size, frame->name, name_size);
     return LATCHPIPE_OK;
 }
 

@@ -13,6 +13,7 @@ typedef struct lp_output_plan {
     int keyframes; /* how many frames to keep; 0 for all */
 
     const latchpipe_settings *settings;
+    bool colour;
     bool masks;                /* each picture has its own */
     uint64_t masks_state;      /* as in lp_mask_list */
     const char *const *inputs; /* as the user named them: a video, "-", images or a folder */

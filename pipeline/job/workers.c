@@ -118,10 +118,12 @@ latchpipe_status lp_workers_start(const latchpipe_job_settings *settings, lp_inp
     lp_cores_init(&self->cores, settings->threads);
     const latchpipe_settings *features = &settings->features;
     size_t result_bytes =
-        (size_t)features->max_keypoints * (sizeof(latchpipe_keypoint) + (size_t)features->bits / 8);
+        (size_t)features->max_keypoints *
+        (sizeof(latchpipe_keypoint) + (size_t)features->bits / 8 + (settings->colour ? LP_CHANNELS : 0));
     self->context = (lp_decode_context){.scheduler = lp_scheduler_open(self->cores.count, result_bytes),
                                         .cores = &self->cores,
                                         .prepare = lp_prepare_picture,
+                                        .samples_colours = settings->colour,
                                         .trace = only ? only->trace : NULL};
     if (!self->context.scheduler)
         return lp_out_of_memory(error);

@@ -54,7 +54,8 @@ class Extractor:
             self._options
         )
         self.header = Header(bits, arrangement)
-        return handle, ahead
+        # Colours are read from an image after its features, by when the caller might have refilled it.
+        return handle, 1 if self._options.get("colour") else ahead
 
     def _open(self) -> _native.Handle:
         handle, _ = self._open_another()
@@ -62,15 +63,23 @@ class Extractor:
         self._handle = handle
         return handle
 
+    def _finish(self, features: Features, handle: _native.Handle, view: _native.Handle) -> Features:
+        """Adds the colours, if they are wanted."""
+        if self._options.get("colour"):
+            features.colours = np.empty((len(features.keypoints), 3), np.uint8)
+            _native.extractor_sample_colours(handle, view, features.keypoints, features.colours)
+        return features
+
     def extract(
         self, image: Array, *, order: Order = "rgb", depth: int | None = None, copy: bool = True
     ) -> Features:
         """The features of one image. Without `copy` they are lent, as in C: the next call overwrites them."""
         view = view_of(image, order, depth)
         with self._lock:
-            while not (fields := _native.extractor_extract(self._handle or self._open(), view, copy)):
-                self._handle = None
-            return Features(*fields)
+            handle = self._handle or self._open()
+            while not (fields := _native.extractor_extract(handle, view, copy)):
+                handle = self._open()
+            return self._finish(Features(*fields), handle, view)
 
     def describe(
         self, image: Array, keypoints: Features | ArrayLike, *, order: Order = "rgb", depth: int | None = None
@@ -78,7 +87,8 @@ class Extractor:
         """Describes an array of KEYPOINT, or N x 2 positions, row for row. None is dropped."""
         view, rows = view_of(image, order, depth), as_keypoints(keypoints)
         with self._lock:
-            return Features(*_native.extractor_describe(self._handle or self._open(), view, rows))
+            handle = self._handle or self._open()
+            return self._finish(Features(*_native.extractor_describe(handle, view, rows)), handle, view)
 
     def map(
         self, images: Iterable[Array], *, order: Order = "rgb", depth: int | None = None
@@ -91,8 +101,8 @@ class Extractor:
 
         def receive(leaving: int) -> Iterator[Features]:
             while len(sent) > leaving:
-                _pixels = sent.popleft()
-                yield Features(*_native.extractor_receive(handle))
+                view = sent.popleft()
+                yield self._finish(Features(*_native.extractor_receive(handle)), handle, view)
 
         try:
             for image in images:

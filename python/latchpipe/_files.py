@@ -13,7 +13,18 @@ from typing import Any, Self, SupportsIndex, TypeVar, overload
 from . import _native
 from ._errors import ArgumentError, InputError, warn
 from ._options import AnyPath
-from ._records import Features, Frame, Header, Pair, Totals, as_descriptors, as_keypoints, header_of
+from ._records import (
+    Features,
+    Frame,
+    Header,
+    Pair,
+    Totals,
+    as_descriptors,
+    as_keypoints,
+    colours_of,
+    frame_of,
+    header_of,
+)
 from ._watch import run_abandonably
 
 Record = TypeVar("Record")
@@ -135,7 +146,7 @@ class FeatureFile(MappedFile[Frame]):
         return problem
 
     def _read(self, position: int) -> Frame:
-        return Frame(*_native.file_read(self._handle, position))
+        return frame_of(_native.file_read(self._handle, position))
 
     def find(self, index: int) -> Frame:
         """The frame that has this number in the source. Raises KeyError if the file does not hold it."""
@@ -232,7 +243,8 @@ def _records_of(frames: Iterable[Features], header: Header) -> Iterator[tuple[An
         if name and 0 in name:
             raise ArgumentError(f"the name {frame.name!r} has a null character")
         optics = frame.pixel_aspect, frame.focal_length, frame.sharpness
-        yield (*common, frame.index, frame.timestamp, name, frame.damaged, *optics, frame.fingerprint)
+        extras = frame.fingerprint, colours_of(item)
+        yield (*common, frame.index, frame.timestamp, name, frame.damaged, *optics, *extras)
         index = frame.index + 1
     totals = getattr(frames, "totals", None)
     if header.lost_frames or (isinstance(totals, Totals) and totals.lost_frames):

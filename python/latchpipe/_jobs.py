@@ -9,7 +9,7 @@ from typing import Self, Unpack
 from . import _native
 from ._errors import warn
 from ._options import AnyPath, ExtractOptions, JobOptions, OnProgress, Source, paths_of
-from ._records import Frame, Header, Totals, header_of
+from ._records import Frame, Header, Totals, frame_of, header_of
 from ._watch import Watch
 
 
@@ -44,7 +44,7 @@ class Frames(Iterator[Frame]):
                 self._watch.issue_warnings()
         if not fields:
             raise StopIteration
-        return Frame(*fields)
+        return frame_of(fields)
 
     def close(self) -> None:
         """Stops the work. So does reaching the end, a failure, or dropping the last reference."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias, final
 
-from ._records import Descriptors, Keypoints, Matches
+from ._records import Colours, Descriptors, Keypoints, Matches
 
 version: str
 
@@ -15,7 +15,20 @@ _Header: TypeAlias = tuple[int, int, int, int, list[tuple[str, str]]]
 _Totals: TypeAlias = tuple[int, int, int, bool]
 _Features: TypeAlias = tuple[int, int, Keypoints, Descriptors]
 _Frame: TypeAlias = tuple[
-    int, int, Keypoints, Descriptors, int, int, float, str | None, bool, float, float, float, int
+    int,
+    int,
+    Keypoints,
+    Descriptors,
+    int,
+    int,
+    float,
+    str | None,
+    bool,
+    float,
+    float,
+    float,
+    int,
+    Colours | None,
 ]
 
 def watch_open(faults: list[str], notices: list[str], /) -> Handle: ...
@@ -44,6 +57,9 @@ def image_view(array: object, bgr: bool, depth: int, /) -> Handle | None: ...
 def extractor_open(options: _Options, /) -> tuple[Handle, str, int, int, int, int]: ...
 def extractor_extract(extractor: Handle, image: Handle, copy: bool, /) -> _Features | None: ...
 def extractor_describe(extractor: Handle, image: Handle, keypoints: object, /) -> _Features: ...
+def extractor_sample_colours(
+    extractor: Handle, image: Handle, keypoints: object, colours: Colours, /
+) -> None: ...
 def extractor_send(extractor: Handle, image: Handle, /) -> None: ...
 def extractor_receive(extractor: Handle, /) -> _Features: ...
 def extractor_set_mask(extractor: Handle, mask: Handle | None, /) -> None: ...

@@ -14,6 +14,7 @@ class FeatureOptions(TypedDict, total=False):
     max_keypoints: int | None
     bits: int | None
     upright: bool | None
+    colour: bool | None
     max_size: int | None
     arrangement: AnyPath | None
     device: str | None

@@ -19,6 +19,7 @@ BYTE = np.dtype(np.uint8)
 Keypoints: TypeAlias = NDArray[np.void]
 Matches: TypeAlias = NDArray[np.void]
 Descriptors: TypeAlias = NDArray[np.uint8]
+Colours: TypeAlias = NDArray[np.uint8]
 
 
 class Record:
@@ -41,6 +42,7 @@ class Features(Record):
     height: int
     keypoints: Keypoints
     descriptors: Descriptors
+    colours: Colours | None = field(default=None, kw_only=True)  # N x 3: red, green and blue
 
     @property
     def points(self) -> NDArray[np.float32]:
@@ -70,6 +72,10 @@ class Frame(Features):
         place = repr(self.name) if self.name else f"at {self.time:.3f} s"
         size = f"{self.width}x{self.height}, {len(self.keypoints)} keypoints"
         return f"<Frame {self.index} {place}: {size}{', damaged' if self.damaged else ''}>"
+
+
+def frame_of(values: tuple[Any, ...]) -> Frame:
+    return Frame(*values[:-1], colours=values[-1])
 
 
 @dataclass(slots=True, eq=False)
@@ -134,3 +140,14 @@ def as_descriptors(descriptors: Features | ArrayLike) -> Descriptors:
     if array.dtype != BYTE or array.ndim != 2:
         raise TypeError(f"descriptors must be rows of uint8, not {array.dtype} of shape {array.shape}")
     return np.ascontiguousarray(array)
+
+
+def colours_of(features: Features) -> Colours | None:
+    """Compact rows of three bytes, one for each keypoint."""
+    if features.colours is None:
+        return None
+    array = np.ascontiguousarray(features.colours)
+    if array.dtype != BYTE or array.shape != (len(features.keypoints), 3):
+        wanted = f"{len(features.keypoints)} keypoints need as many colours of 3 uint8"
+        raise ArgumentError(f"{wanted}, not {array.dtype} of shape {array.shape}")
+    return array

@@ -89,6 +89,12 @@ PyObject *lp_py_descriptors(PyObject *owner, const uint8_t *descriptors, int cou
                     (size_t)count * bits / 8);
 }
 
+PyObject *lp_py_colours(PyObject *owner, const uint8_t *colours, int count) {
+    if (!colours)
+        Py_RETURN_NONE;
+    return array_of(Py_BuildValue("ii", count, 3), byte_type, owner, colours, (size_t)count * 3);
+}
+
 int lp_py_rows(const Py_buffer *buffer, size_t row_size) {
     return (int)Py_MIN((size_t)buffer->len / row_size, INT_MAX);
 }

@@ -64,6 +64,7 @@ bool lp_py_init_arrays(void);
 /* Each is a read-only view of memory that lasts as long as `owner`, or if that is NULL, a copy. */
 PyObject *lp_py_keypoints(PyObject *owner, const latchpipe_keypoint *keypoints, int count);
 PyObject *lp_py_descriptors(PyObject *owner, const uint8_t *descriptors, int count, int bits);
+PyObject *lp_py_colours(PyObject *owner, const uint8_t *colours, int count); /* None for NULL */
 PyObject *lp_py_matches(PyObject *owner, const latchpipe_match *matches, int count);
 
 /* How many rows a buffer holds, up to INT_MAX. */

@@ -51,8 +51,10 @@ LP_PY_FUNCTION(extractor_open) {
     const lp_py_option arrangement = {"arrangement", lp_py_read_text,
                                       .target = (void *)&settings.arrangement};
     latchpipe_default_settings(&settings);
+    const lp_py_option colour = {"colour", lp_py_read_bool,
+                                 .target = &(bool){false}}; /* the package's affair */
     bool taken = lp_py_take_features(&options, &settings) && lp_py_take(&options, &arrangement, 1) &&
-                 lp_py_took_all(&options);
+                 lp_py_take(&options, &colour, 1) && lp_py_took_all(&options);
     PyObject *result = taken ? open_extractor(&settings) : NULL;
     lp_py_options_free(&options);
     return result;
@@ -119,6 +121,24 @@ LP_PY_FUNCTION(extractor_describe) {
     return result;
 }
 
+/* The caller has made sure that `colours` has three bytes for each keypoint. */
+LP_PY_FUNCTION(extractor_sample_colours) {
+    extractor *self = NULL;
+    const lp_py_image *image = NULL;
+    Py_buffer keypoints, colours;
+    if (!PyArg_ParseTuple(args, "O&O&y*w*", extractor_of, &self, lp_py_image_of, &image, &keypoints,
+                          &colours))
+        return NULL;
+    int count = lp_py_rows(&keypoints, sizeof(latchpipe_keypoint));
+    latchpipe_error error;
+    latchpipe_status status;
+    LP_PY_UNLOCKED(status = latchpipe_extractor_sample_colours(self->library, &image->image, keypoints.buf,
+                                                               count, colours.buf, &error));
+    PyBuffer_Release(&keypoints);
+    PyBuffer_Release(&colours);
+    return lp_py_none(status, &error);
+}
+
 LP_PY_FUNCTION(extractor_send) {
     extractor *self = NULL;
     const lp_py_image *image = NULL;
@@ -155,11 +175,8 @@ LP_PY_FUNCTION(extractor_set_mask) {
 }
 
 PyMethodDef lp_py_extractor_functions[] = {
-    LP_PY_ENTRY(extractor_open),
-    LP_PY_ENTRY(extractor_extract),
-    LP_PY_ENTRY(extractor_describe),
-    LP_PY_ENTRY(extractor_send),
-    LP_PY_ENTRY(extractor_receive),
-    LP_PY_ENTRY(extractor_set_mask),
-    {0},
+    LP_PY_ENTRY(extractor_open),     LP_PY_ENTRY(extractor_extract),
+    LP_PY_ENTRY(extractor_describe), LP_PY_ENTRY(extractor_sample_colours),
+    LP_PY_ENTRY(extractor_send),     LP_PY_ENTRY(extractor_receive),
+    LP_PY_ENTRY(extractor_set_mask), {0},
 };

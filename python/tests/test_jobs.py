@@ -82,6 +82,26 @@ def test_a_mask_for_each_picture():
         latchpipe.frames("photos", masks="masks")
 
 
+def test_colours_from_files_and_arrays_agree(device):
+    image = np.dstack([scene(number) for number in range(3)])
+    save_png("photo.png", image)
+    with latchpipe.frames("photo.png", colour=True, device=device) as job:
+        (frame,) = job
+    extractor = latchpipe.Extractor(colour=True, device=device)
+    for found in (extractor.extract(image[..., ::-1], order="bgr"), *extractor.map([image])):
+        assert np.array_equal(found.colours, frame.colours)
+    assert extractor.describe(image, [[30, 40], [-9, 0]]).colours.tolist() == image[[40, 0], [30, 0]].tolist()
+    assert latchpipe.Extractor().extract(image).colours is next(latchpipe.frames("photo.png")).colours is None
+
+    latchpipe.write("copy.bin", [frame], job.header)
+    assert latchpipe.open("copy.bin")[0] == frame
+    with pytest.raises(latchpipe.ArgumentError, match="has no colours, unlike"):
+        latchpipe.write("copy.bin", [frame, latchpipe.Extractor().extract(image)], job.header)
+    frame.colours = frame.colours[1:]
+    with pytest.raises(latchpipe.ArgumentError, match="as many colours"):
+        latchpipe.write("copy.bin", [frame], job.header)
+
+
 def test_damage_warns():
     save_png("photos/1.png", scene(1))
     Path("photos/2.png").write_bytes(b"no picture")

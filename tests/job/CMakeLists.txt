@@ -1,3 +1,5 @@
+latchpipe_test(colour colour.c)
+latchpipe_command_test(colour_cuda test_colour cuda)
 latchpipe_test(keyframes keyframes.c)
 latchpipe_test(masks masks.c)
 latchpipe_test(resume resume.c)

@@ -13,6 +13,7 @@ typedef struct lp_image_file {
     const char *path; /* for messages */
     lp_span bytes;
     bool colour; /* otherwise the decoder may give luma alone */
+    bool chroma; /* with that luma, it should give the chroma if it can; otherwise it sets `lacks_colour` */
     bool alpha;  /* otherwise it may drop transparency, and must leave `picture->alpha` NULL */
     lp_frame_pool *pool;
 } lp_image_file;

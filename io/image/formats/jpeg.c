@@ -1,6 +1,7 @@
 /* Decodes JPEG with libjpeg-turbo. Unless colour is wanted, only the luma is decoded. */
 #include "io/image/formats/formats.h"
 
+#include <libavutil/pixdesc.h>
 #include <setjmp.h>
 
 #include <jpeglib.h>
@@ -58,6 +59,55 @@ static void remove_inks(AVFrame *frame, bool inverted) {
     frame->format = AV_PIX_FMT_RGB24;
 }
 
+/* FFmpeg's name for the file's own planes of YCbCr, or AV_PIX_FMT_NONE. */
+static enum AVPixelFormat planar_format(const struct jpeg_decompress_struct *jpeg) {
+    static const enum AVPixelFormat FORMATS[] = {AV_PIX_FMT_YUVJ420P, AV_PIX_FMT_YUVJ422P,
+                                                 AV_PIX_FMT_YUVJ440P, AV_PIX_FMT_YUVJ444P};
+    const jpeg_component_info *parts = jpeg->comp_info;
+    for (size_t i = 0; jpeg->jpeg_color_space == JCS_YCbCr && i < FF_ARRAY_ELEMS(FORMATS); i++) {
+        const AVPixFmtDescriptor *layout = av_pix_fmt_desc_get(FORMATS[i]);
+        bool fits = true;
+        for (int chroma = 1; chroma < jpeg->num_components; chroma++)
+            fits &= parts[chroma].h_samp_factor << layout->log2_chroma_w == parts[0].h_samp_factor &&
+                    parts[chroma].v_samp_factor << layout->log2_chroma_h == parts[0].v_samp_factor;
+        if (fits)
+            return FORMATS[i];
+    }
+    return AV_PIX_FMT_NONE;
+}
+
+/* The planes are decoded in whole blocks, into a single buffer with the luma on top. Chroma is not enlarged.
+ */
+static latchpipe_status read_planes(reader *self, const lp_image_file *file, enum AVPixelFormat format,
+                                    latchpipe_error *error) {
+    struct jpeg_decompress_struct *jpeg = &self->jpeg;
+    int band = jpeg->max_v_samp_factor * DCTSIZE, bands = ((int)jpeg->image_height + band - 1) / band;
+    int chroma_band = jpeg->comp_info[1].v_samp_factor * DCTSIZE;
+    const int heights[] = {band, chroma_band, chroma_band};
+    bool side_by_side = av_pix_fmt_desc_get(format)->log2_chroma_w;
+    int height = (band + (side_by_side ? 1 : 2) * chroma_band) * bands;
+    AVFrame *frame = self->picture->frame =
+        lp_frame_pool_get(file->pool, AV_PIX_FMT_GRAY8, (int)jpeg->image_width, height);
+    if (!frame)
+        return lp_out_of_memory(error);
+    ptrdiff_t stride = frame->linesize[1] = frame->linesize[2] = frame->linesize[0];
+    frame->data[1] = frame->data[0] + stride * band * bands;
+    frame->data[2] = frame->data[1] + (side_by_side ? stride / 2 : stride * chroma_band * bands);
+    frame->format = format;
+    frame->height = (int)jpeg->image_height;
+    jpeg->raw_data_out = TRUE;
+    jpeg_start_decompress(jpeg);
+    for (int done = 0; done < bands; done++) {
+        JSAMPROW rows[3][MAX_SAMP_FACTOR * DCTSIZE];
+        for (int i = 0; i < 3; i++)
+            for (int y = 0; y < heights[i]; y++)
+                rows[i][y] = frame->data[i] + (done * heights[i] + y) * stride;
+        jpeg_read_raw_data(jpeg, (JSAMPARRAY[]){rows[0], rows[1], rows[2]}, (JDIMENSION)band);
+    }
+    jpeg_finish_decompress(jpeg);
+    return LATCHPIPE_OK;
+}
+
 static latchpipe_status read_picture(reader *self, const lp_image_file *file, latchpipe_error *error) {
     struct jpeg_decompress_struct *jpeg = &self->jpeg;
     jpeg_create_decompress(jpeg);
@@ -70,6 +120,9 @@ static latchpipe_status read_picture(reader *self, const lp_image_file *file, la
     if (status != LATCHPIPE_OK || self->too_deep)
         return status;
 
+    if (file->chroma && planar_format(jpeg) != AV_PIX_FMT_NONE)
+        return read_planes(self, file, planar_format(jpeg), error);
+    self->picture->lacks_colour = jpeg->num_components == 3 && !file->colour;
     bool inks = jpeg->num_components == 4;
     jpeg->out_color_space = file->colour ? JCS_RGB : JCS_GRAYSCALE;
     if (inks)
@@ -96,7 +149,7 @@ static latchpipe_status explain(reader *self, const char *path, latchpipe_error 
     const struct jpeg_decompress_struct *jpeg = &self->jpeg;
     if (self->errors.msg_code == JERR_OUT_OF_MEMORY)
         return lp_out_of_memory(error);
-    if (self->picture->frame && jpeg->output_height > 0 && jpeg->output_scanline == jpeg->output_height) {
+    if (self->picture->frame && jpeg->output_height > 0 && jpeg->output_scanline >= jpeg->output_height) {
         self->picture->damaged = true; /* the picture was whole before the fault came */
         return LATCHPIPE_OK;
     }

@@ -392,5 +392,6 @@ latchpipe_status lp_tiff_read_pixels(TIFF *tiff, lp_ifd directory, const lp_imag
     if (!self.frame)
         return lp_out_of_memory(error);
     picture->lossy = self.photometric == PHOTOMETRIC_YCBCR || self.compression == COMPRESSION_JPEG;
+    picture->lacks_colour = self.photometric == PHOTOMETRIC_YCBCR && self.channels == 1;
     return self.channels ? unpack(&self, picture, error) : convert_with_libtiff(&self);
 }

@@ -1,0 +1,26 @@
+/* The way from a decoder's pixel format to the channels from which keypoints' colours are sampled. */
+#ifndef LATCHPIPE_IO_COLOUR_H
+#define LATCHPIPE_IO_COLOUR_H
+
+#include "common/colour.h"
+#include "io/picture.h"
+
+#include <libavcodec/codec_par.h>
+
+/* What one thread keeps between conversions. Start it at zero. */
+typedef struct lp_colour_converter {
+    struct SwsContext *scaler;
+    lp_frame_pool unpacked;
+} lp_colour_converter;
+
+/* Sets `picture->colours`, unless its decoder has. Call it before lp_luma_of, which may drop them. `stream`
+ * is NULL for a still. */
+latchpipe_status lp_keep_colours(lp_colour_converter *converter, const AVCodecParameters *stream,
+                                 lp_picture *picture, latchpipe_error *error);
+
+/* `luma` is the picture's, from lp_luma_of. */
+lp_colour_source lp_colour_source_of(const lp_picture *picture, const latchpipe_image *luma);
+
+void lp_colour_converter_free(lp_colour_converter *converter);
+
+#endif
