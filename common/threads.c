@@ -91,6 +91,11 @@ latchpipe_status lp_start_thread(pthread_t *thread, void *(*work)(void *), void 
                                  latchpipe_error *error) {
     sigset_t all, before;
     sigfillset(&all);
+    /* These come from the thread's own faults. Blocked, they would end the process and pass over any handler.
+     */
+    static const int FAULTS[] = {SIGBUS, SIGSEGV, SIGFPE, SIGILL};
+    for (size_t i = 0; i < sizeof FAULTS / sizeof *FAULTS; i++)
+        sigdelset(&all, FAULTS[i]);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     int result = pthread_create(thread, NULL, work, argument);
     pthread_sigmask(SIG_SETMASK, &before, NULL);

@@ -10,7 +10,6 @@
 
 enum {
     LIVE_ANALYSIS_MICROSECONDS = 500000,
-    MAX_STEP_SECONDS = 10,  /* between packets of one recording, in formats that may join several */
     MAX_FAILED_READS = 100, /* in a row, before the rest of the file is given up */
 };
 
@@ -175,11 +174,7 @@ static void fill_times(lp_demuxer *video) {
     info->first_timestamp = info->timed && stream->start_time != AV_NOPTS_VALUE ? stream->start_time : 0;
     info->frame_duration = rate.num > 0 ? FFMAX(av_rescale_q(1, av_inv_q(rate), stream->time_base), 1) : 1;
     info->frame_ticks = rate.num > 0 ? 1 / (av_q2d(rate) * av_q2d(stream->time_base)) : 1;
-    bool may_jump = video->format->iformat->flags & AVFMT_TS_DISCONT;
-    video->timeline = (lp_timeline){
-        .frame_ticks = info->frame_ticks,
-        .max_step =
-            may_jump ? av_rescale_q(MAX_STEP_SECONDS, (AVRational){1, 1}, stream->time_base) : INT64_MAX};
+    video->timeline.frame_ticks = info->frame_ticks;
     info->expected_frames = FFMAX(stream->nb_frames, 0);
     if (info->expected_frames == 0 && video->format->duration > 0 && rate.num > 0)
         info->expected_frames = av_rescale_q(video->format->duration, AV_TIME_BASE_Q, av_inv_q(rate));
@@ -278,9 +273,11 @@ void lp_demuxer_set_interrupt(lp_demuxer *video, lp_interrupt interrupt) {
 /* The demuxer has given up with `result`. */
 static latchpipe_status end_stream(lp_demuxer *video, int result, latchpipe_error *error) {
     video->ended = true;
-    if (lp_is_cut_short(&video->gaps))
+    bool is_cut = lp_is_cut_short(&video->gaps);
+    video->follows_loss |= !is_cut && lp_ends_in_corruption(&video->gaps);
+    if (is_cut)
         refuse(video, "the file is cut short, and the rest of the video is lost", &video->loss);
-    else if (result != AVERROR_EOF)
+    else if (result != AVERROR_EOF || (video->follows_loss && !*video->loss.message))
         refuse(video, "the rest of the file cannot be read", &video->loss);
     lp_byte_source_look_for_change(&video->bytes);
     return lp_byte_source_check(&video->bytes, video->info.name, error);

@@ -73,8 +73,15 @@ static bool lacks_asf_mark(lp_gap_watch *watch, int64_t up_to) {
            lacks_mark(watch, watch->last_start, up_to + 1, ASF_PACKET_MARK);
 }
 
+/* A short gap is corrupt too if it begins with zeros, as no element does. Only after video is its beginning
+ * known exactly, since sound may be laced. */
 static bool exceeds_matroska_headers(lp_gap_watch *watch, int64_t up_to) {
-    return up_to - watch->read_up_to > LP_MAX_MATROSKA_GAP;
+    enum { BLOCK_HEADER_BYTES = 4, USUAL_GAP = 24 };
+    int64_t gap = up_to - watch->read_up_to;
+    uint64_t start = 1;
+    if (gap > USUAL_GAP && watch->last_was_video)
+        lp_byte_source_peek(watch->bytes, watch->read_up_to + BLOCK_HEADER_BYTES, &start, sizeof start);
+    return gap > LP_MAX_MATROSKA_GAP || start == 0;
 }
 
 /* Padding, lists and indexes may lie between AVI's chunks, but each of them begins with a name. */
@@ -94,6 +101,19 @@ static bool has_zero_run(lp_gap_watch *watch, int64_t up_to) {
     size_t size = lp_byte_source_peek(watch->bytes, watch->read_up_to, bytes,
                                       FFMIN(up_to - watch->read_up_to, SCAN_BYTES));
     return memmem(bytes, size, zeros, sizeof zeros);
+}
+
+/* Whether a sound program stream may have long runs of zeros: as silent PCM, or as the empty sectors of a
+ * Video CD. Such a disc's stream has a pack in each sector, and a RIFF header if it was copied with the
+ * sectors' own. */
+static bool may_hold_zeros(const lp_gap_watch *watch) {
+    enum { CD_SECTOR_BYTES = 2324, PACK_START_CODE = 0x1BA };
+    uint8_t second_sector[4] = {0};
+    lp_byte_source_peek(watch->bytes, CD_SECTOR_BYTES, second_sector, sizeof second_sector);
+    bool found = AV_RB32(second_sector) == PACK_START_CODE || memcmp(watch->bytes->head, "RIFF", 4) == 0;
+    for (unsigned i = 0; i < watch->format->nb_streams; i++)
+        found |= av_strstart(avcodec_get_name(watch->format->streams[i]->codecpar->codec_id), "pcm_", NULL);
+    return found;
 }
 
 /* FLV and NUT have nothing between packets but short repeats of their headers. The first may be of any
@@ -127,7 +147,7 @@ lp_gap_watch lp_watch_gaps(AVFormatContext *format, AVStream *stream, lp_byte_so
         watch.is_corrupt = lacks_avi_chunk;
     } else if (av_match_name(name, "flv,nut")) {
         watch.is_corrupt = exceeds_stream_headers;
-    } else if (av_match_name(name, "mpeg,ogg")) {
+    } else if (av_match_name(name, "ogg") || (av_match_name(name, "mpeg") && !may_hold_zeros(&watch))) {
         watch.is_corrupt = has_zero_run;
     }
     watch.needs_every_stream = watch.is_corrupt && !watch.packet_size;
@@ -195,6 +215,7 @@ bool lp_follows_gap(lp_gap_watch *watch, AVPacket *packet) {
     if (is_avi && is_video)
         gap |= retime_from_index(watch, packet);
     watch->gap_since_frame &= !is_video;
+    watch->last_was_video = is_video && packet->side_data_elems == 0;
     watch->last_start = packet->pos;
     watch->last_end = packet->pos + packet->size;
     /* Matroska's laced packets share one position. */

@@ -18,6 +18,7 @@ typedef struct lp_gap_watch {
 
     int64_t read_up_to;           /* the end of the data so far, in bytes */
     int64_t last_start, last_end; /* of the last packet that had a position */
+    bool last_was_video;          /* with nothing but the frame in it */
     int64_t lost_ticks;           /* AVI: the time that the demuxer has not counted */
     bool has_index, gap_since_frame;
     int last_entry;     /* AVI: the last packet's, in the index */

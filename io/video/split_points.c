@@ -272,7 +272,7 @@ static void inspect_av1(lp_splitter *splitter, const AVPacket *packet, lp_packet
         facts->role = LP_PACKET_START;
 }
 
-/* Others, such as MPEG-2 and JPEG, may be padded with zeros in the middle of a packet. */
+/* Other codecs, such as MPEG-2 and JPEG, may be padded with zeros in the middle of a packet. */
 static bool has_no_long_zero_runs(enum AVCodecID codec) {
     return av_match_name(avcodec_get_name(codec), "vp8,vp9,av1,mpeg4,msmpeg4v2,msmpeg4v3,wmv1,wmv2,wmv3");
 }

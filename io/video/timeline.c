@@ -9,12 +9,12 @@ enum {
 static const double JITTER = 0.25; /* of a frame's duration */
 
 /* Returns whether the step is irregular. */
-static bool take_step(lp_timeline *timeline, const AVPacket *packet, bool follows_loss) {
+static bool take_step(lp_timeline *timeline, const AVPacket *packet) {
     double step = (double)av_sat_sub64(packet->dts, timeline->last_dts), frame = timeline->frame_ticks;
     double expected = timeline->packets_since * frame;
     /* Some muxers store reordered timestamps as dts, so a short way back counts only at a key frame. */
     bool goes_back = step < 0 && ((packet->flags & AV_PKT_FLAG_KEY) || -step > (LP_MAX_REORDER + 1) * frame);
-    if (goes_back || (step > (double)timeline->max_step && !follows_loss)) {
+    if (goes_back) {
         int64_t resumed_at = av_sat_add64(timeline->last_dts, llrint(expected));
         timeline->offset = av_sat_add64(timeline->offset, av_sat_sub64(resumed_at, packet->dts));
         return false;
@@ -31,7 +31,7 @@ lp_packet_time lp_timeline_advance(lp_timeline *timeline, const AVPacket *packet
     timeline->packets_since = av_sat_add32(timeline->packets_since, 1);
     bool irregular = false;
     if (packet->dts != AV_NOPTS_VALUE) {
-        irregular = timeline->steps > 0 && take_step(timeline, packet, follows_loss);
+        irregular = timeline->steps > 0 && take_step(timeline, packet);
         timeline->unsteady |= irregular && timeline->steps > 1;
         timeline->miscounted |= irregular && timeline->watching;
         timeline->steps += timeline->steps < 2;

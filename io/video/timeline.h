@@ -22,10 +22,9 @@ static inline int64_t lp_player_time(lp_packet_time time) {
     return time.pts == AV_NOPTS_VALUE ? AV_NOPTS_VALUE : av_sat_add64(time.pts, time.offset);
 }
 
-/* Set the first two fields, and zero the rest. */
+/* Set the first field, and zero the rest. */
 typedef struct lp_timeline {
     double frame_ticks; /* the nominal duration of a frame */
-    int64_t max_step;   /* in ticks. After a longer step, a new recording begins */
 
     int steps; /* up to 2. The first says nothing of the rest, since muxers often stretch it to fit the sound
                 */

@@ -4,6 +4,13 @@
 #include <libavutil/intreadwrite.h>
 
 enum { ID_BYTES = 4, EBML_HEADER_ID = 0x1A45DFA3, EBML_SEGMENT_ID = 0x18538067, RIFF_HEADER_BYTES = 12 };
+enum {
+    CUES_ID = 0x1C53BB6B,
+    TAGS_ID = 0x1254C367,
+    SEEK_HEAD_ID = 0x114D9B74,
+    CHAPTERS_ID = 0x1043A770,
+    ATTACHMENTS_ID = 0x1941A469
+};
 
 /* Where the EBML element at `at` ends, or 0 if it has another id or leaves its length open. */
 static int64_t element_end(const uint8_t *head, size_t size, uint64_t at, uint32_t id) {
@@ -51,6 +58,23 @@ static bool ends_in_part(const lp_gap_watch *watch) {
         return lacks_gif_ending(watch);
     return av_match_name(name, "mpegts") && unit > 0 && size % unit != 0 &&
            (size - watch->last_start) % unit != 0;
+}
+
+/* A Matroska file's last block is followed by its end, or by an index or other metadata. */
+bool lp_ends_in_corruption(const lp_gap_watch *watch) {
+    static const uint32_t METADATA_IDS[] = {CUES_ID, TAGS_ID, SEEK_HEAD_ID, CHAPTERS_ID, ATTACHMENTS_ID};
+    enum { VOID_ID = 0xEC, BLOCK_TRAILER_BYTES = 32 };
+    uint8_t tail[LP_MAX_MATROSKA_GAP];
+    int64_t end = lp_container_declared_size(watch->bytes->head, watch->bytes->head_size);
+    if (!av_match_name("matroska", watch->format->iformat->name) ||
+        end - watch->read_up_to <= LP_MAX_MATROSKA_GAP ||
+        lp_byte_source_peek(watch->bytes, watch->read_up_to, tail, sizeof tail) < sizeof tail)
+        return false;
+    for (size_t at = 0; at + ID_BYTES <= sizeof tail; at++)
+        for (size_t i = 0; i < FF_ARRAY_ELEMS(METADATA_IDS); i++)
+            if (AV_RB32(tail + at) == METADATA_IDS[i])
+                return false;
+    return !memchr(tail, VOID_ID, BLOCK_TRAILER_BYTES);
 }
 
 bool lp_is_cut_short(const lp_gap_watch *watch) {

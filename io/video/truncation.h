@@ -7,7 +7,8 @@
 /* The least size of a whole AVI or Matroska file that begins with these bytes, or 0 if they do not say. */
 int64_t lp_container_declared_size(const uint8_t *head, size_t size);
 
-/* Call it after the last packet. */
+/* Call these after the last packet. The second finds a corrupt stretch that no packet follows. */
 bool lp_is_cut_short(const lp_gap_watch *watch);
+bool lp_ends_in_corruption(const lp_gap_watch *watch);
 
 #endif

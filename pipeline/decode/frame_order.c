@@ -13,6 +13,7 @@ void lp_frame_order_start(lp_frame_order *order, const lp_video_info *info, bool
                               .first_key = INT64_MAX,
                               .last_time = AV_NOPTS_VALUE,
                               .failed_packet = -1,
+                              .last_dropped = -1,
                               .misnumbered = misnumbered};
 }
 
@@ -75,6 +76,7 @@ bool lp_frame_order_add(lp_frame_order *order, int64_t packet, const lp_packet_f
     if (facts->role == LP_PACKET_LOST) {
         doubt_held_frames(order, LP_DOUBT_LOSS);
         order->near_loss = NEAR_LOSS_PACKETS;
+        order->before_start = false;
         order->unsteady |= !facts->time.steady;
         return true;
     }
@@ -83,11 +85,14 @@ bool lp_frame_order_add(lp_frame_order *order, int64_t packet, const lp_packet_f
     int64_t time = lp_player_time(facts->time);
     if (facts->key && facts->shown && order->count == 0 && !order->near_loss && order->info->timed)
         order->last_time = time_before_first(order->info, time);
+    order->before_start |=
+        order->count == 0 && order->first_key == INT64_MAX && !facts->key && !order->near_loss;
     if (facts->key)
         order->first_key = FFMIN(order->first_key, packet);
     lp_doubt doubt = facts->damaged ? LP_DOUBT_DAMAGE : LP_DOUBT_NONE;
     lp_expected_frame added = {*facts, packet, .doubt = order->near_loss ? LP_DOUBT_LOSS : doubt};
-    order->near_loss -= order->near_loss > 1 || (order->near_loss == 1 && facts->key);
+    if (order->near_loss > 1 || (order->near_loss == 1 && facts->key)) /* it stays at 1 until a key frame */
+        order->near_loss--;
     order->lacks_timestamps |= time == AV_NOPTS_VALUE;
     order->latest = *facts;
     return !facts->shown || insert(order, added);
@@ -139,6 +144,8 @@ static passed_frames pass_up_to(lp_frame_order *order, int at) {
 static int64_t count_missing(lp_frame_order *order, int64_t time, lp_doubt doubt, bool steady, int dropped) {
     bool timed = time != AV_NOPTS_VALUE && order->last_time != AV_NOPTS_VALUE;
     double frames = timed ? (double)av_sat_sub64(time, order->last_time) / order->info->frame_ticks : 1;
+    if (order->before_start)
+        return 0;
     if (doubt == LP_DOUBT_NONE) {
         order->unsteady |= order->position > 1 && fabs(frames - 1) > JITTER;
         return 0;
@@ -155,7 +162,9 @@ static int64_t timestamp_of(const lp_frame_order *order, int64_t pts, int64_t dt
     const lp_video_info *info = order->info;
     if (!info->timed || pts != AV_NOPTS_VALUE)
         return pts;
-    if (dts != AV_NOPTS_VALUE)
+    /* Where two recordings are joined, the first one's last frame comes out with a packet of the second. */
+    int64_t earliest = av_sat_sub64(order->last_timestamp, llrint((LP_MAX_REORDER + 1) * info->frame_ticks));
+    if (dts != AV_NOPTS_VALUE && (order->position == 0 || dts >= earliest))
         return dts;
     return order->position ? av_sat_add64(order->last_timestamp, info->frame_duration)
                            : info->first_timestamp;
@@ -198,9 +207,11 @@ lp_frame_place lp_frame_order_take(lp_frame_order *order, int64_t packet, int64_
     if (listed)
         frame = order->frames[at];
     passed_frames passed = listed ? pass_up_to(order, at) : (passed_frames){.last_dropped = -1};
+    order->last_dropped = FFMAX(order->last_dropped, passed.last_dropped);
     lp_packet_time time = frame.facts.time;
     time.pts = timestamp_of(order, time.pts, dts);
-    if (has_errors)
+    /* A picture that comes after its frame was given up may be in another's place. */
+    if (has_errors || (!listed && packet >= 0 && packet <= order->last_dropped))
         suspect_from(order, packet);
 
     int64_t missing = passed.dropped;
@@ -212,6 +223,7 @@ lp_frame_place lp_frame_order_take(lp_frame_order *order, int64_t packet, int64_
     bool in_order = order->uncounted || (passed.dropped + passed.overtaken == 0 && !order->unsorted);
     bool sound = !order->suspect && !frame.facts.damaged;
     follow_damage(order, &frame);
+    order->before_start &= !frame.facts.key;
     if (missing < 0 && order->suspect) {
         order->lost_data = true;
         return (lp_frame_place){.position = -1};

@@ -32,6 +32,7 @@ typedef struct lp_frame_order {
     bool uncounted, lacks_timestamps;
     bool unsorted;     /* some frame was too far out of order to be put in its place */
     int64_t first_key; /* failures before this packet are those of a stream that was joined midway */
+    bool before_start; /* the recording began in the middle of a GOP, and its first key frame has not come */
     int near_loss;     /* how many more packets count as near the last loss, at least up to a key frame */
 
     /* From the pictures so far. */
@@ -41,6 +42,7 @@ typedef struct lp_frame_order {
     bool unsteady;          /* sound frames have not come at the nominal rate */
     bool suspect;           /* frames are damaged, up to a key frame that is decoded after `failed_packet` */
     int64_t failed_packet;
+    int64_t last_dropped;  /* the highest packet whose frame was given up; -1 if there is none */
     bool failure_unmarked; /* no frame has been marked since the last failure */
 
     /* What the segment's decoder reports. */

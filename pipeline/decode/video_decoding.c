@@ -11,8 +11,8 @@
 #include "io/allocation.h"
 #include "io/video/deinterlace.h"
 
-/* The reference pass has one thread, so that each error is tied to its packet. A segment of more frames would
- * then take too long, and goes without a second pass on the CPU. */
+/* The reference pass has one thread, so that each error is tied to its packet. A segment of more frames than
+ * this would then take too long, and goes without a second pass on the CPU. */
 enum { MAX_SINGLE_THREAD_FRAMES = 600 };
 
 typedef enum pass_kind { PASS_NVDEC, PASS_FAST_CPU, PASS_REFERENCE } pass_kind;
@@ -31,7 +31,7 @@ typedef struct pass {
 
 /* Meets a picture or an error that the frame order did not expect. A status other than LATCHPIPE_OK ends the
  * pass. */
-static latchpipe_status meet_surprise(pass *self) {
+static latchpipe_status handle_unexpected(pass *self) {
     lp_decoder *decoder = self->decoder;
     self->gave_up = !self->is_last;
     if (self->gave_up)
@@ -49,7 +49,7 @@ static latchpipe_status check_failures(pass *self) {
     int64_t failure = self->decoder->on_nvdec ? -1 : lp_cpu_decoder_last_failure(self->own->cpu);
     bool is_new = failure > self->last_failure;
     self->last_failure = failure;
-    return is_new && lp_frame_order_fail(&self->own->order, failure) ? meet_surprise(self) : LATCHPIPE_OK;
+    return is_new && lp_frame_order_fail(&self->own->order, failure) ? handle_unexpected(self) : LATCHPIPE_OK;
 }
 
 static float upright_aspect(const lp_video_info *info, const lp_picture *picture) {
@@ -60,7 +60,7 @@ static float upright_aspect(const lp_video_info *info, const lp_picture *picture
     return (float)av_q2d(lp_turn_of(picture->orientation).transpose ? av_inv_q(aspect) : aspect);
 }
 
-/* Of a stream that NVDEC could decode, libavcodec's word does not count, since NVDEC's frames lack it. */
+/* NVDEC's frames lack libavcodec's flag, so that counts only in a stream that NVDEC never decodes. */
 static bool is_interlaced(const pass *self, const lp_picture *picture, lp_frame_place place) {
     return place.interlaced || self->info->parameters->field_order > AV_FIELD_PROGRESSIVE ||
            (self->input->source->nvdec_speed == 0 && lp_is_interlaced(picture->frame));
@@ -117,7 +117,7 @@ static latchpipe_status receive(void *context, lp_picture *picture) {
     bool only_damaged = decoder->on_nvdec && self->is_last && place.position >= 0 && place.in_order;
     self->unmarked_damage |= decoder->on_nvdec && picture->damaged;
     if (status == LATCHPIPE_OK && !(place.in_order && place.sound) && !only_damaged)
-        status = meet_surprise(self);
+        status = handle_unexpected(self);
     if (status == LATCHPIPE_OK && picture->damaged)
         lp_queue_mark_provisional(self->input->queue, &decoder->claim);
     /* NVDEC reports the errors of references in time, and a live stream does not wait for them. */
@@ -212,7 +212,7 @@ static latchpipe_status decode_packets(pass *self) {
     if (status == LATCHPIPE_END)
         status = decode_packet(self, NULL);
     if (status == LATCHPIPE_OK && !lp_frame_order_finish(&own->order, claim->end_time))
-        status = meet_surprise(self);
+        status = handle_unexpected(self);
     return status;
 }
 

@@ -56,6 +56,15 @@ static latchpipe_status release_open_key(splitting *self) {
     return status;
 }
 
+/* After an open GOP's key picture, a loss may have taken frames of both segments. */
+static latchpipe_status add_loss(splitting *self, const lp_packet_facts *facts) {
+    latchpipe_status status = add(self, NULL, facts);
+    if (status != LATCHPIPE_OK || !self->open_key->size)
+        return status;
+    status = release_open_key(self);
+    return status == LATCHPIPE_OK ? add(self, NULL, facts) : status;
+}
+
 static bool starts_segment(const splitting *self, const lp_packet_facts *facts) {
     /* Holding an open key picture back would delay a live stream. */
     if (facts->role != LP_PACKET_START && (facts->role != LP_PACKET_OPEN || self->input->source->live))
@@ -109,7 +118,7 @@ static latchpipe_status take_packet(splitting *self, AVPacket *packet, latchpipe
         return lp_out_of_memory(error);
     if (found.is_loss) {
         lp_queue_add_fault(input->queue, error->message);
-        return add(self, NULL, &facts);
+        return add_loss(self, &facts);
     }
     if (facts.software_only && facts.role != LP_PACKET_USELESS && input->decoder == LATCHPIPE_DECODER_NVDEC)
         return latchpipe_fail(

@@ -6,8 +6,10 @@
 #include "io/files/fingerprint.h"
 #include "io/format/feature_file.h"
 #include "io/image/read.h"
+#include "io/video/demuxer.h"
 #include "pipeline/decode/for_each_frame.h"
 
+#include <libavformat/avformat.h>
 #include <libavutil/avstring.h>
 #include <stdatomic.h>
 
@@ -27,6 +29,13 @@ static latchpipe_status not_the_source(const latchpipe_file *file, const char *p
         error, LATCHPIPE_ERROR_INPUT,
         "%s: is not what %s was made from; name the original with --source, or extract again", path,
         latchpipe_file_get_info(file)->path);
+}
+
+/* Release 0.1.0 ignored AVIF's rotation and a video's display-orientation message, and it numbered the frames
+ * after damage differently. */
+static bool is_of_first_release(const latchpipe_file *file) {
+    const latchpipe_header *header = &latchpipe_file_get_info(file)->header;
+    return latchpipe_header_property(header, "source") && !latchpipe_header_property(header, "algorithm");
 }
 
 /* Without a fingerprint, these two pass any source: only its size and that of its frames are compared. */
@@ -76,6 +85,8 @@ static latchpipe_status visit_image(const source_pass *self, lp_image_reader *re
         return lp_out_of_memory(error);
     lp_picture decoded = {0};
     latchpipe_status status = lp_image_read(reader, path, &decoded, error);
+    if (is_of_first_release(self->request->file) && av_match_ext(path, "avif"))
+        decoded.orientation = 1;
     if (!status)
         status = check_image(self->request->file, record, path, error);
     if (!status)
@@ -117,6 +128,15 @@ static latchpipe_status visit_video_frame(void *user, lp_pending_picture *pictur
         bsearch(&frame->index, self->indices, (size_t)self->request->count, sizeof *found, compare_indices);
     if (!found)
         return not_the_source(self->request->file, self->source_path, error);
+    if (is_of_first_release(self->request->file)) {
+        picture->decoded.orientation = lp_demuxer_get_info(picture->input->source->own)->orientation;
+        if (frame->timestamp != self->request->frames[found - self->indices].timestamp)
+            return latchpipe_fail(
+                error, LATCHPIPE_ERROR_INPUT,
+                "%s: frame %" PRId64 " has another time than in %s. Release 0.1.0 misnumbered the frames "
+                "of damaged videos; extract again",
+                self->source_path, frame->index, latchpipe_file_get_info(self->request->file)->path);
+    }
     self->count++;
     return visit_picture(
         self, &(lp_source_picture){found - self->indices, self->source_path, &picture->decoded}, error);

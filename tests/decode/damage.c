@@ -54,6 +54,7 @@ static void a_zeroed_stretch_leaves_later_frames_their_indices_and_times(void **
         {"mpeg4.avi", "-c:v mpeg4 -g 12 -bf 2 -q:v 1"},
         {"mjpeg.avi", "-c:v mjpeg -q:v 8"},
         {"wmv2.wmv", "-c:v wmv2 -g 12 -q:v 1"},
+        {"mpeg2.mpg", "-c:v mpeg2video -g 12 -bf 2 -q:v 1"},
         {"mpeg2.ts", "-c:v mpeg2video -g 12 -bf 2 -q:v 1"},
     };
     for (int i = 0; i < COUNT(kinds); i++) {
@@ -73,6 +74,52 @@ static void a_zeroed_stretch_leaves_later_frames_their_indices_and_times(void **
         }
         run_expecting(EXIT_DAMAGED, "latchpipe holed -o holed.bin --max-size 32");
     }
+}
+
+/* A hole may begin just after an open GOP's key frame, or leave no packet after it. */
+static void a_zeroed_stretch_anywhere_in_open_gops_is_found(void **state) {
+    (void)state;
+    static const char *const options[] = {HEVC, H264 " -x264-params open-gop=1:b-adapt=0"};
+    for (int i = 0; i < COUNT(options); i++) {
+        char all[256];
+        (void)snprintf(all, sizeof all, "%s -cluster_time_limit 200" NVDEC_SIZE, options[i]);
+        make_clip("open.mkv", FRAMES, all);
+        static listing sound;
+        sound = *decode("open.mkv", 1);
+        size_t size = 0;
+        free(read_file("open.mkv", &size));
+        for (int percent = 20; size * percent / 100 + HOLE_BYTES < size; percent += 2) {
+            print_message("%d, at %d%%\n", i, percent);
+            make_hole("open.mkv", "holed", percent);
+            const listing *frames = decode("holed", 2);
+            assert_in_range(assert_unmarked_are_true(frames, &sound), 1, FRAMES - 1);
+            assert_true(*frames->faults || frames->count == FRAMES);
+        }
+    }
+}
+
+static void a_recording_that_begins_within_a_gop_counts_the_frames_that_come(void **state) {
+    (void)state;
+    make_clip("whole.ts", FRAMES, HEVC);
+    for (int part = 3; part <= 7; part += 2) {
+        run_ok("tail -c +$((188 * ($(stat -c %%s whole.ts) / 188 / %d) + 1)) whole.ts > late.ts", part);
+        const listing *frames = decode("late.ts", 2);
+        assert_int_equal(frames->frames[frames->count - 1].index, frames->count - 1);
+        assert_false(frames->frames[frames->count - 1].damaged);
+    }
+}
+
+static void padding_and_pauses_are_no_damage(void **state) {
+    (void)state;
+    run_ok(FFMPEG " -f lavfi -i color=d=2 -f lavfi -i sine=d=2 -target pal-vcd disc.mpg");
+    assert_clean(decode("disc.mpg", 2));
+    make_clip("pause.ts", FRAMES,
+              H264 " -vf 'scale=160:112,setpts=PTS+gte(N\\,30)*30/TB' -vsync passthrough");
+    latchpipe_job_settings settings = settings_for(&(const char *){"pause.ts"});
+    settings.start = 30000000;
+    const listing *late = list_luma(settings);
+    assert_clean(late);
+    assert_int_equal(late->count, FRAMES - 30);
 }
 
 static void chosen_frames_after_a_loss_are_those_of_the_full_run(void **state) {
@@ -163,6 +210,9 @@ static void a_video_that_shrinks_while_it_is_read_fails_the_job(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(a_zeroed_stretch_leaves_later_frames_their_indices_and_times),
+        scratch_test(a_zeroed_stretch_anywhere_in_open_gops_is_found),
+        scratch_test(a_recording_that_begins_within_a_gop_counts_the_frames_that_come),
+        scratch_test(padding_and_pauses_are_no_damage),
         scratch_test(chosen_frames_after_a_loss_are_those_of_the_full_run),
         scratch_test(frames_are_marked_where_nothing_tells_how_many_were_lost),
         scratch_test(a_missing_reference_is_marked_up_to_the_next_key_frame),

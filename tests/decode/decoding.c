@@ -149,7 +149,7 @@ static void a_decoder_that_is_used_again_gives_nothing_of_its_last_segment(void 
 
 static void joined_recordings_are_chosen_by_a_players_clock(void **state) {
     (void)state;
-    static const char *const parts[] = {"closed.ts", "open.ts"};
+    static const char *const parts[] = {"closed.ts", "open.ts", "mpeg2.mpg"};
     for (int i = 0; i < COUNT(parts); i++) {
         run_ok("cat %s %s > twice.ts", parts[i], parts[i]);
         latchpipe_job_settings settings = settings_for(&(const char *){"twice.ts"});

@@ -1,5 +1,6 @@
 /* A feature file or match file that another program changes while it is open gives an error, never a result.
  */
+#include "common/threads.h"
 #include "tests/support/footage.h"
 
 #include <signal.h>
@@ -98,6 +99,25 @@ static void a_change_during_matching_leaves_no_output(void **state) {
     }
 }
 
+static void read_descriptor(void *argument, int rank) {
+    latchpipe_frame *frame = argument;
+    if (rank > 0)
+        frame->count = *(const volatile uint8_t *)frame->descriptors;
+}
+
+static void a_worker_thread_survives_a_file_that_is_cut(void **state) {
+    (void)state;
+    restore_handler();
+    latchpipe_file *file = open_copy();
+    latchpipe_frame frame;
+    assert_status(latchpipe_file_read(file, 0, &frame, &error), LATCHPIPE_OK, &error);
+    run_ok(": >a.bin");
+    lp_run_workers(2, read_descriptor, &frame);
+    assert_int_equal(frame.count, 0);
+    assert_changed(latchpipe_file_check_unchanged(file, &error));
+    latchpipe_file_close(file);
+}
+
 static void a_new_name_or_a_growing_partial_file_is_no_change(void **state) {
     (void)state;
     restore_handler();
@@ -133,6 +153,7 @@ int main(int argc, char **argv) {
     sigaction(SIGBUS, NULL, &library_action);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_later_call_fails),
+        cmocka_unit_test(a_worker_thread_survives_a_file_that_is_cut),
         cmocka_unit_test(a_new_name_or_a_growing_partial_file_is_no_change),
         cmocka_unit_test(a_change_during_matching_leaves_no_output),
         cmocka_unit_test(a_bus_error_of_the_programs_own_still_ends_it),
