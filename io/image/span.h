@@ -13,7 +13,8 @@ typedef struct lp_span {
 
 /* Empty unless all of the part lies inside. */
 static inline lp_span lp_span_part(lp_span whole, uint64_t at, uint64_t size) {
-    return at <= whole.size && size <= whole.size - at ? (lp_span){whole.data + at, size} : (lp_span){0};
+    return whole.data && at <= whole.size && size <= whole.size - at ? (lp_span){whole.data + at, size}
+                                                                     : (lp_span){0};
 }
 
 static inline lp_span lp_span_from(lp_span whole, uint64_t at) {

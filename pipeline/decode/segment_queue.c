@@ -260,7 +260,7 @@ latchpipe_status lp_queue_next_packet(lp_segment_queue *queue, lp_claim *claim, 
     lp_queued_packet *next =
         claim->last_packet ? STAILQ_NEXT(claim->last_packet, link) : STAILQ_FIRST(&segment->packets);
     claim->end_time = segment->end_time;
-    if (!next)
+    if (!next || queue->failure)
         return leave(queue, LATCHPIPE_END);
     *facts = next->facts;
     if (packet && next->packet)
