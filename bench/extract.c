@@ -19,6 +19,7 @@ typedef struct shape {
     int width, height, keypoints, bits, max_size; /* 0 for 1920, 1080 and the defaults */
     content kind;
     latchpipe_memory host_memory; /* with `from_host` */
+    latchpipe_memory own_masks;   /* if not ordinary memory, each frame has a mask there */
     latchpipe_format format;
     bool upright, masked, new_masks, given, phone, from_host;
 } shape;
@@ -44,6 +45,8 @@ static const shape shapes[] = {
     {"upright", .upright = true},
     {"half masked", .masked = true},
     {"new masks", .masked = true, .new_masks = true},
+    {"new masks, pinned", .own_masks = LATCHPIPE_MEMORY_PINNED},
+    {"new masks, on the GPU", .own_masks = LATCHPIPE_MEMORY_CUDA},
     {"given keypoints", .given = true},
     {"BGR", .format = LATCHPIPE_FORMAT_BGR},
     {"BGR, ordinary", .format = LATCHPIPE_FORMAT_BGR, .from_host = true},
@@ -161,6 +164,11 @@ static void run_shape(latchpipe_device device, const lp_pictures *footage, const
         work.frames[i].orientation = 6;
         work.frames[i].limited_range = true;
     }
+    workload masks = {0}; /* any pixels take as long */
+    if (row->own_masks)
+        masks = make_workload(footage, row->kind, width, height, LATCHPIPE_FORMAT_GREY, row->own_masks);
+    for (int i = 0; i < masks.count; i++)
+        work.frames[i].mask = &masks.frames[i];
     uint8_t *mask_pixels = allocate(width, height);
     memset(mask_pixels, UINT8_MAX, width * height / 2);
     latchpipe_image mask = {mask_pixels, width, height, .stride = width};
@@ -171,6 +179,7 @@ static void run_shape(latchpipe_device device, const lp_pictures *footage, const
         free(self.given[i]);
     free(mask_pixels);
     free_workload(&work);
+    free_workload(&masks);
 }
 
 static bool is_chosen(const shape *row, char **patterns) {
@@ -200,7 +209,7 @@ int main(int argc, char **argv) {
     lp_pictures footage = read_footage(argv[2]);
     for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++)
         if (is_chosen(&shapes[i], argv + 3) &&
-            (!shapes[i].from_host || settings.device == LATCHPIPE_DEVICE_CUDA))
+            ((!shapes[i].from_host && !shapes[i].own_masks) || settings.device == LATCHPIPE_DEVICE_CUDA))
             run_shape(settings.device, &footage, &shapes[i]);
     lp_pictures_free(&footage);
     return EXIT_SUCCESS;

@@ -16,8 +16,10 @@ typedef struct lp_config {
     lp_model model;
     int max_keypoints, bits, max_size;
     bool upright;
-    uint64_t *blocked;    /* from detect/mask.h; NULL without a mask */
-    int64_t mask_changes; /* counts the changes of `blocked`, so that a GPU sees when its copy is stale */
+    /* The next frame's mask, as in detect/mask.h, or NULL. A GPU makes its own blocked map. */
+    const uint64_t *black;
+    uint64_t *blocked;
+    int64_t mask_changes; /* counts the changes of `black`, so that a GPU sees when its map is stale */
 } lp_config;
 
 void lp_model_init(lp_model *model, const lp_arrangement *arrangement);

@@ -14,6 +14,9 @@ typedef void lp_ingest_function(const latchpipe_image *image, lp_plane upright);
 typedef void lp_shrink_function(lp_plane from, lp_plane to);
 typedef void lp_halve_function(lp_plane from, lp_plane to, lp_gain gain);
 
+/* Writes the black map (detect/mask.h) of an 8-bit grey mask. */
+typedef void lp_black_function(const latchpipe_image *mask, uint64_t *black);
+
 typedef void lp_measure_function(const lp_layout *layout, lp_plane image, lp_statistics *statistics);
 
 /* Pairs each pixel with the one below it, so that one 32-bit load fetches all four pixels of a sample.

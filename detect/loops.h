@@ -9,6 +9,7 @@
 
 lp_ingest_function LP_ISA(lp_ingest);
 lp_shrink_function LP_ISA(lp_shrink);
+lp_black_function LP_ISA(lp_find_black);
 lp_measure_function LP_ISA(lp_measure);
 lp_halve_function LP_ISA(lp_halve);
 lp_stack_function LP_ISA(lp_stack_rows);

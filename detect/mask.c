@@ -1,16 +1,8 @@
 #include "detect/mask.h"
 
 #include "detect/ingest.h"
-#include "detect/response.h"
 
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
-
-/* A response is made from the pixels this near, so the edge of what is masked cannot cause a keypoint. */
-enum { REACH = LP_BLUR_RADIUS + 2, MAX_WORDS = LATCHPIPE_MAX_SIDE / LP_MASK_WORD };
-
-_Static_assert((int)LP_PITCH_ALIGNMENT == LP_MASK_WORD, "a row of bits has no word of padding alone");
+enum { MAX_WORDS = LATCHPIPE_MAX_SIDE / LP_MASK_WORD };
 
 static int words_in(const lp_level *level) {
     return level->pitch / LP_MASK_WORD;
@@ -18,31 +10,6 @@ static int words_in(const lp_level *level) {
 
 static uint64_t *row_of(uint64_t *map, const lp_level *level, int y) {
     return map + lp_index_of(level, 0, y) / LP_MASK_WORD;
-}
-
-static uint64_t black_bits(const uint8_t *pixels, int count) {
-    uint64_t bits = 0;
-    int i = 0;
-#ifdef __SSE2__
-    for (; i + (int)sizeof(__m128i) <= count; i += sizeof(__m128i)) {
-        __m128i black = _mm_cmpeq_epi8(_mm_loadu_si128((const __m128i *)(pixels + i)), _mm_setzero_si128());
-        bits |= (uint64_t)_mm_movemask_epi8(black) << i;
-    }
-#endif
-    for (; i < count; i++)
-        bits |= (uint64_t)(pixels[i] == 0) << i;
-    return bits;
-}
-
-void lp_find_black(const lp_layout *layout, const uint8_t *mask, size_t stride, uint64_t *black) {
-    int width = layout->frame.width;
-    for (int y = 0; y < layout->frame.height; y++, mask += stride) {
-        int x = 0;
-        for (; x + LP_MASK_WORD <= width; x += LP_MASK_WORD)
-            *black++ = black_bits(mask + x, LP_MASK_WORD);
-        if (x < width)
-            *black++ = black_bits(mask + x, width - x);
-    }
 }
 
 /* The first place from `x` on whose bit has that value; `end` or more if there is none before `end`. */
@@ -87,57 +54,34 @@ static void mark_black(const lp_layout *layout, const uint64_t *black, uint64_t 
     }
 }
 
-/* Bit i of the result is bit 2i or bit 2i + 1. */
-static uint64_t merge_pairs(uint64_t bits) {
-    bits = (bits | bits >> 1) & 0x5555555555555555;
-    bits = (bits | bits >> 1) & 0x3333333333333333;
-    bits = (bits | bits >> 2) & 0x0f0f0f0f0f0f0f0f;
-    bits = (bits | bits >> 4) & 0x00ff00ff00ff00ff;
-    bits = (bits | bits >> 8) & 0x0000ffff0000ffff;
-    return (uint32_t)(bits | bits >> 16);
-}
-
 static void halve(uint64_t *map, const lp_level *from, const lp_level *to) {
     uint32_t halves[MAX_WORDS] = {0};
     for (int y = 0, words = words_in(from); y < to->height; y++) {
         const uint64_t *top = row_of(map, from, 2 * y);
         const uint64_t *bottom = row_of(map, from, lp_min(2 * y + 1, from->height - 1));
         for (int i = 0; i < words; i++)
-            halves[i] = (uint32_t)merge_pairs(top[i] | bottom[i]);
+            halves[i] = lp_merge_pairs(top[i] | bottom[i]);
         memcpy(row_of(map, to, y), halves, words_in(to) * sizeof *map);
     }
-}
-
-/* Each bit spreads REACH places up, or down. */
-static uint64_t spread_up(uint64_t bits) {
-    for (int step = 1; step <= REACH; step *= 2)
-        bits |= bits << step;
-    return bits;
-}
-
-static uint64_t spread_down(uint64_t bits) {
-    for (int step = 1; step <= REACH; step *= 2)
-        bits |= bits >> step;
-    return bits;
 }
 
 /* `row` has a word of zeros on either side. */
 static void widen_across(const uint64_t *restrict row, int words, uint64_t *restrict wide) {
     for (int i = 0; i < words; i++)
-        wide[i] = spread_up(row[i]) | spread_down(row[i]) |
-                  spread_down(row[i - 1] >> (LP_MASK_WORD - REACH)) |
-                  spread_up(row[i + 1] << (LP_MASK_WORD - REACH));
+        wide[i] = lp_spread_up(row[i]) | lp_spread_down(row[i]) |
+                  lp_spread_down(row[i - 1] >> (LP_MASK_WORD - LP_MASK_REACH)) |
+                  lp_spread_up(row[i + 1] << (LP_MASK_WORD - LP_MASK_REACH));
 }
 
 static void widen(uint64_t *map, const lp_level *level) {
-    _Static_assert((REACH & (REACH + 1)) == 0, "steps that double add up to the reach");
+    _Static_assert((LP_MASK_REACH & (LP_MASK_REACH + 1)) == 0, "steps that double add up to the reach");
     uint64_t *bits = row_of(map, level, 0), row[MAX_WORDS + 2] = {0};
     ptrdiff_t words = words_in(level), count = words * level->height;
     for (ptrdiff_t start = 0; start < count; start += words) {
         memcpy(row + 1, bits + start, words * sizeof *row);
         widen_across(row + 1, (int)words, bits + start);
     }
-    for (ptrdiff_t distance = words; distance <= REACH * words; distance *= 2) {
+    for (ptrdiff_t distance = words; distance <= LP_MASK_REACH * words; distance *= 2) {
         for (ptrdiff_t i = 0; i < count - distance; i++)
             bits[i] |= bits[i + distance];
         for (ptrdiff_t i = count - 1; i >= distance; i--)

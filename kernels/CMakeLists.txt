@@ -12,6 +12,7 @@ target_sources(latchpipe PRIVATE
   gpus.cu
   ingest.cu
   hamming.cu
+  mask.cu
   matcher.cu
   pinned.cu
   shape.cu

@@ -20,9 +20,11 @@ typedef struct cuda_backend {
 } cuda_backend;
 
 /* After a failure, no receive will tell the caller when its pixels are free. */
-static cudaError_t settle(cuda_backend *self, cudaError_t result) {
+static cudaError_t settle(cuda_backend *self, const lp_slot *slot, cudaError_t result) {
     if (result != cudaSuccess)
         (void)cudaStreamSynchronize(self->context.copy_stream);
+    if (result != cudaSuccess && slot->stream) /* which reads the frame's own mask */
+        (void)cudaStreamSynchronize(slot->stream);
     return result;
 }
 
@@ -30,7 +32,8 @@ static latchpipe_status send(lp_backend *backend, int slot, const latchpipe_imag
                              const lp_layout *layout, latchpipe_error *error) {
     cuda_backend *self = (cuda_backend *)backend;
     return lp_on_device(&self->device, error, [&] {
-        return settle(self, lp_slot_send(&self->slots[slot], &self->context, image, layout));
+        return settle(self, &self->slots[slot],
+                      lp_slot_send(&self->slots[slot], &self->context, image, layout));
     });
 }
 
@@ -40,7 +43,8 @@ static latchpipe_status send_keypoints(lp_backend *backend, const latchpipe_imag
     cuda_backend *self = (cuda_backend *)backend;
     lp_slot *slot = &self->slots[LP_USER_SLOT];
     return lp_on_device(&self->device, error, [&] {
-        return settle(self, lp_slot_send_keypoints(slot, &self->context, image, layout, keypoints, count));
+        return settle(self, slot,
+                      lp_slot_send_keypoints(slot, &self->context, image, layout, keypoints, count));
     });
 }
 

@@ -94,11 +94,8 @@ static cudaError_t build_graph(lp_slot *slot, const lp_slot_context *context) {
     return lp_graph_end(&graph, &slot->graph);
 }
 
-static bool wants_mask(const lp_slot *slot, const lp_slot_context *context) {
-    return context->config->blocked && !slot->user_capacity;
-}
-
-static cudaError_t take_layout(lp_slot *slot, const lp_slot_context *context, const lp_layout *layout) {
+static cudaError_t take_layout(lp_slot *slot, const lp_slot_context *context, const lp_layout *layout,
+                               bool masked) {
     if (!slot->stream)
         LP_TRY(create_stream(slot, context->timing));
     forget_layout(slot);
@@ -106,12 +103,8 @@ static cudaError_t take_layout(lp_slot *slot, const lp_slot_context *context, co
     lp_device_frame *frame = &slot->frame;
     int bits = context->config->bits;
     frame->maps.layout = *layout;
-    if (wants_mask(slot, context)) {
-        LP_TRY(lp_buffer_reserve(&slot->blocked, lp_blocked_size(layout), false));
-        LP_TRY(lp_buffer_reserve(&slot->blocked_staging, lp_blocked_size(layout), true));
-        frame->maps.blocked = (const uint64_t *)slot->blocked.bytes;
-        slot->mask_changes = -1;
-    }
+    if (masked)
+        LP_TRY(lp_device_mask_reserve(&slot->mask, layout, &frame->maps.blocked));
     frame->model = (const lp_model *)context->model.bytes;
     frame->capacity = detects ? lp_keypoint_capacity(context->config, layout) : slot->user_capacity;
     frame->shortlist_capacity = detects ? lp_shortlist_capacity(context->config, layout) : frame->capacity;
@@ -128,27 +121,12 @@ static cudaError_t take_layout(lp_slot *slot, const lp_slot_context *context, co
 }
 
 /* A graph that has a mask keeps it, so that one which comes and goes costs no new graph. */
-static cudaError_t prepare(lp_slot *slot, const lp_slot_context *context, const lp_layout *layout) {
+static cudaError_t prepare(lp_slot *slot, const lp_slot_context *context, const lp_layout *layout,
+                           bool masked) {
     const lp_device_frame *frame = &slot->frame;
     bool fits = slot->graph && memcmp(layout, &frame->maps.layout, sizeof *layout) == 0 &&
-                frame->capacity >= slot->user_capacity && (frame->maps.blocked || !wants_mask(slot, context));
-    return fits ? cudaSuccess : take_layout(slot, context, layout);
-}
-
-static cudaError_t update_mask(lp_slot *slot, const lp_config *config) {
-    if (!slot->frame.maps.blocked || slot->mask_changes == config->mask_changes)
-        return cudaSuccess;
-    size_t size = lp_blocked_size(&slot->frame.maps.layout);
-    if (config->blocked) {
-        LP_TRY(cudaStreamSynchronize(slot->stream));
-        memcpy(slot->blocked_staging.bytes, config->blocked, size);
-        LP_TRY(cudaMemcpyAsync(slot->blocked.bytes, slot->blocked_staging.bytes, size, cudaMemcpyHostToDevice,
-                               slot->stream));
-    } else {
-        LP_TRY(cudaMemsetAsync(slot->blocked.bytes, 0, size, slot->stream));
-    }
-    slot->mask_changes = config->mask_changes;
-    return cudaSuccess;
+                frame->capacity >= slot->user_capacity && (frame->maps.blocked || !masked);
+    return fits ? cudaSuccess : take_layout(slot, context, layout, masked);
 }
 
 static cudaError_t launch(lp_slot *slot, const lp_slot_context *context, const latchpipe_image *image) {
@@ -177,8 +155,9 @@ static cudaError_t launch(lp_slot *slot, const lp_slot_context *context, const l
 
 cudaError_t lp_slot_send(lp_slot *slot, const lp_slot_context *context, const latchpipe_image *image,
                          const lp_layout *layout) {
-    LP_TRY(prepare(slot, context, layout));
-    LP_TRY(update_mask(slot, context->config));
+    LP_TRY(prepare(slot, context, layout, context->config->black || image->mask));
+    if (slot->frame.maps.blocked)
+        LP_TRY(lp_device_mask_update(&slot->mask, context->config, layout, image->mask, slot->stream));
     return launch(slot, context, image);
 }
 
@@ -188,7 +167,7 @@ cudaError_t lp_slot_send_keypoints(lp_slot *slot, const lp_slot_context *context
     slot->user_capacity = slot->graph ? slot->frame.capacity : MIN_USER_CAPACITY;
     while (slot->user_capacity < count)
         slot->user_capacity *= 2;
-    LP_TRY(prepare(slot, context, layout));
+    LP_TRY(prepare(slot, context, layout, false));
     const lp_device_frame *frame = &slot->frame;
     size_t size = count * sizeof *keypoints;
     *frame->results.count = count;
@@ -206,8 +185,7 @@ void lp_slot_free(lp_slot *slot) {
     lp_buffer_free(&slot->memory);
     lp_buffer_free(&slot->results);
     lp_upload_free(&slot->upload);
-    lp_buffer_free(&slot->blocked);
-    lp_buffer_free(&slot->blocked_staging);
+    lp_device_mask_free(&slot->mask);
     for (int i = 0; i < LP_EVENTS && slot->events[i]; i++)
         (void)cudaEventDestroy(slot->events[i]);
     if (slot->stream)

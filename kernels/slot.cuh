@@ -6,6 +6,7 @@
 #define LATCHPIPE_KERNELS_SLOT_CUH
 
 #include "kernels/frame.cuh"
+#include "kernels/mask.cuh"
 #include "kernels/upload.cuh"
 
 /* LP_COPYING, LP_STARTED and LP_DETECTED are recorded only for timing. */
@@ -27,9 +28,8 @@ typedef struct lp_slot {
     lp_device_frame frame;
     lp_buffer memory, results;
     lp_upload upload;
-    lp_buffer blocked, blocked_staging; /* each slot has its copy of the mask, which may change in flight */
-    int64_t mask_changes;               /* the config's, when it was copied */
-    int user_capacity;                  /* 0 in a slot that detects */
+    lp_device_mask mask;
+    int user_capacity; /* 0 in a slot that detects */
 } lp_slot;
 
 cudaError_t lp_slot_context_init(lp_slot_context *context, const lp_config *config, bool timing);

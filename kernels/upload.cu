@@ -22,6 +22,17 @@ static void copy_for_gpu(uint8_t *to, const uint8_t *from, size_t size) {
     memcpy(to + done, from + done, size - done);
 }
 
+static void finish_copies(void) {
+#ifdef __SSE2__
+    _mm_sfence();
+#endif
+}
+
+void lp_stage_bytes(uint8_t *to, const uint8_t *from, size_t size) {
+    copy_for_gpu(to, from, size);
+    finish_copies();
+}
+
 cudaError_t lp_upload_stage(lp_upload *self, latchpipe_image *image, cudaEvent_t last_copy) {
     size_t row = image->width * lp_pixel_bytes(image);
     if (!lp_image_is_plain(image))
@@ -34,9 +45,7 @@ cudaError_t lp_upload_stage(lp_upload *self, latchpipe_image *image, cudaEvent_t
     for (int y = 0; y < image->height; y++)
         copy_for_gpu(self->staging.bytes + y * pitch, (const uint8_t *)image->pixels + y * image->stride,
                      row);
-#ifdef __SSE2__
-    _mm_sfence();
-#endif
+    finish_copies();
     image->pixels = self->staging.bytes;
     image->stride = pitch;
     return cudaSuccess;

@@ -51,8 +51,8 @@ typedef struct latchpipe_image {
     int orientation;    /* the EXIF code, 1 to 8, that says how to turn the image upright */
     latchpipe_memory memory;
     void *cuda_stream; /* for CUDA memory: the cudaStream_t on which the pixels are produced */
-    /* This frame's own mask, which applies besides the extractor's; or NULL. It is as for
-     * latchpipe_extractor_set_mask. */
+    /* This frame's own mask, which applies besides the extractor's; or NULL. It is 8-bit grey and of the
+     * upright frame's size, and its `memory` has the same rules as an image's. */
     const struct latchpipe_image *mask;
     uint64_t reserved[3];
 } latchpipe_image;

@@ -11,6 +11,7 @@ typedef struct lp_cpu_functions {
     int lanes;
     lp_ingest_function *ingest;
     lp_shrink_function *shrink;
+    lp_black_function *find_black;
     lp_measure_function *measure;
     lp_halve_function *halve;
     lp_stack_function *stack_rows;

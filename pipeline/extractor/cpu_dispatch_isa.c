@@ -9,6 +9,7 @@ const lp_cpu_functions LP_ISA(lp_cpu_table) = {
     .lanes = LP_LANES,
     .ingest = LP_ISA(lp_ingest),
     .shrink = LP_ISA(lp_shrink),
+    .find_black = LP_ISA(lp_find_black),
     .measure = LP_ISA(lp_measure),
     .halve = LP_ISA(lp_halve),
     .stack_rows = LP_ISA(lp_stack_rows),

@@ -5,6 +5,7 @@
 #include "kernels/pinned.h"
 #include "pipeline/extractor/colours.h"
 #include "pipeline/extractor/cpu_backend.h"
+#include "pipeline/extractor/cpu_dispatch.h"
 #include "pipeline/extractor/masks.h"
 
 #include <stdlib.h>
@@ -49,10 +50,14 @@ static latchpipe_status check_image(const latchpipe_image *image, latchpipe_erro
     return LATCHPIPE_OK;
 }
 
-static latchpipe_status check_mask(const latchpipe_image *mask, latchpipe_error *error) {
-    if (mask && (!lp_image_is_plain(mask) || mask->memory == LATCHPIPE_MEMORY_CUDA))
+static latchpipe_status check_mask(const latchpipe_image *mask, bool may_be_on_gpu, latchpipe_error *error) {
+    if (mask && mask->memory == LATCHPIPE_MEMORY_CUDA && !may_be_on_gpu)
+        return latchpipe_fail(
+            error, LATCHPIPE_ERROR_ARGUMENT,
+            "a mask must be in host memory, unless it is a frame's own and the extractor is on its GPU");
+    if (mask && !lp_image_is_plain(mask))
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
-                              "a mask must be grey, 8-bit, full-range, upright and in host memory");
+                              "a mask must be grey, 8-bit, full-range and upright");
     return mask ? check_image(mask, error) : LATCHPIPE_OK;
 }
 
@@ -67,7 +72,7 @@ static latchpipe_status check(const latchpipe_settings *settings, lp_arrangement
     if (settings->bits != LP_MAX_BITS && settings->bits != LP_MAX_BITS / 2)
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "bits must be 256 or 512, not %d",
                               settings->bits);
-    latchpipe_status status = check_mask(settings->mask, error);
+    latchpipe_status status = check_mask(settings->mask, false, error);
     if (status != LATCHPIPE_OK)
         return status;
     return lp_arrangement_parse(settings->arrangement ? settings->arrangement : lp_builtin_arrangement,
@@ -86,7 +91,7 @@ latchpipe_status latchpipe_check_settings(const latchpipe_settings *settings, ui
 latchpipe_status latchpipe_extractor_set_mask(latchpipe_extractor *extractor, const latchpipe_image *mask,
                                               latchpipe_error *error) {
     LP_REQUIRE(extractor);
-    latchpipe_status status = check_mask(mask, error);
+    latchpipe_status status = check_mask(mask, false, error);
     return status == LATCHPIPE_OK ? lp_masks_set(&extractor->masks, mask, error) : status;
 }
 
@@ -115,6 +120,7 @@ latchpipe_status latchpipe_extractor_open(const latchpipe_settings *settings, la
     self->config.bits = settings->bits;
     self->config.max_size = settings->max_size;
     self->config.upright = settings->upright;
+    self->masks.find_black = lp_best_cpu_functions()->find_black;
     self->slots = settings->in_flight;
     self->device_index = settings->device_index;
     status = latchpipe_extractor_set_mask(self, settings->mask, error);
@@ -156,12 +162,13 @@ latchpipe_status latchpipe_extractor_send(latchpipe_extractor *extractor, const 
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "%d frames are in flight: receive one first",
                               extractor->in_flight);
     latchpipe_image source = *image;
+    latchpipe_device device = extractor->backend->device;
     lp_layout layout;
     latchpipe_status status = prepare(extractor, &source, &layout, error);
     if (status == LATCHPIPE_OK)
-        status = check_mask(image->mask, error);
+        status = check_mask(image->mask, device == LATCHPIPE_DEVICE_CUDA, error);
     if (status == LATCHPIPE_OK)
-        status = lp_masks_apply(&extractor->masks, image->mask, &layout, &extractor->config, error);
+        status = lp_masks_apply(&extractor->masks, image->mask, &layout, device, &extractor->config, error);
     if (status != LATCHPIPE_OK)
         return status;
     int slot = (extractor->oldest + extractor->in_flight) % extractor->slots;

@@ -9,7 +9,7 @@ foreach(name extractor golden user_keypoints)
   latchpipe_command_test(${name}_cuda test_${name} cuda)
 endforeach()
 if(LATCHPIPE_CUDA)
-  foreach(name cuda_guest cuda_stages cuda_textures)
+  foreach(name cuda_guest cuda_images cuda_stages cuda_textures)
     latchpipe_test(${name} ${name}.cu)
     set_tests_properties(${name} PROPERTIES RUN_SERIAL ON) # one of them fills the GPU
   endforeach()

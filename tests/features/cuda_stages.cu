@@ -14,6 +14,16 @@ static void *download(const void *device, size_t size) {
     return host;
 }
 
+static void check_blocked(const extraction_case *test, const lp_device_frame *frame) {
+    uint64_t *blocked = (uint64_t *)download(frame->maps.blocked, lp_blocked_size(&test->layout));
+    for (int octave = 0; octave < test->layout.octaves; octave++) {
+        const lp_level *level = &test->layout.level[octave];
+        int first = level->offset / LP_MASK_WORD;
+        assert_memory_equal(blocked + first, test->config.blocked + first, level->pitch * level->height / 8);
+    }
+    free(blocked);
+}
+
 /* The slot goes from case to case, so each also checks that the last one left nothing behind. */
 static int check_case(lp_slot *slot, extraction_case *test, latchpipe_memory memory) {
     latchpipe_image image = test->image;
@@ -40,6 +50,8 @@ static int check_case(lp_slot *slot, extraction_case *test, latchpipe_memory mem
         response,
         {0, 0, *frame->results.count, frame->results.keypoints, frame->results.descriptors, {}}};
     assert_equals_reference(test, &results);
+    if (test->mask)
+        check_blocked(test, frame);
     free(pyramid);
     free(response);
     lp_buffer_free(&moved);

@@ -1,6 +1,6 @@
 /* The seeded cases of tests/support/reference.h. */
 #include "detect/ingest.h"
-#include "detect/mask.h"
+#include "pipeline/extractor/cpu_dispatch.h"
 #include "tests/support/reference.h"
 
 #include <stdlib.h>
@@ -60,9 +60,13 @@ static void add_mask(extraction_case *test, uint64_t *seed) {
             test->mask[y * frame->width + x] = x + y > frame->width / 2 && random_below(seed, 3000);
     test->config.blocked = malloc(lp_blocked_size(&test->layout));
     uint64_t *black = malloc(lp_black_size(&test->layout));
-    lp_find_black(&test->layout, test->mask, frame->width, black);
+    const lp_cpu_functions *tables[LP_MAX_INSTRUCTION_SETS]; /* each takes its turn */
+    int count = lp_list_cpu_functions(tables);
+    const lp_cpu_functions *functions = tables[test->number / 2 % count];
+    functions->find_black(&(latchpipe_image){test->mask, frame->width, frame->height, .stride = frame->width},
+                          black);
     lp_fill_blocked(&test->layout, black, test->config.blocked);
-    free(black);
+    test->config.black = black;
 }
 
 extraction_case *make_sized_case(int number, int width, int height) {
@@ -100,6 +104,7 @@ extraction_case *make_case(int number) {
 void free_case(extraction_case *test) {
     free(test->allocation);
     free(test->mask);
+    free((void *)test->config.black);
     free(test->config.blocked);
     free(test);
 }
