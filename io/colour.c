@@ -3,15 +3,14 @@
 #include <libavutil/pixdesc.h>
 #include <libswscale/swscale.h>
 
-enum { LEAST_HD_HEIGHT = 720 };
-
-static bool is_yuv(const AVPixFmtDescriptor *layout) {
-    return layout->nb_components >= LP_CHANNELS && !(layout->flags & AV_PIX_FMT_FLAG_RGB) &&
-           strncmp(layout->name, "xyz", 3) != 0;
-}
-
 static bool is_stated(enum AVColorSpace matrix) {
     return matrix != AVCOL_SPC_UNSPECIFIED && matrix != AVCOL_SPC_RESERVED && matrix != AVCOL_SPC_RGB;
+}
+
+enum AVColorSpace lp_video_matrix(const AVFrame *frame) {
+    enum { LEAST_HD_HEIGHT = 720 };
+    return !is_stated(frame->colorspace) && frame->height >= LEAST_HD_HEIGHT ? AVCOL_SPC_BT709
+                                                                             : frame->colorspace;
 }
 
 /* The matrix of H.264 and HEVC is the stream's: where it changes, what a frame says depends on the decoder,
@@ -20,9 +19,7 @@ static void complete_tags(AVFrame *frame, const AVCodecParameters *stream) {
     if (!is_stated(frame->colorspace) || stream->codec_id == AV_CODEC_ID_H264 ||
         stream->codec_id == AV_CODEC_ID_HEVC)
         frame->colorspace = stream->color_space;
-    /* Players take untagged HD video for BT.709. */
-    if (!is_stated(frame->colorspace) && frame->height >= LEAST_HD_HEIGHT)
-        frame->colorspace = AVCOL_SPC_BT709;
+    frame->colorspace = lp_video_matrix(frame);
     frame->color_trc = stream->color_trc;
     frame->chroma_location = stream->chroma_location ? stream->chroma_location : AVCHROMA_LOC_LEFT;
 }
@@ -32,7 +29,7 @@ static AVFrame *unpack(lp_colour_converter *converter, const AVFrame *from) {
     const AVPixFmtDescriptor *layout = av_pix_fmt_desc_get(from->format);
     bool grey = layout->nb_components < LP_CHANNELS && !(layout->flags & AV_PIX_FMT_FLAG_PAL);
     enum AVPixelFormat format =
-        is_yuv(layout) ? AV_PIX_FMT_AYUV64LE : lp_packed_format(!grey, layout->comp[0].depth > 8);
+        lp_is_yuv(layout) ? AV_PIX_FMT_AYUV64LE : lp_packed_format(!grey, layout->comp[0].depth > 8);
     converter->scaler = sws_getCachedContext(converter->scaler, from->width, from->height, from->format,
                                              from->width, from->height, format,
                                              SWS_POINT | SWS_BITEXACT | SWS_ACCURATE_RND, NULL, NULL, NULL);
@@ -60,7 +57,7 @@ latchpipe_status lp_keep_colours(lp_colour_converter *converter, const AVCodecPa
 }
 
 static lp_colour_matrix matrix_of(const AVFrame *frame) {
-    if (!is_yuv(av_pix_fmt_desc_get(frame->format)))
+    if (!lp_is_yuv(av_pix_fmt_desc_get(frame->format)))
         return LP_MATRIX_RGB;
     switch (frame->colorspace) {
     case AVCOL_SPC_BT709:

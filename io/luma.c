@@ -9,7 +9,7 @@
 #include <libavutil/pixdesc.h>
 #include <libswscale/swscale.h>
 
-static bool is_yuv(const AVPixFmtDescriptor *layout) {
+bool lp_is_yuv(const AVPixFmtDescriptor *layout) {
     return layout->nb_components >= 3 && !(layout->flags & AV_PIX_FMT_FLAG_RGB) &&
            strncmp(layout->name, "xyz", 3) != 0;
 }
@@ -18,7 +18,7 @@ bool lp_is_limited_range(enum AVPixelFormat format, enum AVColorRange range) {
     const AVPixFmtDescriptor *layout = av_pix_fmt_desc_get(format);
     if (!layout)
         return range != AVCOL_RANGE_JPEG;
-    if (is_yuv(layout))
+    if (lp_is_yuv(layout))
         return range != AVCOL_RANGE_JPEG && strncmp(layout->name, "yuvj", 4) != 0;
     return range == AVCOL_RANGE_MPEG && !(layout->flags & (AV_PIX_FMT_FLAG_RGB | AV_PIX_FMT_FLAG_PAL));
 }
@@ -32,7 +32,7 @@ bool lp_has_plain_samples(const AVPixFmtDescriptor *layout) {
     const uint64_t others = AV_PIX_FMT_FLAG_BE | AV_PIX_FMT_FLAG_PAL | AV_PIX_FMT_FLAG_BITSTREAM |
                             AV_PIX_FMT_FLAG_BAYER | AV_PIX_FMT_FLAG_FLOAT;
     bool rgb = layout->flags & AV_PIX_FMT_FLAG_RGB;
-    if ((layout->flags & others) || (layout->nb_components >= 3 && !rgb && !is_yuv(layout)))
+    if ((layout->flags & others) || (layout->nb_components >= 3 && !rgb && !lp_is_yuv(layout)))
         return false;
     for (int i = 0; i < layout->nb_components; i++)
         if (layout->comp[i].shift != layout->comp[0].shift)

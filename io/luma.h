@@ -24,6 +24,8 @@ void lp_luma_converter_free(lp_luma_converter *converter);
 /* Whether every sample is a byte or a little-endian word of its own. */
 bool lp_has_plain_samples(const AVPixFmtDescriptor *layout);
 
+bool lp_is_yuv(const AVPixFmtDescriptor *layout);
+
 bool lp_is_limited_range(enum AVPixelFormat format, enum AVColorRange range);
 
 /* The reason why swscale gave no context for this input format: it is unsupported, or memory is short. */

@@ -1,13 +1,13 @@
 #include "io/image/rgb.h"
 
 #include "common/hdr.h"
+#include "io/colour.h"
 
 #include <libswscale/swscale.h>
 
 enum {
     ROW_ALIGNMENT = 64, /* swscale writes whole vectors */
     UNITY = 1 << 16,    /* of swscale's contrast and saturation */
-    LEAST_HD_HEIGHT = 720,
 };
 
 latchpipe_status lp_rgb_make(lp_rgb *picture, int width, int height, latchpipe_error *error) {
@@ -23,10 +23,7 @@ static latchpipe_status convert(const lp_picture *source, enum AVPixelFormat for
                                                from->height, format, SWS_BILINEAR, NULL, NULL, NULL);
     if (!scaler)
         return lp_cannot_convert(from->format, error);
-    /* Players take untagged HD video for BT.709. */
-    bool untagged_hd =
-        from->colorspace == AVCOL_SPC_UNSPECIFIED && !source->still && from->height >= LEAST_HD_HEIGHT;
-    const int *matrix = sws_getCoefficients(untagged_hd ? SWS_CS_ITU709 : (int)from->colorspace);
+    const int *matrix = sws_getCoefficients((int)(source->still ? from->colorspace : lp_video_matrix(from)));
     sws_setColorspaceDetails(scaler, matrix, !lp_is_limited_range(from->format, from->color_range), matrix, 1,
                              0, UNITY, UNITY);
     int rows = sws_scale(scaler, (const uint8_t *const *)from->data, from->linesize, 0, from->height,

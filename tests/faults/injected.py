@@ -200,6 +200,19 @@ class InjectedFaults(ScratchTest):
         self.make("mask.png", "-frames:v 1 -vf format=gray,lut=255,drawbox=w=iw/4:t=fill")
         self.check_extraction("stills --mask mask.png")
 
+    def test_masks_and_colour(self):
+        self.make_video("videos/a.mp4")
+        Path("masks").mkdir()
+        self.make("masks/a/%d.png", "-frames:v 6 -start_number 0 -pix_fmt rgba")
+        more = "--masks masks --colour --end 0.1"
+        self.check(f"batch videos -o out {SMALL} {more}", f"batch videos -o out {EARLIER}", whole=False)
+
+    def test_stills_with_masks_and_colour(self):
+        for name in ("1.jpg", "2.png"):
+            self.make(f"stills/{name}", "-frames:v 1")
+            self.make(f"masks/{name}.png", "-frames:v 1 -pix_fmt gray")
+        self.check_extraction("stills --masks masks --colour")
+
     def test_stills_in_a_tree(self):
         self.make("stills/1.tif", "-frames:v 1")
         self.make("stills/more/2.bmp", "-frames:v 1")
