@@ -6,21 +6,21 @@ endif()
 target_sources(latchpipe PRIVATE
   backend.cu
   colour.cu
-  graph.cu
   describe.cu
-  device.cu
-  gpus.cu
+  graph.cu
   ingest.cu
-  hamming.cu
   mask.cu
-  matcher.cu
-  pinned.cu
-  shape.cu
   pyramid.cu
   response.cu
   select.cu
+  shape.cu
   slot.cu
   statistics.cu
-  texture.cu
-  upload.cu
+  matching/hamming.cu
+  matching/matcher.cu
+  runtime/device.cu
+  runtime/gpus.cu
+  runtime/pinned.cu
+  runtime/texture.cu
+  runtime/upload.cu
 )

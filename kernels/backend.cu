@@ -3,8 +3,8 @@
 
 #include "common/threads.h"
 #include "kernels/colour.cuh"
+#include "kernels/runtime/texture.cuh"
 #include "kernels/slot.cuh"
-#include "kernels/texture.cuh"
 
 #include <stdlib.h>
 

@@ -4,7 +4,7 @@
  */
 #include "kernels/colour.cuh"
 
-#include "kernels/texture.cuh"
+#include "kernels/runtime/texture.cuh"
 
 enum { THREADS = 128 };
 

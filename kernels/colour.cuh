@@ -3,7 +3,7 @@
 #define LATCHPIPE_KERNELS_COLOUR_CUH
 
 #include "describe/colour.h"
-#include "kernels/device.cuh"
+#include "kernels/runtime/device.cuh"
 
 enum { LP_KEPT_TEXTURES = 128 }; /* two planes for each surface that NVDEC's sessions have mapped */
 

@@ -5,7 +5,7 @@
  * conflicts. A word of shared memory is one column of a patch, and each window has one for every place where
  * a patch can have it. */
 #include "kernels/frame.cuh"
-#include "kernels/texture.cuh"
+#include "kernels/runtime/texture.cuh"
 
 enum {
     WARPS = LP_MAX_BITS / LP_WORD_BITS,

@@ -6,7 +6,7 @@
 
 #include "describe/config.h"
 #include "detect/ingest.h"
-#include "kernels/device.cuh"
+#include "kernels/runtime/device.cuh"
 
 /* `counts` and `grades` are zero between frames. */
 typedef struct lp_tallies {

@@ -1,7 +1,7 @@
 /* The kernels for detect/mask.h. They take its maps as words of 32 bits. */
 #include "kernels/mask.cuh"
 
-#include "kernels/upload.cuh"
+#include "kernels/runtime/upload.cuh"
 
 enum {
     WORD = 32,

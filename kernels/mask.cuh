@@ -4,7 +4,7 @@
 #define LATCHPIPE_KERNELS_MASK_CUH
 
 #include "describe/config.h"
-#include "kernels/device.cuh"
+#include "kernels/runtime/device.cuh"
 
 /* It starts as zeros. */
 typedef struct lp_device_mask {

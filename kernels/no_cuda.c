@@ -1,8 +1,8 @@
 /* What stands for this folder in a build without CUDA. */
 #include "kernels/backend.h"
-#include "kernels/gpus.h"
-#include "kernels/matcher.h"
-#include "kernels/pinned.h"
+#include "kernels/matching/matcher.h"
+#include "kernels/runtime/gpus.h"
+#include "kernels/runtime/pinned.h"
 
 static latchpipe_status absent(latchpipe_error *error) {
     return latchpipe_fail(error, LATCHPIPE_ERROR_DEVICE, "CUDA: this latchpipe was built without it");

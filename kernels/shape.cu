@@ -1,7 +1,7 @@
 /* The kernels for detect/shape.h and detect/user_keypoints.h. A warp takes a keypoint. */
 #include "detect/user_keypoints.h"
 #include "kernels/frame.cuh"
-#include "kernels/texture.cuh"
+#include "kernels/runtime/texture.cuh"
 
 #include <cub/warp/warp_reduce.cuh>
 

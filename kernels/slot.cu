@@ -1,6 +1,6 @@
 #include "kernels/slot.cuh"
 
-#include "kernels/texture.cuh"
+#include "kernels/runtime/texture.cuh"
 
 enum { MIN_USER_CAPACITY = 1024 };
 

@@ -7,7 +7,7 @@
 
 #include "kernels/frame.cuh"
 #include "kernels/mask.cuh"
-#include "kernels/upload.cuh"
+#include "kernels/runtime/upload.cuh"
 
 /* LP_COPYING, LP_STARTED and LP_DETECTED are recorded only for timing. */
 enum { LP_PRODUCED, LP_COPYING, LP_COPIED, LP_STARTED, LP_DETECTED, LP_DONE, LP_EVENTS };

@@ -1,6 +1,6 @@
 #include "pipeline/batch/gpu_balancer.h"
 
-#include "kernels/gpus.h"
+#include "kernels/runtime/gpus.h"
 
 /* Besides a video for each decoder, some are being opened, and some wait for the disk. */
 enum { LEAST_EXTRA_VIDEOS = 3, DECODERS_PER_EXTRA_VIDEO = 4 };

@@ -2,7 +2,7 @@
 #include "common/errors.h"
 #include "detect/ingest.h"
 #include "kernels/backend.h"
-#include "kernels/pinned.h"
+#include "kernels/runtime/pinned.h"
 #include "pipeline/extractor/colours.h"
 #include "pipeline/extractor/cpu_backend.h"
 #include "pipeline/extractor/cpu_dispatch.h"

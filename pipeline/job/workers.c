@@ -3,7 +3,7 @@
  * GPU: busy cores slow the start of the sessions by more than they would decode meanwhile. */
 #include "pipeline/job/workers.h"
 
-#include "kernels/pinned.h"
+#include "kernels/runtime/pinned.h"
 #include "pipeline/decode/decoder_pool.h"
 #include "pipeline/job/extractor_pool.h"
 #include "pipeline/job/preparation.h"

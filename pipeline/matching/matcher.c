@@ -1,7 +1,7 @@
 #include "pipeline/matching/matcher.h"
 
 #include "common/errors.h"
-#include "kernels/matcher.h"
+#include "kernels/matching/matcher.h"
 #include "pipeline/extractor/cpu_dispatch.h"
 
 #include <libavutil/common.h>

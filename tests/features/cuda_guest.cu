@@ -2,7 +2,7 @@
 extern "C" {
 #include "tests/support/reference.h"
 }
-#include "kernels/device.cuh"
+#include "kernels/runtime/device.cuh"
 
 #include <pthread.h>
 

@@ -3,7 +3,7 @@ extern "C" {
 #include "tests/support/reference.h"
 #include "tests/support/scene.h"
 }
-#include "kernels/device.cuh"
+#include "kernels/runtime/device.cuh"
 
 #include <initializer_list>
 #include <stdlib.h>

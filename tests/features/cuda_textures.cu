@@ -2,8 +2,8 @@
 extern "C" {
 #include "tests/support/reference.h"
 }
+#include "kernels/runtime/texture.cuh"
 #include "kernels/slot.cuh"
-#include "kernels/texture.cuh"
 
 #include <stdlib.h>
 

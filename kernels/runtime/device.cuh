@@ -1,6 +1,6 @@
 /* What all CUDA code shares: errors, the current GPU, warps, and memory that grows to fit. */
-#ifndef LATCHPIPE_KERNELS_DEVICE_CUH
-#define LATCHPIPE_KERNELS_DEVICE_CUH
+#ifndef LATCHPIPE_KERNELS_RUNTIME_DEVICE_CUH
+#define LATCHPIPE_KERNELS_RUNTIME_DEVICE_CUH
 
 #include <cuda.h>
 #include <cuda_runtime.h>

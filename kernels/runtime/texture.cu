@@ -1,4 +1,4 @@
-#include "kernels/texture.cuh"
+#include "kernels/runtime/texture.cuh"
 
 cudaError_t lp_texture_create(lp_plane plane, cudaTextureObject_t *texture, int pixel_bytes) {
     int second = pixel_bytes > 1 ? 8 : 0, rest = pixel_bytes > 2 ? 8 : 0;

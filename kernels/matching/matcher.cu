@@ -1,8 +1,8 @@
 /* Sets are copied into an arena as batches need them. A full arena is emptied, and grows if it may. All work
  * is on one stream, so a copy never overtakes the kernels that read what it replaces. */
-#include "kernels/matcher.h"
+#include "kernels/matching/matcher.h"
 
-#include "kernels/hamming.cuh"
+#include "kernels/matching/hamming.cuh"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,10 +1,10 @@
 /* Levels as pitched 8-bit textures, and the bilinear samples of detect/sample.h from the texture unit. */
-#ifndef LATCHPIPE_KERNELS_TEXTURE_CUH
-#define LATCHPIPE_KERNELS_TEXTURE_CUH
+#ifndef LATCHPIPE_KERNELS_RUNTIME_TEXTURE_CUH
+#define LATCHPIPE_KERNELS_RUNTIME_TEXTURE_CUH
 
 #include "detect/layout.h"
 #include "detect/sample.h"
-#include "kernels/device.cuh"
+#include "kernels/runtime/device.cuh"
 
 /* A pixel has 1, 2 or 4 bytes, each of which is a channel. */
 cudaError_t lp_texture_create(lp_plane plane, cudaTextureObject_t *texture, int pixel_bytes = 1);

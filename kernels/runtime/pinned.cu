@@ -1,6 +1,6 @@
-#include "kernels/pinned.h"
+#include "kernels/runtime/pinned.h"
 
-#include "kernels/device.cuh"
+#include "kernels/runtime/device.cuh"
 
 void *lp_pinned_allocate(int device_index, size_t size) {
     void *bytes = NULL;

@@ -1,8 +1,8 @@
 /* The matching kernels, as the host sees them. */
-#ifndef LATCHPIPE_KERNELS_HAMMING_CUH
-#define LATCHPIPE_KERNELS_HAMMING_CUH
+#ifndef LATCHPIPE_KERNELS_MATCHING_HAMMING_CUH
+#define LATCHPIPE_KERNELS_MATCHING_HAMMING_CUH
 
-#include "kernels/device.cuh"
+#include "kernels/runtime/device.cuh"
 #include "match/rules.h"
 
 /* A set on the device has a whole number of tiles of rows, and after them a key for each row. */

@@ -1,6 +1,6 @@
-#include "kernels/gpus.h"
+#include "kernels/runtime/gpus.h"
 
-#include "kernels/device.cuh"
+#include "kernels/runtime/device.cuh"
 
 int lp_count_gpus(void) {
     int count = 0;

@@ -1,6 +1,6 @@
 /* The caller's image, in any kind of memory, on its way to being a slot's upright frame. */
-#ifndef LATCHPIPE_KERNELS_UPLOAD_CUH
-#define LATCHPIPE_KERNELS_UPLOAD_CUH
+#ifndef LATCHPIPE_KERNELS_RUNTIME_UPLOAD_CUH
+#define LATCHPIPE_KERNELS_RUNTIME_UPLOAD_CUH
 
 #include "kernels/frame.cuh"
 

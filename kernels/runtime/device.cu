@@ -1,4 +1,4 @@
-#include "kernels/device.cuh"
+#include "kernels/runtime/device.cuh"
 
 #include <dlfcn.h>
 

@@ -1,4 +1,4 @@
-#include "kernels/upload.cuh"
+#include "kernels/runtime/upload.cuh"
 
 #include "detect/ingest.h"
 

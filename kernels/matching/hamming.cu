@@ -6,7 +6,7 @@
  *     score = MAX_BITS + ones(target) - 2 ones(query & target) = MAX_BITS + distance - ones(query)
  *
  * From compute capability 8.0, tensor cores count the shared bits of 16 queries and 8 targets at once. */
-#include "kernels/hamming.cuh"
+#include "kernels/matching/hamming.cuh"
 
 #include <cub/block/block_scan.cuh>
 

@@ -1,6 +1,6 @@
 /* How many GPUs the process can see. */
-#ifndef LATCHPIPE_KERNELS_GPUS_H
-#define LATCHPIPE_KERNELS_GPUS_H
+#ifndef LATCHPIPE_KERNELS_RUNTIME_GPUS_H
+#define LATCHPIPE_KERNELS_RUNTIME_GPUS_H
 
 #ifdef __cplusplus
 extern "C" {

@@ -1,6 +1,6 @@
 /* Matches batches of pairs on a GPU, and keeps their descriptors there between batches. */
-#ifndef LATCHPIPE_KERNELS_MATCHER_H
-#define LATCHPIPE_KERNELS_MATCHER_H
+#ifndef LATCHPIPE_KERNELS_MATCHING_MATCHER_H
+#define LATCHPIPE_KERNELS_MATCHING_MATCHER_H
 
 #include "match/rules.h"
 

@@ -1,6 +1,6 @@
 /* Page-locked host memory, from which a GPU copies frames with no help from the CPU. */
-#ifndef LATCHPIPE_KERNELS_PINNED_H
-#define LATCHPIPE_KERNELS_PINNED_H
+#ifndef LATCHPIPE_KERNELS_RUNTIME_PINNED_H
+#define LATCHPIPE_KERNELS_RUNTIME_PINNED_H
 
 #include <stddef.h>
 
