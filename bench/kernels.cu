@@ -11,7 +11,7 @@ extern "C" {
 
 #include <stdlib.h>
 
-enum { RUNS = 101, MAX_STEPS = 7 };
+enum { RUNS = 101, MAX_STEPS = 6 };
 
 static void check(cudaError_t result) {
     latchpipe_error error;
@@ -60,8 +60,7 @@ static void run(const lp_pictures *footage, lp_config *config, int width, int he
     check(lp_slot_send(&slot, &context, &work.frames[0], &layout));
 
     lp_graph_step *const steps[MAX_STEPS] = {lp_graph_statistics, lp_graph_pyramid, lp_graph_response,
-                                             lp_graph_select,     lp_graph_shape,   lp_graph_keep,
-                                             lp_graph_describe};
+                                             lp_graph_select,     lp_graph_shape,   lp_graph_describe};
     double times[MAX_STEPS], alone;
     time_steps(&slot, config, steps, MAX_STEPS, times);
     int count = *slot.frame.results.count;
@@ -71,10 +70,9 @@ static void run(const lp_pictures *footage, lp_config *config, int width, int he
     slot.frame.results.keypoints = (latchpipe_keypoint *)results.bytes;
     slot.frame.results.descriptors = (uint8_t *)(slot.frame.results.keypoints + count);
     time_steps(&slot, config, &steps[MAX_STEPS - 1], 1, &alone);
-    printf("%dx%d, %d keypoints: statistics %.1f, pyramid %.1f, response %.1f, select %.1f, shape %.1f, keep "
-           "%.1f, describe %.1f us; "
-           "describing alone %.2f ns each\n",
-           width, height, count, times[0], times[1], times[2], times[3], times[4], times[5], times[6],
+    printf("%dx%d, %d keypoints: statistics %.1f, pyramid %.1f, response %.1f, select %.1f, shape %.1f, "
+           "describe %.1f us; describing alone %.2f ns each\n",
+           width, height, count, times[0], times[1], times[2], times[3], times[4], times[5],
            alone * 1e3 / count);
     lp_buffer_free(&results);
     lp_slot_free(&slot);

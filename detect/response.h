@@ -33,17 +33,27 @@ LP_SHARED int lp_blur_tap(int distance) {
     return taps[lp_abs(distance)];
 }
 
+/* `a * b + c`, where the product is exact, so that fusing the two changes nothing. */
+LP_SHARED float lp_add_exact_product(float a, float b, float c) {
+#if defined(__CUDA_ARCH__) || defined(__FP_FAST_FMAF)
+    return fmaf(a, b, c);
+#else
+    return a * b + c;
+#endif
+}
+
 /* `above`, `row` and `below` point at one column in three rows of the blurred level. */
 LP_SHARED float lp_blobness(const float *above, const float *row, const float *below) {
     float left = row[-1] - row[0], right = row[1] - row[0], up = above[0] - row[0], down = below[0] - row[0];
-    float xy = 0.25f * ((below[1] - below[-1]) - (above[1] - above[-1]));
+    float four_xy = (below[1] - below[-1]) - (above[1] - above[-1]);
     float gx = right - left, gy = down - up;
-    float blobness = (left + right) * (up + down) - xy * xy - LP_EDGE_PENALTY * (gx * gx + gy * gy);
+    float determinant = lp_add_exact_product(-1.0f / 16, four_xy * four_xy, (left + right) * (up + down));
+    float blobness = determinant - LP_EDGE_PENALTY * (gx * gx + gy * gy);
     return blobness > 0 ? blobness : 0;
 }
 
 LP_SHARED float lp_smooth(float before, float middle, float after) {
-    return (before + after) + (middle + middle);
+    return lp_add_exact_product(2, middle, before + after);
 }
 
 /* Blobness stays below 2^14 squared grey levels, so only the low end needs a limit. The level's gain is taken

@@ -103,8 +103,10 @@ LP_SHARED int lp_core_weight(int x, int y) {
 
 /* `gx` and `gy` are the differences between a site's two neighbours. */
 LP_SHARED lp_channels lp_channels_of(int gx, int gy) {
-    float x = (float)gx, y = (float)gy, magnitude = sqrtf(x * x + y * y);
-    float over = LP_CHANNEL_GAIN / (magnitude > 1 ? magnitude : 1);
+    float x = (float)gx, y = (float)gy, square = x * x + y * y;
+    /* The square is 0 or at least 1. A GPU takes the root of 0 slowly. */
+    float root = sqrtf(square > 1 ? square : 1), magnitude = square < root ? square : root;
+    float over = LP_CHANNEL_GAIN * (1 / root);
     lp_channels channels;
     channels.pairs[0] = lp_pair_of((int)(magnitude * LP_CHANNEL_GAIN), 0);
     channels.pairs[1] = lp_pair_of(gx * LP_CHANNEL_GAIN, gy * LP_CHANNEL_GAIN);

@@ -91,21 +91,20 @@ static __global__ void __launch_bounds__(THREADS, 2)
     describe_kernel(const __grid_constant__ lp_device_frame frame,
                     const __grid_constant__ patch_offsets offsets, int words) {
     extern __shared__ uint32_t shared[];
-    /* The shuffle tells the compiler that the value is the same in every lane. */
-    int warp = __shfl_sync(LP_ALL_LANES, threadIdx.x / LP_WARP, 0), lane = threadIdx.x % LP_WARP;
+    int warp = lp_warp_in_block(), lane = threadIdx.x % LP_WARP;
     int total = lp_min(frame.tallies->starts[LP_CELLS], frame.capacity);
     if (blockIdx.x == 0 && threadIdx.x == 0) /* for the next frame, since every graph ends with this kernel */
         frame.maps.statistics->totals = {};
     for (int first = blockIdx.x * LP_WARP; first < total; first += gridDim.x * LP_WARP) {
         int count = lp_min(total - first, LP_WARP);
-        if (threadIdx.x < count * KEYPOINT_WORDS)
-            ((uint32_t *)(frame.results.keypoints + first))[threadIdx.x] =
-                ((const uint32_t *)&frame.keypoints[shortlist_index(
-                    &frame, first + threadIdx.x / KEYPOINT_WORDS)])[threadIdx.x % KEYPOINT_WORDS];
         lp_grid grids[PER_WARP];
         for (int which = 0; which < PER_WARP; which++)
             grids[which] =
                 frame.grids[shortlist_index(&frame, first + lp_min(warp * PER_WARP + which, count - 1))];
+        if (threadIdx.x < count * KEYPOINT_WORDS)
+            ((uint32_t *)(frame.results.keypoints + first))[threadIdx.x] =
+                ((const uint32_t *)&frame.keypoints[shortlist_index(
+                    &frame, first + threadIdx.x / KEYPOINT_WORDS)])[threadIdx.x % KEYPOINT_WORDS];
         sample_windows(&frame, grids, shared + warp * PER_WARP);
         __syncthreads();
 

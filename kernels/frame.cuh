@@ -8,7 +8,7 @@
 #include "detect/ingest.h"
 #include "kernels/runtime/device.cuh"
 
-/* `counts` and `grades` are zero between frames. */
+/* Zero between frames, but for `starts`. */
 typedef struct lp_tallies {
     struct {
         int value;
@@ -16,6 +16,7 @@ typedef struct lp_tallies {
     } counts[LP_CELLS];
     int grades[LP_GRADES];
     int starts[LP_CELLS + 1]; /* of each cell's peaks on the shortlist; the last is the shortlist's length */
+    unsigned finished_blocks; /* of the running kernel, for lp_is_last_block */
 } lp_tallies;
 
 /* In pinned host memory, where the kernels write them directly. */
@@ -57,7 +58,7 @@ cudaError_t lp_graph_end(lp_graph *graph, cudaGraphExec_t *executable);
 
 typedef void lp_graph_step(lp_graph *graph, const lp_device_frame *frame, const lp_config *config);
 lp_graph_step lp_graph_shrink, lp_graph_statistics, lp_graph_pyramid, lp_graph_response, lp_graph_select,
-    lp_graph_shape, lp_graph_keep, lp_graph_user_shapes, lp_graph_describe;
+    lp_graph_shape, lp_graph_user_shapes, lp_graph_describe;
 
 /* Turns an image that is in device memory into the upright frame. Its place differs from frame to frame, so
  * this is not part of the graph. */

@@ -9,29 +9,33 @@
 enum {
     COLUMNS = 4,
     TILE_WIDTH = (LP_WARP - 2) * COLUMNS, /* the first and last lanes only serve their neighbours */
-    TILE_HEIGHT = 24,
+    BAND_HEIGHT = 24, /* a tile is one or more bands, and its peaks are listed after each */
+    /* Taller tiles repeat fewer rows, but a small frame needs short ones to fill the GPU. */
+    PIXELS_FOR_BAND = 2000000, /* of level 0, for each band of a tile */
+    MAX_BANDS = 4,
     HALO = 3,  /* the Hessian, the smoothing and the search each need one more row above and below */
     WORDS = 5, /* the lane's own, and two on either side */
     WARPS = 2,
 };
 
 typedef struct tiling {
+    int height;
     int ends[LP_MAX_OCTAVES]; /* each octave's tiles follow those of the one before */
 } tiling;
 
 typedef struct blur {
-    const uint8_t *pixels;
-    int pitch, last_row, y;
+    const uint8_t *pyramid;
+    int offset, pitch, last_row, y;
     lp_row_word where[WORDS];
     uint32_t loaded[WORDS];                   /* row y, requested a step before it is needed */
     float pending[LP_BLUR_TAPS - 1][COLUMNS]; /* the sums so far of the rows that are still to come */
 } blur;
 
 static __device__ __forceinline__ void request_row(blur *self) {
-    const uint8_t *row = self->pixels + lp_clamp(self->y++, 0, self->last_row) * self->pitch;
+    int row = self->offset + lp_clamp(self->y++, 0, self->last_row) * self->pitch;
 #pragma unroll
     for (int word = 0; word < WORDS; word++)
-        self->loaded[word] = lp_load_word(row, self->where[word]);
+        self->loaded[word] = lp_load_word(self->pyramid, row, self->where[word]);
 }
 
 static __device__ __forceinline__ uint32_t weights_of(int word, int column) {
@@ -122,7 +126,7 @@ static __device__ __forceinline__ void add_peaks(const lp_device_frame *frame, i
 static __global__ void __launch_bounds__(WARPS *LP_WARP)
     response_kernel(const __grid_constant__ lp_device_frame frame, const __grid_constant__ tiling tiles) {
     const lp_totals totals = frame.maps.statistics->totals; /* loaded first, and needed last */
-    int tile = blockIdx.x * WARPS + threadIdx.x / LP_WARP, lane = threadIdx.x % LP_WARP, octave = 0;
+    int tile = blockIdx.x * WARPS + lp_warp_in_block(), lane = threadIdx.x % LP_WARP, octave = 0;
     while (octave < frame.maps.layout.octaves && tile >= tiles.ends[octave])
         octave++;
     if (octave == frame.maps.layout.octaves)
@@ -130,10 +134,11 @@ static __global__ void __launch_bounds__(WARPS *LP_WARP)
     const lp_level level = frame.maps.layout.level[octave];
     int across = lp_divide_up(level.width, TILE_WIDTH);
     tile -= octave > 0 ? tiles.ends[octave - 1] : 0;
-    int x = tile % across * TILE_WIDTH + (lane - 1) * COLUMNS, top = tile / across * TILE_HEIGHT;
+    int x = tile % across * TILE_WIDTH + (lane - 1) * COLUMNS, top = tile / across * tiles.height;
+    int bottom = lp_min(top + tiles.height, level.height);
     bool writes = lane > 0 && lane < LP_WARP - 1 && x < level.width;
 
-    blur source = {frame.pyramid + level.offset, level.pitch, level.height - 1, top - HALO - LP_BLUR_RADIUS};
+    blur source = {frame.pyramid, level.offset, level.pitch, level.height - 1, top - HALO - LP_BLUR_RADIUS};
 #pragma unroll
     for (int word = 0; word < WORDS; word++)
         source.where[word] = lp_row_word_at(x + 4 * (word - WORDS / 2), level.width);
@@ -146,38 +151,41 @@ static __global__ void __launch_bounds__(WARPS *LP_WARP)
     int gain_bits = (octave > 0) * lp_gain_of(totals).bits;
     uint16_t floor = lp_response_floor(totals);
 
-    /* A step gives the response of `row`, counted from the top of the tile, and searches the row before it.
+    /* A step gives the response of `row`, counted from the top of the band, and searches the row before it.
      */
-    uint32_t found[COLUMNS] = {};
-    for (int first = 1 - 2 * HALO; first <= TILE_HEIGHT; first += 3) {
+    for (int band = top, first = 1 - 2 * HALO; band < bottom; band += BAND_HEIGHT, first = 1) {
+        uint32_t found[COLUMNS] = {};
+        for (; first <= BAND_HEIGHT; first += 3) {
 #pragma unroll
-        for (int newest = 0; newest < 3; newest++) {
-            int row = first + newest, oldest = (newest + 1) % 3, middle = (newest + 2) % 3;
-            respond_row(&source, gain_bits, &last, oldest, middle, newest);
-            const uint16_t *response = last.response[newest];
-            if (writes && row >= 0 && row < lp_min(TILE_HEIGHT, level.height - top))
-                *(ushort4 *)(frame.maps.response + lp_index_of(&level, x, top + row)) =
-                    make_ushort4(response[1], response[2], response[3], response[4]);
-            uint32_t bit = row > 0 ? 1u << (row - 1) : 0;
+            for (int newest = 0; newest < 3; newest++) {
+                int row = first + newest, oldest = (newest + 1) % 3, middle = (newest + 2) % 3;
+                respond_row(&source, gain_bits, &last, oldest, middle, newest);
+                const uint16_t *response = last.response[newest];
+                if (writes && row >= 0 && band + row < bottom)
+                    *(ushort4 *)(frame.maps.response + lp_index_of(&level, x, band + row)) =
+                        make_ushort4(response[1], response[2], response[3], response[4]);
+                uint32_t bit = row > 0 ? 1u << (row - 1) : 0;
 #pragma unroll
-            for (int i = 0; i < COLUMNS; i++)
-                if (lp_is_peak(&last.response[oldest][i + 1], &last.response[middle][i + 1], &response[i + 1],
-                               floor))
-                    found[i] |= bit;
+                for (int i = 0; i < COLUMNS; i++)
+                    if (lp_is_peak(&last.response[oldest][i + 1], &last.response[middle][i + 1],
+                                   &response[i + 1], floor))
+                        found[i] |= bit;
+            }
         }
+        if (writes)
+            add_peaks(&frame, octave, x, band, found);
     }
-    if (writes)
-        add_peaks(&frame, octave, x, top, found);
 }
 
 void lp_graph_response(lp_graph *graph, const lp_device_frame *frame, const lp_config *) {
-    static_assert(TILE_HEIGHT % 3 == 0 && TILE_HEIGHT <= 32, "rows go in threes, with a bit for each");
+    static_assert(BAND_HEIGHT % 3 == 0 && BAND_HEIGHT <= 32, "rows go in threes, with a bit for each");
     const lp_layout *layout = &frame->maps.layout;
-    tiling tiles = {};
+    int pixels = layout->level[0].width * layout->level[0].height;
+    tiling tiles = {lp_clamp(pixels / PIXELS_FOR_BAND, 1, MAX_BANDS) * BAND_HEIGHT};
     int count = 0;
     for (int octave = 0; octave < layout->octaves; octave++) {
         const lp_level *level = &layout->level[octave];
-        count += lp_divide_up(level->width, TILE_WIDTH) * lp_divide_up(level->height, TILE_HEIGHT);
+        count += lp_divide_up(level->width, TILE_WIDTH) * lp_divide_up(level->height, tiles.height);
         tiles.ends[octave] = count;
     }
     const void *arguments[] = {frame, &tiles};

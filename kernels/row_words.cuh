@@ -17,8 +17,11 @@ static __device__ __forceinline__ lp_row_word lp_row_word_at(int x, int width) {
     return word;
 }
 
-static __device__ __forceinline__ uint32_t lp_load_word(const uint8_t *row, lp_row_word word) {
-    return *(const uint32_t *)(row + word.offset);
+/* `row` is the index of its first pixel. An unsigned index from a pointer that all lanes share needs no
+ * 64-bit arithmetic. */
+static __device__ __forceinline__ uint32_t lp_load_word(const uint8_t *pixels, unsigned row,
+                                                        lp_row_word word) {
+    return *(const uint32_t *)(pixels + (row + word.offset));
 }
 
 static __device__ __forceinline__ uint32_t lp_clamp_word(uint32_t loaded, lp_row_word word) {

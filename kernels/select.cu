@@ -1,26 +1,19 @@
-/* The kernels for detect/select.h. A block sorts each cell and tallies its grades. One block then finds the
- * grade at which the shortlist is full, and from that how many peaks each cell gives. Once those are
- * shaped, one block does the same with their final grades. */
-#include "kernels/frame.cuh"
-
-#include <cub/block/block_scan.cuh>
+/* The kernel for detect/select.h. A block sorts each cell and tallies its grades. The last block then finds
+ * the grade at which the shortlist is full, and from that how many peaks each cell gives. */
+#include "kernels/cutoff.cuh"
+#include "kernels/last_block.cuh"
 
 enum {
-    RANK_THREADS = 256,
-    SHARED_KEYS = 5120, /* a cell with more peaks is sorted in global memory */
-    PICK_THREADS = 2 * LP_CELLS,
-    GRADES_EACH = LP_GRADES / PICK_THREADS,
-    KEPT_EACH = 8, /* a thread's share of the shortlist in one round */
+    THREADS = 2 * LP_CELLS,
+    SHARED_KEYS = 4096, /* a cell with more peaks is sorted in global memory */
 };
-
-typedef cub::BlockScan<int, PICK_THREADS> scan;
 
 /* A bitonic network whose exchanges all put the larger key first, so that it sorts any count. */
 static __device__ __forceinline__ void sort_descending(uint64_t *keys, int count) {
     for (int half = 1; half < count; half *= 2) {
         for (int step = half; step > 0; step /= 2) {
             int flip = step == half ? 2 * half - 1 : step;
-            for (int pair = threadIdx.x; pair < count; pair += RANK_THREADS) {
+            for (int pair = threadIdx.x; pair < count; pair += THREADS) {
                 int first = pair + (pair & -step), second = first ^ flip;
                 if (first >= count)
                     break;
@@ -30,52 +23,61 @@ static __device__ __forceinline__ void sort_descending(uint64_t *keys, int count
                     keys[second] = a;
                 }
             }
-            __syncthreads();
+            /* In steps of up to its own width, a warp keeps to the same keys. */
+            if (step > LP_WARP || (step == 1 && 2 * half > LP_WARP))
+                __syncthreads();
+            else
+                __syncwarp();
         }
     }
-}
-
-/* Leaves the cell's keys in order, with the dropped peaks last. `work` may be the cell's own memory. */
-static __device__ __forceinline__ void rank_cell(const lp_device_frame *frame, uint64_t *keys, uint64_t *work,
-                                                 int count, lp_cell_terms terms) {
-    for (int i = threadIdx.x; i < count; i += RANK_THREADS)
-        work[i] = lp_key_of(&frame->maps, terms, (uint32_t)keys[i]);
     __syncthreads();
-    sort_descending(work, count);
-    for (int rank = threadIdx.x; rank < count; rank += RANK_THREADS) {
-        uint64_t key = keys[rank] = work[rank];
-        if (key != 0 && rank < frame->shortlist_capacity)
-            atomicAdd(&frame->tallies->grades[lp_grade_of(key, rank)], 1);
-    }
 }
 
-static __global__ void __launch_bounds__(RANK_THREADS)
-    rank_kernel(const __grid_constant__ lp_device_frame frame) {
-    __shared__ uint64_t work[SHARED_KEYS];
-    __shared__ lp_cell_terms terms;
-    int cell = blockIdx.x, count = frame.tallies->counts[cell].value;
+/* Turns the cell's places into keys in `work`, which may be the cell's own memory, and leaves out the dropped
+ * peaks. Returns how many remain. */
+static __device__ __forceinline__ int make_keys(const lp_maps *maps, const lp_cell_terms *terms,
+                                                const uint64_t *places, int count, uint64_t *work) {
+    __shared__ int remaining;
     if (threadIdx.x == 0)
-        terms = lp_cell_terms_of(&frame.maps, cell);
+        remaining = 0;
+    for (int first = 0; first < count; first += THREADS) {
+        int i = first + threadIdx.x;
+        uint32_t place = i < count ? (uint32_t)places[i] : 0;
+        __syncthreads(); /* these places may now be overwritten */
+        uint64_t key = i < count ? lp_key_of(maps, *terms, place) : 0;
+        if (key != 0)
+            work[atomicAdd(&remaining, 1)] = key;
+    }
     __syncthreads();
-    uint64_t *keys = lp_cell_keys(frame.keys, &frame.maps.layout, cell);
-    if (count <= SHARED_KEYS)
-        rank_cell(&frame, keys, work, count, terms);
-    else
-        rank_cell(&frame, keys, keys, count, terms);
+    return remaining;
+}
+
+/* Leaves the cell's best keys in order, as many as a shortlist could take, and their number. */
+static __device__ __forceinline__ void rank_cell(const lp_device_frame *frame, const lp_cell_terms *terms,
+                                                 uint64_t *keys, int count, uint64_t *work) {
+    count = make_keys(&frame->maps, terms, keys, count, work);
+    sort_descending(work, count);
+    count = lp_min(count, frame->shortlist_capacity);
+    for (int rank = threadIdx.x; rank < count; rank += THREADS) {
+        uint64_t key = keys[rank] = work[rank];
+        atomicAdd(&frame->tallies->grades[lp_grade_of(key, rank)], 1);
+    }
+    if (threadIdx.x == 0)
+        frame->tallies->counts[blockIdx.x].value = count;
 }
 
 /* How many of a cell's peaks have at least that grade. Each round tries several ranks, whose loads overlap.
  */
 static __device__ int count_from_grade(const uint64_t *keys, int count, int grade) {
-    enum { WAYS = 8 };
+    enum { WAYS = 4 };
     int low = 0;
     while (low < count) {
-        int step = lp_divide_up(count - low, WAYS), passed = 0;
+        int step = lp_divide_up(count - low + 1, WAYS), passed = 0;
 #pragma unroll
-        for (int way = 1; way <= WAYS; way++) {
+        for (int way = 1; way < WAYS; way++) {
             int rank = low + way * step - 1;
-            uint64_t key = rank < count ? keys[rank] : 0;
-            passed += key != 0 && lp_grade_of(key, rank) >= grade;
+            uint64_t key = keys[lp_min(rank, count - 1)];
+            passed += (rank < count) & (lp_grade_of(key, rank) >= grade);
         }
         low += passed * step;
         count = lp_min(count, low + step - 1);
@@ -83,90 +85,48 @@ static __device__ int count_from_grade(const uint64_t *keys, int count, int grad
     return low;
 }
 
-typedef struct cutoff {
-    int grade;     /* at which the places run out; -1 if they do not */
-    int remainder; /* the places that the better grades leave for it */
-} cutoff;
-
-/* Hands out `places` by the tallied grades, and clears those. */
-static __device__ __forceinline__ cutoff find_cutoff(int *grades, int places) {
-    static_assert(LP_GRADES % PICK_THREADS == 0, "each thread takes as many grades");
-    __shared__ scan::TempStorage scratch;
-    __shared__ cutoff found;
-    if (threadIdx.x == 0)
-        found = {-1, 0};
-    int tally[GRADES_EACH], better[GRADES_EACH], top = LP_GRADES - 1 - threadIdx.x * GRADES_EACH;
-    for (int i = 0; i < GRADES_EACH; i++)
-        tally[i] = grades[top - i];
-    scan(scratch).ExclusiveSum(tally, better);
-    __syncthreads();
-    for (int i = 0; i < GRADES_EACH; i++) {
-        grades[top - i] = 0;
-        if (better[i] < places && better[i] + tally[i] >= places)
-            found = {top - i, places - better[i]};
-    }
-    __syncthreads();
-    return found;
-}
-
-static __global__ void __launch_bounds__(PICK_THREADS)
-    pick_kernel(const __grid_constant__ lp_device_frame frame) {
+/* Two neighbouring threads take a cell, and so share most loads. The first counts its peaks from the cutoff's
+ * grade, and the second those above it. */
+static __device__ __forceinline__ void fill_shortlist(const lp_device_frame *frame) {
+    typedef lp_scan<THREADS> scan;
     __shared__ scan::TempStorage scratch[2];
-    __shared__ int reaching[2][LP_CELLS];
-    const lp_layout *layout = &frame.maps.layout;
-    lp_tallies *tallies = frame.tallies;
-    int cell = threadIdx.x % LP_CELLS, count = tallies->counts[cell].value;
-    cutoff last = find_cutoff(tallies->grades, frame.shortlist_capacity);
-
-    int above = threadIdx.x / LP_CELLS;
-    reaching[above][cell] = count_from_grade(lp_cell_keys(frame.keys, layout, cell),
-                                             lp_min(count, frame.shortlist_capacity), last.grade + above);
-    __syncthreads();
-    int tied = above ? 0 : reaching[0][cell] - reaching[1][cell], tied_before, start;
+    lp_tallies *tallies = frame->tallies;
+    int cell = threadIdx.x / 2, second = threadIdx.x % 2, count = tallies->counts[cell].value;
+    lp_cutoff last = lp_find_cutoff<THREADS>(tallies->grades, frame->shortlist_capacity);
+    int reaching =
+        count_from_grade(lp_cell_keys(frame->keys, &frame->maps.layout, cell), count, last.grade + second);
+    int better = __shfl_down_sync(LP_ALL_LANES, reaching, 1);
+    int tied = second ? 0 : reaching - better, tied_before, start, total;
     scan(scratch[0]).ExclusiveSum(tied, tied_before);
-    int taken = above ? 0 : reaching[1][cell] + lp_clamp(last.remainder - tied_before, 0, tied);
-    scan(scratch[1]).ExclusiveSum(taken, start);
-    if (threadIdx.x <= LP_CELLS)
-        tallies->starts[threadIdx.x] = start;
-    if (threadIdx.x == LP_CELLS)
-        *frame.results.count = lp_min(start, frame.capacity);
-    tallies->counts[cell].value = 0;
-}
-
-/* One scan counts the better and the tied grades before each peak, in the two halves of a word. */
-static __global__ void __launch_bounds__(PICK_THREADS)
-    keep_kernel(const __grid_constant__ lp_device_frame frame) {
-    enum { BETTER = 1, TIED = 1 << 16 };
-    __shared__ scan::TempStorage scratch;
-    int count = frame.tallies->starts[LP_CELLS], better = 0, tied = 0;
-    cutoff last = find_cutoff(frame.tallies->grades, frame.capacity);
-    for (int round = 0; round < count; round += PICK_THREADS * KEPT_EACH) {
-        int first = round + threadIdx.x * KEPT_EACH, kinds[KEPT_EACH], before[KEPT_EACH], total;
-        for (int i = 0; i < KEPT_EACH; i++) {
-            int grade = first + i < count ? frame.final_grades[first + i] : INT_MIN;
-            kinds[i] = (grade > last.grade) * BETTER + (grade == last.grade) * TIED;
-        }
-        scan(scratch).ExclusiveSum(kinds, before, total);
-        for (int i = 0; i < KEPT_EACH; i++) {
-            int tied_before = tied + before[i] / TIED;
-            if (kinds[i] == BETTER || (kinds[i] == TIED && tied_before < last.remainder))
-                frame.kept[better + before[i] % TIED + lp_min(tied_before, last.remainder)] = first + i;
-        }
-        better += total % TIED;
-        tied += total / TIED;
-        __syncthreads();
+    int taken = second ? 0 : better + lp_clamp(last.remainder - tied_before, 0, tied);
+    scan(scratch[1]).ExclusiveSum(taken, start, total);
+    if (!second) {
+        tallies->starts[cell] = start;
+        tallies->counts[cell].value = 0;
+    }
+    if (threadIdx.x == 0) {
+        tallies->starts[LP_CELLS] = total;
+        *frame->results.count = lp_min(total, frame->capacity);
     }
 }
 
-void lp_graph_keep(lp_graph *graph, const lp_device_frame *frame, const lp_config *) {
-    const void *arguments[] = {frame};
-    if (frame->kept)
-        lp_graph_kernel(graph, (const void *)keep_kernel, 1, PICK_THREADS, 0, arguments);
+static __global__ void __launch_bounds__(THREADS, 2)
+    select_kernel(const __grid_constant__ lp_device_frame frame) {
+    __shared__ uint64_t work[SHARED_KEYS];
+    __shared__ lp_cell_terms terms; /* read only after a barrier in make_keys */
+    int count = frame.tallies->counts[blockIdx.x].value;
+    if (threadIdx.x == 0)
+        terms = lp_cell_terms_of(&frame.maps, blockIdx.x);
+    uint64_t *keys = lp_cell_keys(frame.keys, &frame.maps.layout, blockIdx.x);
+    if (count <= SHARED_KEYS)
+        rank_cell(&frame, &terms, keys, count, work);
+    else
+        rank_cell(&frame, &terms, keys, count, keys);
+    if (lp_is_last_block(frame.tallies))
+        fill_shortlist(&frame);
 }
 
 void lp_graph_select(lp_graph *graph, const lp_device_frame *frame, const lp_config *) {
     const void *arguments[] = {frame};
-    if (frame->maps.layout.octaves > 0)
-        lp_graph_kernel(graph, (const void *)rank_kernel, LP_CELLS, RANK_THREADS, 0, arguments);
-    lp_graph_kernel(graph, (const void *)pick_kernel, 1, PICK_THREADS, 0, arguments);
+    lp_graph_kernel(graph, (const void *)select_kernel, LP_CELLS, THREADS, 0, arguments);
 }

@@ -1,11 +1,20 @@
-/* The kernels for detect/shape.h and detect/user_keypoints.h. A warp takes a keypoint. */
+/* The kernels for detect/shape.h and detect/user_keypoints.h. A warp takes a keypoint. The last block then
+ * gives the budget to the best of the shortlist. */
 #include "detect/user_keypoints.h"
-#include "kernels/frame.cuh"
+#include "kernels/cutoff.cuh"
+#include "kernels/last_block.cuh"
 #include "kernels/runtime/texture.cuh"
 
 #include <cub/warp/warp_reduce.cuh>
 
-enum { WARPS = 4, MAX_BLOCKS = 4096, TILE_WIDTH = 8, TILE_HEIGHT = LP_WARP / TILE_WIDTH };
+enum {
+    WARPS = 4,
+    THREADS = WARPS * LP_WARP,
+    RESIDENT_BLOCKS = 8, /* on a multiprocessor: fewer registers each leave room for other frames */
+    MAX_BLOCKS = 4096,
+    TILE_WIDTH = 8,
+    TILE_HEIGHT = LP_WARP / TILE_WIDTH,
+};
 
 typedef cub::WarpReduce<int> warp_reduce;
 
@@ -26,6 +35,20 @@ static __device__ __forceinline__ lp_peak peak_at(const lp_device_frame *frame, 
         cell += __popc(__ballot_sync(LP_ALL_LANES, starts[first + lane] <= index));
     int rank = index - starts[cell];
     return lp_refine(&frame->maps, lp_cell_keys(frame->keys, &frame->maps.layout, cell)[rank], rank);
+}
+
+/* A running sum of lp_dot. Channels are split into their low and high bytes, since one instruction multiplies
+ * two bytes by two weights and adds both. */
+typedef struct split_sum {
+    int32_t low, high;
+} split_sum;
+
+static __device__ __forceinline__ void add_dot(split_sum *sum, lp_pair channels, lp_pair weights) {
+    const uint32_t low_bytes_first = 0x3120;
+    uint32_t bytes = __byte_perm(channels.word, 0, low_bytes_first);
+    /* The low bytes are unsigned, and no intrinsic mixes those with signed weights. */
+    asm("dp2a.lo.s32.u32 %0, %1, %2, %0;" : "+r"(sum->low) : "r"(weights.word), "r"(bytes));
+    sum->high = __dp2a_hi(weights.word, (int)bytes, sum->high);
 }
 
 /* Takes a probe, and its readings from `first` to before `end`. */
@@ -50,9 +73,7 @@ static __device__ __forceinline__ void take_readings(const lp_device_frame *fram
     int x = lane % LP_CORE_SIDE, y = lane / LP_CORE_SIDE;
     int core = y < LP_CORE_SIDE ? lp_core_weight(x, y) * probe[LP_CORE_START + y * LP_PROBE_SIDE + x] : 0;
     int sign = warp_sum(memory, core) < 0 ? -1 : 1;
-#pragma unroll
-    for (int reading = first; reading < end; reading++)
-        sums[reading] = 0;
+    split_sum parts[LP_READINGS] = {};
 #pragma unroll
     for (int start = 0; start < LP_SITES; start += LP_WARP) {
         int site = start + lane;
@@ -64,11 +85,11 @@ static __device__ __forceinline__ void take_readings(const lp_device_frame *fram
 #pragma unroll
             for (int pair = 0; pair < LP_CHANNEL_PAIRS; pair++)
                 if (lp_reading_uses(reading, pair))
-                    sums[reading] += lp_dot(channels.pairs[pair], model->weights[reading][pair][site]);
+                    add_dot(&parts[reading], channels.pairs[pair], model->weights[reading][pair][site]);
     }
 #pragma unroll
     for (int reading = first; reading < end; reading++)
-        sums[reading] = warp_sum(memory, sums[reading]);
+        sums[reading] = warp_sum(memory, parts[reading].low + parts[reading].high * 256);
 }
 
 static __device__ __forceinline__ float warp_max(float value) {
@@ -100,10 +121,37 @@ static __device__ __forceinline__ void find_angle(const lp_device_frame *frame, 
     choose_angle(&frame->model->shape, sums, peak, shape);
 }
 
-static __global__ void __launch_bounds__(WARPS *LP_WARP, 5)
+/* Lists the peaks that get the budget. One scan counts the better and the tied grades before each thread's
+ * share, in the two halves of a word. */
+static __device__ __forceinline__ void keep_best(const lp_device_frame *frame, int count) {
+    enum { BETTER = 1, TIED = 1 << 16, EACH = 20 };
+    __shared__ lp_scan<THREADS>::TempStorage scratch;
+    lp_cutoff last = lp_find_cutoff<THREADS>(frame->tallies->grades, frame->capacity);
+    for (int round = 0, better = 0, tied = 0; round < count; round += THREADS * EACH) {
+        int first = round + threadIdx.x * EACH, own = 0, before, total;
+        alignas(int4) int grades[EACH] = {};
+        for (int i = 0; i < EACH; i += 4) /* the array is padded, so the last four may pass its end */
+            if (first + i < count)
+                *(int4 *)&grades[i] = *(const int4 *)&frame->final_grades[first + i];
+        for (int i = 0; i < EACH; i++) {
+            grades[i] = first + i < count ? grades[i] : INT_MIN;
+            own += (grades[i] > last.grade) * BETTER + (grades[i] == last.grade) * TIED;
+        }
+        lp_scan<THREADS>(scratch).ExclusiveSum(own, before, total);
+        int ties = tied + before / TIED, row = better + before % TIED + lp_min(ties, last.remainder);
+        for (int i = 0; i < EACH; i++)
+            if (grades[i] > last.grade || (grades[i] == last.grade && ties++ < last.remainder))
+                frame->kept[row++] = first + i;
+        better += total % TIED;
+        tied += total / TIED;
+        __syncthreads();
+    }
+}
+
+static __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
     shape_kernel(const __grid_constant__ lp_device_frame frame, bool upright) {
     __shared__ warp_memory memories[WARPS];
-    int warp = threadIdx.x / LP_WARP, lane = threadIdx.x % LP_WARP, count = frame.tallies->starts[LP_CELLS];
+    int warp = lp_warp_in_block(), lane = threadIdx.x % LP_WARP, count = frame.tallies->starts[LP_CELLS];
     const lp_shape_model *model = &frame.model->shape;
     for (int index = blockIdx.x * WARPS + warp; index < count; index += gridDim.x * WARPS) {
         lp_peak peak = peak_at(&frame, index, lane);
@@ -121,12 +169,14 @@ static __global__ void __launch_bounds__(WARPS *LP_WARP, 5)
             atomicAdd(&frame.tallies->grades[lp_final_grade(peak, shape)], 1);
         }
     }
+    if (frame.kept && lp_is_last_block(frame.tallies))
+        keep_best(&frame, count);
 }
 
-static __global__ void __launch_bounds__(WARPS *LP_WARP, 4)
+static __global__ void __launch_bounds__(THREADS, 4)
     user_shape_kernel(const __grid_constant__ lp_device_frame frame, bool upright) {
     __shared__ warp_memory memories[WARPS];
-    int warp = threadIdx.x / LP_WARP, count = frame.tallies->starts[LP_CELLS];
+    int warp = lp_warp_in_block(), count = frame.tallies->starts[LP_CELLS];
     const lp_layout *layout = &frame.maps.layout;
     for (int index = blockIdx.x * WARPS + warp; index < count; index += gridDim.x * WARPS) {
         latchpipe_keypoint keypoint = frame.keypoints[index];
@@ -147,7 +197,7 @@ static void graph_warps(lp_graph *graph, const void *kernel, const lp_device_fra
                         const lp_config *config) {
     const void *arguments[] = {frame, &config->upright};
     lp_graph_kernel(graph, kernel, lp_min(lp_divide_up(frame->shortlist_capacity, WARPS), MAX_BLOCKS),
-                    WARPS * LP_WARP, 0, arguments);
+                    THREADS, 0, arguments);
 }
 
 void lp_graph_shape(lp_graph *graph, const lp_device_frame *frame, const lp_config *config) {

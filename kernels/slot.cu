@@ -78,9 +78,13 @@ static void forget_layout(lp_slot *slot) {
 }
 
 static cudaError_t build_graph(lp_slot *slot, const lp_slot_context *context) {
-    lp_graph_step *const detection[] = {
-        lp_graph_shrink, lp_graph_statistics, lp_graph_pyramid, lp_graph_response,
-        lp_graph_select, lp_graph_shape,      lp_graph_keep,    NULL};
+    lp_graph_step *const detection[] = {lp_graph_shrink,
+                                        lp_graph_statistics,
+                                        lp_graph_pyramid,
+                                        lp_graph_response,
+                                        lp_graph_select,
+                                        lp_graph_shape,
+                                        NULL};
     lp_graph_step *const description[] = {lp_graph_shrink, lp_graph_statistics, lp_graph_pyramid,
                                           lp_graph_user_shapes, NULL};
     lp_graph graph = lp_graph_begin();

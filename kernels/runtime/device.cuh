@@ -14,6 +14,11 @@ enum { LP_WARP = 32 };
 #define LP_MAGIC 12582912.0f
 #define LP_MAGIC_BITS 0x4B400000
 
+/* The shuffle tells the compiler that the value is the same in every lane, and so is what follows from it. */
+static __device__ __forceinline__ int lp_warp_in_block(void) {
+    return __shfl_sync(LP_ALL_LANES, threadIdx.x / LP_WARP, 0);
+}
+
 /* For functions that return a cudaError_t. */
 #define LP_TRY(call)                                                                                         \
     do {                                                                                                     \
