@@ -26,13 +26,10 @@ typedef void peak_visitor(search *self, int cell, int octave, int x, int y);
 LP_SHARED uint64_t peak_bits(const uint16_t *row, int pitch, uint16_t floor) {
     uint8_t flags[RUN];
     for (int i = 0; i < RUN; i++)
-        flags[i] = lp_is_peak(row + i - pitch, row + i, row + i + pitch, floor);
-    const uint64_t gather_low_bits = 0x0102040810204080;
-    uint64_t bits = 0, eight;
-    for (int i = 0; i < RUN; i += 8) {
-        memcpy(&eight, flags + i, sizeof eight);
-        bits |= (eight * gather_low_bits >> 56) << i;
-    }
+        flags[i] = -lp_is_peak(row + i - pitch, row + i, row + i + pitch, floor);
+    uint64_t bits = 0;
+    for (int i = 0; i < RUN; i += 16)
+        bits |= (uint64_t)lp_sixteen_flags(flags + i) << i;
     return bits;
 }
 

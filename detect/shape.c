@@ -50,23 +50,58 @@ LP_SHARED void take_readings(const lp_shape_model *model, channel_planes channel
             sums[lane][reading] = totals[reading][lane];
 }
 
-static void choose_angle(const lp_shape_model *model, const int32_t *sums, lp_peak peak, lp_shape *shape) {
+static void score_directions(const lp_shape_model *model, int32_t sums[LP_LANES][LP_READINGS],
+                             float scores[restrict LP_DIRECTIONS][LP_LANES]) {
+    float re[LP_HARMONICS][LP_LANES], im[LP_HARMONICS][LP_LANES];
     lp_complex harmonics[LP_HARMONICS];
-    lp_harmonics_from(model, sums, harmonics);
-    float scores[LP_DIRECTIONS], top = -INFINITY, rival = -INFINITY;
-    int best = 0;
+    for (int lane = 0; lane < LP_LANES; lane++) {
+        lp_harmonics_from(model, sums[lane], harmonics);
+        for (int k = 0; k < LP_HARMONICS; k++) {
+            re[k][lane] = harmonics[k].re;
+            im[k][lane] = harmonics[k].im;
+        }
+    }
     for (int direction = 0; direction < LP_DIRECTIONS; direction++) {
-        scores[direction] = lp_direction_score(model, harmonics, direction);
-        best = scores[direction] > top ? direction : best;
-        top = scores[direction] > top ? scores[direction] : top;
+#pragma GCC unroll 1
+        for (int lane = 0; lane < LP_LANES; lane++) {
+            for (int k = 0; k < LP_HARMONICS; k++)
+                harmonics[k] = (lp_complex){re[k][lane], im[k][lane]};
+            scores[direction][lane] = lp_direction_score(model, harmonics, direction);
+        }
     }
-    for (int step = LP_RIVAL_DISTANCE; step <= LP_DIRECTIONS - LP_RIVAL_DISTANCE; step++) {
-        float score = scores[(best + step) & (LP_DIRECTIONS - 1)];
-        rival = score > rival ? score : rival;
+}
+
+/* The loops over the lanes are innermost, and are not unrolled, so that each becomes one vector operation. */
+static void choose_angles(const lp_shape_model *model, int32_t sums[LP_LANES][LP_READINGS],
+                          const lp_peak *peaks, lp_shape *shapes) {
+    float scores[LP_DIRECTIONS][LP_LANES], top[LP_LANES], rival[LP_LANES];
+    int best[LP_LANES] = {0};
+    score_directions(model, sums, scores);
+    for (int lane = 0; lane < LP_LANES; lane++)
+        top[lane] = rival[lane] = -INFINITY;
+    for (int direction = 0; direction < LP_DIRECTIONS; direction++) {
+#pragma GCC unroll 1
+        for (int lane = 0; lane < LP_LANES; lane++) {
+            float score = scores[direction][lane];
+            best[lane] = lp_max(best[lane], score > top[lane] ? direction : 0);
+            top[lane] = score > top[lane] ? score : top[lane];
+        }
     }
-    shape->bonus = lp_shape_bonus(model, sums, peak, shape->scale, top, rival);
-    shape->turns = lp_turns_near(best, scores[(best + LP_DIRECTIONS - 1) % LP_DIRECTIONS], top,
-                                 scores[(best + 1) % LP_DIRECTIONS]);
+    for (int direction = 0; direction < LP_DIRECTIONS; direction++) {
+#pragma GCC unroll 1
+        for (int lane = 0; lane < LP_LANES; lane++) {
+            float score = scores[direction][lane];
+            score = lp_is_rival_direction(best[lane], direction) ? score : -INFINITY;
+            rival[lane] = score > rival[lane] ? score : rival[lane];
+        }
+    }
+    for (int lane = 0; lane < LP_LANES; lane++) {
+        lp_shape *shape = &shapes[lane];
+        float before = scores[(best[lane] + LP_DIRECTIONS - 1) % LP_DIRECTIONS][lane];
+        float after = scores[(best[lane] + 1) % LP_DIRECTIONS][lane];
+        shape->bonus = lp_shape_bonus(model, sums[lane], peaks[lane], shape->scale, top[lane], rival[lane]);
+        shape->turns = lp_turns_near(best[lane], before, top[lane], after);
+    }
 }
 
 void LP_ISA(lp_find_scales)(const lp_layout *layout, const uint16_t *stacked, const lp_shape_model *model,
@@ -87,8 +122,7 @@ void LP_ISA(lp_find_angles)(const lp_layout *layout, const uint16_t *stacked, co
     int32_t sums[LP_LANES][LP_READINGS];
     LP_ISA(lp_probe)(layout, stacked, model, peaks, shapes, (int32_t *)channels);
     take_readings(model, channels, LP_READ_CONTRAST, LP_READINGS, sums);
-    for (int lane = 0; lane < LP_LANES; lane++) {
+    for (int lane = 0; lane < LP_LANES; lane++)
         shapes[lane].stretch = lp_stretch_from(model, sums[lane]);
-        choose_angle(model, sums[lane], peaks[lane], &shapes[lane]);
-    }
+    choose_angles(model, sums, peaks, shapes);
 }

@@ -80,6 +80,17 @@ LP_SHARED bool lp_any(lp_words words) {
 #endif
 }
 
+/* A bit for each of 16 bytes, which are 0 or 255. */
+LP_SHARED unsigned lp_sixteen_flags(const uint8_t *flags) {
+#if defined(__SSE2__)
+    return (unsigned)_mm_movemask_epi8(_mm_loadu_si128((const __m128i *)flags));
+#else
+    const uint64_t bit_of_each_byte = 0x8040201008040201;
+    uint8x16_t bits = vandq_u8(vld1q_u8(flags), vreinterpretq_u8_u64(vdupq_n_u64(bit_of_each_byte)));
+    return vaddv_u8(vget_low_u8(bits)) | (unsigned)vaddv_u8(vget_high_u8(bits)) << 8;
+#endif
+}
+
 /* In each word: base[index] and base[index + 1]. AVX2's gather is slower than separate loads on most
  * processors. */
 LP_SHARED lp_words lp_gather_halves(const uint16_t *base, const lp_words *indices) {
