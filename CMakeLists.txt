@@ -81,7 +81,7 @@ target_include_directories(latchpipe_shared INTERFACE $<BUILD_INTERFACE:${PROJEC
 target_link_libraries(latchpipe_shared PRIVATE latchpipe)
 target_link_options(latchpipe_shared PRIVATE LINKER:--version-script=${version_script})
 
-# latchpipe_vector_sources(SOURCES...) compiles sources once for each instruction set; see detect/simd.h.
+# latchpipe_vector_sources(SOURCES...) compiles sources once for each instruction set; see detect/cpu/simd.h.
 # pipeline/extractor/cpu_dispatch.c checks the processor for the same features.
 set(instruction_sets baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

@@ -3,7 +3,7 @@
 #define LATCHPIPE_DESCRIBE_LOOPS_H
 
 #include "describe/window.h"
-#include "detect/simd.h"
+#include "detect/cpu/simd.h"
 
 lp_compare_function LP_ISA(lp_compare);
 

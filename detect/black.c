@@ -1,5 +1,5 @@
 /* A mask's black, as a bit for each pixel. */
-#include "detect/loops.h"
+#include "detect/cpu/loops.h"
 
 /* A mask rarely fits the nearest caches. In bytes. */
 enum { READ_AHEAD = 2048 };

@@ -1,7 +1,7 @@
 /* The CPU's loops for detect/ingest.h. */
 #include "detect/ingest.h"
 
-#include "detect/loops.h"
+#include "detect/cpu/loops.h"
 
 enum { BLOCK = 16, STRIP = 256 };
 

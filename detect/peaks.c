@@ -1,7 +1,7 @@
 /* The CPU's search for peaks. A frame has tens of times more peaks than keypoints, so the search leaves out
  * those that are too weak to reach a given grade, and a count on a few rows suggests which grade that should
  * be. */
-#include "detect/loops.h"
+#include "detect/cpu/loops.h"
 
 enum {
     RUN = 64,          /* pixels that are tested together */

@@ -1,7 +1,7 @@
 /* The CPU's loops for detect/pyramid.h. */
 #include "detect/pyramid.h"
 
-#include "detect/loops.h"
+#include "detect/cpu/loops.h"
 
 #include <latchpipe/extractor.h>
 

@@ -5,7 +5,7 @@
  * responses fill a word. */
 #include "detect/response.h"
 
-#include "detect/loops.h"
+#include "detect/cpu/loops.h"
 
 enum {
     STRIP = 384,

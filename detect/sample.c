@@ -1,7 +1,7 @@
 /* The CPU's loop for detect/sample.h. Each lane of a vector is another keypoint. */
 #include "detect/sample.h"
 
-#include "detect/loops.h"
+#include "detect/cpu/loops.h"
 
 typedef struct lanes {
     lp_words origin_x, origin_y, axis_x, axis_y;

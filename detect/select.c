@@ -2,7 +2,7 @@
  * so only the selected peaks are ever sorted. */
 #include "detect/select.h"
 
-#include "detect/loops.h"
+#include "detect/cpu/loops.h"
 
 static void sift_down(uint64_t *heap, int count, int at) {
     uint64_t key = heap[at];

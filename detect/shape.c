@@ -1,7 +1,7 @@
 /* The CPU's loops for detect/shape.h. Each lane of a vector is another keypoint. */
 #include "detect/shape.h"
 
-#include "detect/loops.h"
+#include "detect/cpu/loops.h"
 
 typedef lp_words channel_planes[LP_CHANNEL_PAIRS][LP_SITES];
 

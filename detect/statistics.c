@@ -1,5 +1,5 @@
 /* The CPU's loops for detect/statistics.h. */
-#include "detect/loops.h"
+#include "detect/cpu/loops.h"
 
 /* Stops once the range is too wide for any gain, which in most frames takes a few rows. */
 static void measure_range(lp_plane image, lp_statistics *statistics) {

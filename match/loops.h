@@ -2,7 +2,7 @@
 #ifndef LATCHPIPE_MATCH_LOOPS_H
 #define LATCHPIPE_MATCH_LOOPS_H
 
-#include "detect/simd.h"
+#include "detect/cpu/simd.h"
 #include "match/search.h"
 
 lp_search_function LP_ISA(lp_search_nearest);

@@ -1,7 +1,7 @@
 #include "train/work.h"
 
 #include "common/threads.h"
-#include "detect/cpu_functions.h"
+#include "detect/cpu/functions.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #define LATCHPIPE_PIPELINE_EXTRACTOR_CPU_DISPATCH_H
 
 #include "describe/window.h"
-#include "detect/cpu_functions.h"
+#include "detect/cpu/functions.h"
 #include "match/search.h"
 
 typedef struct lp_cpu_functions {

@@ -1,6 +1,6 @@
 /* The table of pipeline/extractor/cpu_dispatch.h, for the instruction set that is being compiled. */
 #include "describe/loops.h"
-#include "detect/loops.h"
+#include "detect/cpu/loops.h"
 #include "match/loops.h"
 #include "pipeline/extractor/cpu_dispatch.h"
 

@@ -3,7 +3,7 @@
 #define LATCHPIPE_PIPELINE_EXTRACTOR_MASKS_H
 
 #include "describe/config.h"
-#include "detect/cpu_functions.h"
+#include "detect/cpu/functions.h"
 
 typedef struct lp_bit_map {
     uint64_t *words;

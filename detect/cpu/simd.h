@@ -3,8 +3,8 @@
  * pipeline/extractor/cpu_dispatch.h.
  *
  * Loops are plain C or vector extensions. The few operations here are those that compilers do not find. */
-#ifndef LATCHPIPE_DETECT_SIMD_H
-#define LATCHPIPE_DETECT_SIMD_H
+#ifndef LATCHPIPE_DETECT_CPU_SIMD_H
+#define LATCHPIPE_DETECT_CPU_SIMD_H
 
 #include "detect/arithmetic.h"
 

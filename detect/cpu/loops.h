@@ -1,11 +1,11 @@
-/* The detector's loops for the instruction set that is being compiled. detect/cpu_functions.h says what each
+/* The detector's loops for the instruction set that is being compiled. detect/cpu/functions.h says what each
  * does.
  */
-#ifndef LATCHPIPE_DETECT_LOOPS_H
-#define LATCHPIPE_DETECT_LOOPS_H
+#ifndef LATCHPIPE_DETECT_CPU_LOOPS_H
+#define LATCHPIPE_DETECT_CPU_LOOPS_H
 
-#include "detect/cpu_functions.h"
-#include "detect/simd.h"
+#include "detect/cpu/functions.h"
+#include "detect/cpu/simd.h"
 
 lp_ingest_function LP_ISA(lp_ingest);
 lp_shrink_function LP_ISA(lp_shrink);
