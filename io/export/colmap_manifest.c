@@ -11,6 +11,7 @@
 #include <libavutil/intreadwrite.h>
 #include <libavutil/mem.h>
 #include <libavutil/murmur3.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
