@@ -73,15 +73,22 @@ static bool lacks_asf_mark(lp_gap_watch *watch, int64_t up_to) {
            lacks_mark(watch, watch->last_start, up_to + 1, ASF_PACKET_MARK);
 }
 
+/* Whether the bytes at `offset` into a gap are zeros. A packet's position may be that of its header, which
+ * `offset` passes. */
+static bool begins_with_zeros(lp_gap_watch *watch, int offset, size_t size) {
+    static const uint8_t zeros[32];
+    uint8_t bytes[sizeof zeros];
+    return lp_byte_source_peek(watch->bytes, watch->read_up_to + offset, bytes, size) == size &&
+           memcmp(bytes, zeros, size) == 0;
+}
+
 /* A short gap is corrupt too if it begins with zeros, as no element does. Only after video is its beginning
  * known exactly, since sound may be laced. */
 static bool exceeds_matroska_headers(lp_gap_watch *watch, int64_t up_to) {
     enum { BLOCK_HEADER_BYTES = 4, USUAL_GAP = 24 };
     int64_t gap = up_to - watch->read_up_to;
-    uint64_t start = 1;
-    if (gap > USUAL_GAP && watch->last_was_video)
-        lp_byte_source_peek(watch->bytes, watch->read_up_to + BLOCK_HEADER_BYTES, &start, sizeof start);
-    return gap > LP_MAX_MATROSKA_GAP || start == 0;
+    return gap > LP_MAX_MATROSKA_GAP ||
+           (gap > USUAL_GAP && watch->last_was_video && begins_with_zeros(watch, BLOCK_HEADER_BYTES, 8));
 }
 
 /* Padding, lists and indexes may lie between AVI's chunks, but each of them begins with a name. */
@@ -119,8 +126,10 @@ static bool may_hold_zeros(const lp_gap_watch *watch) {
 /* FLV and NUT have nothing between packets but short repeats of their headers. The first may be of any
  * length. */
 static bool exceeds_stream_headers(lp_gap_watch *watch, int64_t up_to) {
-    return (watch->last_start >= 0 && up_to - watch->read_up_to > MAX_REPEATED_HEADER) ||
-           has_zero_run(watch, up_to);
+    enum { TAG_HEADER_BYTES = 16, USUAL_GAP = 64 };
+    int64_t gap = watch->last_start >= 0 ? up_to - watch->read_up_to : 0;
+    return gap > MAX_REPEATED_HEADER || has_zero_run(watch, up_to) ||
+           (gap > USUAL_GAP && begins_with_zeros(watch, TAG_HEADER_BYTES, 32));
 }
 
 bool lp_share_zeroed_stretch(enum AVCodecID codec, const AVPacket *packet, const AVPacket *next) {
