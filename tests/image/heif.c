@@ -13,6 +13,7 @@ enum { CODEC = 1, TILE_SIZE, WHOLE_SIZE, COLOURS, IS_ALPHA, CROP, TURN_90, TURN_
 
 typedef struct heif_kind {
     bool av1, full_range, bt709, grid;
+    bool partly_clear; /* the alpha is the last tile, which is black beyond the picture's edge */
     const char *layout;
     const char *transforms; /* property numbers */
 } heif_kind;
@@ -123,7 +124,7 @@ static void put_item_types(heif_kind kind) {
     }
 }
 
-/* Without a grid, the primary item is the first tile. The thumbnail and the alpha are the last. */
+/* Without a grid, the primary item is the first tile, as the alpha usually is. The thumbnail is the last. */
 static const char *heif_of(heif_kind kind) {
     size = 0;
     BOX("ftyp", put_bytes(kind.av1 ? "avif\0\0\0\0mif1avif" : "heic\0\0\0\0mif1heic", 16));
@@ -162,7 +163,7 @@ static const char *heif_of(heif_kind kind) {
         else if (item >= FIRST_TILE)
             put_from_tile(item - FIRST_TILE, "mdat");
         else
-            put_from_tile(item == PRIMARY ? 0 : TILES - 1, "mdat");
+            put_from_tile(item == THUMBNAIL || (item == ALPHA && kind.partly_clear) ? TILES - 1 : 0, "mdat");
         AV_WB32(file + locations + 6, start);
         AV_WB32(file + locations + 10, size - start);
     }
@@ -224,10 +225,9 @@ static void crops_and_turns_apply_in_their_order(void **state) {
     assert_looks_like("model/images/1.HEIC.png", "upright.png", 2);
 }
 
-/* The alpha is the last tile, which is black beyond the picture's edge. */
 static void alpha_masks(void **state) {
     (void)state;
-    heif_kind kind = {.layout = "yuv444p", .full_range = true};
+    heif_kind kind = {.layout = "yuv444p", .full_range = true, .partly_clear = true};
     encode_tiles(kind);
     const listing *found = features_of(heif_of(kind));
     assert_true(found->frames[0].count > 0);
