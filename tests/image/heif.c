@@ -73,12 +73,15 @@ static void put_from_tile(int tile, const char *type) {
     free(mp4);
 }
 
+/* The tile after the last is white, to serve as an opaque alpha. */
 static void encode_tiles(heif_kind kind) {
-    for (int i = 0; i < TILES; i++)
-        run_ok(FFMPEG " -i picture.png -vf pad=%d:%d,crop=%d:%d:%d:%d,scale=out_range=%s:out_color_matrix=%s "
-                      "%s -pix_fmt %s tile%d.mp4",
+    for (int i = 0; i <= TILES; i++)
+        run_ok(FFMPEG
+               " -i picture.png -vf pad=%d:%d,crop=%d:%d:%d:%d%s,scale=out_range=%s:out_color_matrix=%s "
+               "%s -pix_fmt %s tile%d.mp4",
                2 * TILE_WIDTH, 2 * TILE_HEIGHT, TILE_WIDTH, TILE_HEIGHT, i % 2 * TILE_WIDTH,
-               i / 2 * TILE_HEIGHT, kind.full_range ? "pc" : "tv", kind.bt709 ? "bt709" : "bt601",
+               i / 2 * TILE_HEIGHT, i == TILES ? ",lutrgb=255:255:255" : "", kind.full_range ? "pc" : "tv",
+               kind.bt709 ? "bt709" : "bt601",
                kind.av1 ? "-c:v libaom-av1 -cpu-used 8 -crf 2"
                         : "-c:v libx265 -x265-params log-level=none:pools=none:qp=4:info=0",
                kind.layout, i);
@@ -124,7 +127,7 @@ static void put_item_types(heif_kind kind) {
     }
 }
 
-/* Without a grid, the primary item is the first tile, as the alpha usually is. The thumbnail is the last. */
+/* Without a grid, the primary item is the first tile. The thumbnail is the last. */
 static const char *heif_of(heif_kind kind) {
     size = 0;
     BOX("ftyp", put_bytes(kind.av1 ? "avif\0\0\0\0mif1avif" : "heic\0\0\0\0mif1heic", 16));
@@ -162,8 +165,10 @@ static const char *heif_of(heif_kind kind) {
             PUT("21122", 0, 1, 1, CLIP_WIDTH, CLIP_HEIGHT);
         else if (item >= FIRST_TILE)
             put_from_tile(item - FIRST_TILE, "mdat");
+        else if (item == ALPHA && !kind.partly_clear)
+            put_from_tile(TILES, "mdat");
         else
-            put_from_tile(item == THUMBNAIL || (item == ALPHA && kind.partly_clear) ? TILES - 1 : 0, "mdat");
+            put_from_tile(item == PRIMARY ? 0 : TILES - 1, "mdat");
         AV_WB32(file + locations + 6, start);
         AV_WB32(file + locations + 10, size - start);
     }
