@@ -110,6 +110,21 @@ static latchpipe_status point_to_alpha(struct heif_image *image, lp_picture *pic
     return LATCHPIPE_OK;
 }
 
+/* Newer versions of libheif leave out a tile that they cannot decode, with only a warning. The other warnings
+ * are of colour codes that they do not know. */
+static bool lacks_tile(struct heif_image *image) {
+#if LIBHEIF_HAVE_VERSION(1, 13, 0)
+    struct heif_error warning;
+    for (int i = 0; heif_image_get_decoding_warnings(image, i, &warning, 1) == 1; i++)
+        if (warning.subcode != heif_suberror_Unknown_NCLX_color_primaries &&
+            warning.subcode != heif_suberror_Unknown_NCLX_transfer_characteristics &&
+            warning.subcode != heif_suberror_Unknown_NCLX_matrix_coefficients)
+            return true;
+#endif
+    (void)image;
+    return false;
+}
+
 static latchpipe_status decode_planes(const struct heif_image_handle *handle, const lp_image_file *file,
                                       lp_picture *picture, latchpipe_error *error) {
     AVFrame *frame = picture->frame = av_frame_alloc();
@@ -138,6 +153,7 @@ static latchpipe_status decode_planes(const struct heif_image_handle *handle, co
         heif_image_release(image);
         return lp_out_of_memory(error);
     }
+    picture->damaged = lacks_tile(image);
     latchpipe_status status = describe_colours(handle, image, frame, error);
     if (status == LATCHPIPE_OK && !point_to_planes(image, frame))
         return lp_refuse_image(file, "its HEIF data has an unsupported layout of samples", error);
