@@ -10,7 +10,7 @@ enum { SIGNAL_SHIFT = 4, SIGNAL_STEPS = 1 << (16 - SIGNAL_SHIFT), LIGHT_STEPS = 
 static const double WHITE_NITS = 203; /* ITU-R BT.2408 */
 static const float KNEE = 0.6f;
 
-static float light_of[2][SIGNAL_STEPS];
+static float light_of[LP_TRANSFER_HLG + 1][SIGNAL_STEPS];
 static uint8_t srgb_of[LIGHT_STEPS + 1];
 
 static double pq_nits(double signal) {
@@ -29,8 +29,8 @@ static double hlg_nits(double signal) {
 
 static void fill_tables(void) {
     for (int i = 0; i < SIGNAL_STEPS; i++) {
-        light_of[LP_HDR_PQ][i] = (float)(pq_nits(i / (SIGNAL_STEPS - 1.0)) / WHITE_NITS);
-        light_of[LP_HDR_HLG][i] = (float)(hlg_nits(i / (SIGNAL_STEPS - 1.0)) / WHITE_NITS);
+        light_of[LP_TRANSFER_PQ][i] = (float)(pq_nits(i / (SIGNAL_STEPS - 1.0)) / WHITE_NITS);
+        light_of[LP_TRANSFER_HLG][i] = (float)(hlg_nits(i / (SIGNAL_STEPS - 1.0)) / WHITE_NITS);
     }
     for (int i = 0; i <= LIGHT_STEPS; i++) {
         double light = (double)i / LIGHT_STEPS;
@@ -43,7 +43,7 @@ static float larger(float a, float b) {
     return a > b ? a : b;
 }
 
-void lp_hdr_to_srgb(lp_hdr_transfer transfer, const uint16_t *from, uint8_t *to, size_t count) {
+void lp_hdr_to_srgb(lp_transfer transfer, const uint16_t *from, uint8_t *to, size_t count) {
     static pthread_once_t filled = PTHREAD_ONCE_INIT;
     pthread_once(&filled, fill_tables);
     const float *light = light_of[transfer];

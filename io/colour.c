@@ -74,7 +74,7 @@ static lp_colour_matrix matrix_of(const AVFrame *frame) {
     }
 }
 
-static lp_transfer transfer_of(const AVFrame *frame) {
+lp_transfer lp_transfer_of(const AVFrame *frame) {
     if (frame->color_trc == AVCOL_TRC_SMPTE2084)
         return LP_TRANSFER_PQ;
     return frame->color_trc == AVCOL_TRC_ARIB_STD_B67 ? LP_TRANSFER_HLG : LP_TRANSFER_SDR;
@@ -107,7 +107,7 @@ lp_colour_source lp_colour_source_of(const lp_picture *picture, const latchpipe_
                                           .on_gpu = picture->session},
                                .limited_range = lp_is_limited_range(frame->format, frame->color_range),
                                .matrix = matrix_of(frame),
-                               .transfer = transfer_of(frame)};
+                               .transfer = lp_transfer_of(frame)};
     for (int i = 0; i < LP_CHANNELS; i++) {
         const AVComponentDescriptor *part = &layout->comp[layout->nb_components < LP_CHANNELS ? 0 : i];
         source.planes.channels[i] =

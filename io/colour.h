@@ -21,6 +21,8 @@ latchpipe_status lp_keep_colours(lp_colour_converter *converter, const AVCodecPa
 /* `luma` is the picture's, from lp_luma_of. */
 lp_colour_source lp_colour_source_of(const lp_picture *picture, const latchpipe_image *luma);
 
+lp_transfer lp_transfer_of(const AVFrame *frame);
+
 /* A video frame's matrix. Players take untagged HD video for BT.709. */
 enum AVColorSpace lp_video_matrix(const AVFrame *frame);
 

@@ -33,17 +33,16 @@ static latchpipe_status convert(const lp_picture *source, enum AVPixelFormat for
 }
 
 static latchpipe_status convert_to_srgb(const lp_picture *source, const lp_rgb *to, latchpipe_error *error) {
-    enum AVColorTransferCharacteristic transfer = source->frame->color_trc;
-    if (transfer != AVCOL_TRC_SMPTE2084 && transfer != AVCOL_TRC_ARIB_STD_B67)
+    lp_transfer transfer = lp_transfer_of(source->frame);
+    if (transfer == LP_TRANSFER_SDR)
         return convert(source, AV_PIX_FMT_RGB24, to, error);
     lp_rgb deep; /* with two bytes for each sample */
     latchpipe_status status = lp_rgb_make(&deep, 2 * to->width, to->height, error);
     if (!status)
         status = convert(source, AV_PIX_FMT_RGB48, &deep, error);
     for (size_t y = 0; !status && y < (size_t)to->height; y++)
-        lp_hdr_to_srgb(transfer == AVCOL_TRC_SMPTE2084 ? LP_HDR_PQ : LP_HDR_HLG,
-                       (const uint16_t *)(deep.pixels + y * deep.stride), to->pixels + y * to->stride,
-                       (size_t)to->width);
+        lp_hdr_to_srgb(transfer, (const uint16_t *)(deep.pixels + y * deep.stride),
+                       to->pixels + y * to->stride, (size_t)to->width);
     free(deep.pixels);
     return status;
 }

@@ -75,8 +75,7 @@ static void convert(const lp_colour_source *source, const uint32_t *sums, int co
         }
     }
     if (hdr)
-        lp_hdr_to_srgb(source->transfer == LP_TRANSFER_PQ ? LP_HDR_PQ : LP_HDR_HLG, values, colours,
-                       (size_t)count);
+        lp_hdr_to_srgb(source->transfer, values, colours, (size_t)count);
 }
 
 /* Nearly every row that is read misses the cache, so all are asked for first. */

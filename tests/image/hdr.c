@@ -10,7 +10,7 @@
     "latchpipe " input                                                                                       \
     " -o features.bin --mask corner.png && latchpipe draw features.bin --frame 0 -o " picture
 
-static int grey_of(lp_hdr_transfer transfer, double signal) {
+static int grey_of(lp_transfer transfer, double signal) {
     uint16_t code = (uint16_t)(signal * UINT16_MAX);
     uint8_t shown[3];
     lp_hdr_to_srgb(transfer, (const uint16_t[]){code, code, code}, shown, 1);
@@ -22,10 +22,10 @@ static int grey_of(lp_hdr_transfer transfer, double signal) {
 /* ITU-R BT.2408 gives the signals of a grey card of 26 nits, which sRGB shows as 100, and of white at 203. */
 static void the_reference_levels_are_shown_as_in_srgb(void **state) {
     (void)state;
-    for (lp_hdr_transfer transfer = LP_HDR_PQ; transfer <= LP_HDR_HLG; transfer++) {
+    for (lp_transfer transfer = LP_TRANSFER_PQ; transfer <= LP_TRANSFER_HLG; transfer++) {
         assert_int_equal(grey_of(transfer, 0), 0);
         assert_in_range(grey_of(transfer, 0.38), 98, 104);
-        assert_in_range(grey_of(transfer, transfer == LP_HDR_PQ ? 0.58 : 0.75), 230, 232);
+        assert_in_range(grey_of(transfer, transfer == LP_TRANSFER_PQ ? 0.58 : 0.75), 230, 232);
         assert_in_range(grey_of(transfer, 1), 250, 255);
     }
 }
