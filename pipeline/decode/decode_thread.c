@@ -31,11 +31,9 @@ static latchpipe_status hand_over(lp_decoder *decoder, lp_pending_picture *pendi
 }
 
 latchpipe_status lp_pass_picture(lp_decoder *decoder, lp_picture *picture, latchpipe_frame record,
-                                 bool time_is_wanted) {
-    const lp_source *source = decoder->claim.input->source;
+                                 bool wanted) {
     lp_pending_picture pending = {.input = decoder->claim.input, .decoded = *picture};
-    bool wanted = time_is_wanted && lp_next_wanted(&source->selection, record.index) == record.index;
-    complete_record(&record, picture, source->time_base);
+    complete_record(&record, picture, pending.input->source->time_base);
     latchpipe_status status = LATCHPIPE_OK;
     if (wanted && picture->frame && decoder->context->prepare)
         status = decoder->context->prepare(decoder, &record, &pending);

@@ -63,6 +63,6 @@ void *lp_decode(void *argument);
 /* Takes over a frame of the claimed segment, and passes it on if it is wanted. `record` has its index,
  * timestamp, name and pixel aspect. A picture that has no frame becomes a record of no size. */
 latchpipe_status lp_pass_picture(lp_decoder *decoder, lp_picture *picture, latchpipe_frame record,
-                                 bool time_is_wanted);
+                                 bool wanted);
 
 #endif

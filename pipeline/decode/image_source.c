@@ -1,4 +1,5 @@
-/* Still images as a source. Each file is a segment of one frame, and its index serves as its time. */
+/* Still images as a source. Each file is a segment of one frame, so only wanted ones reach a decoder. Its
+ * index serves as its time. */
 #include "pipeline/decode/decode_thread.h"
 
 #include "io/files/fingerprint.h"
@@ -18,7 +19,6 @@ static latchpipe_status open_images(const latchpipe_job_settings *settings, lp_s
     latchpipe_status status =
         lp_image_list_make(settings->inputs, settings->input_count, settings->order, list, error);
     source->name = settings->inputs[0];
-    source->contents = "images";
     source->files = (const char *const *)list->paths;
     source->end_index = source->file_count = list->count;
     source->stream = -1;

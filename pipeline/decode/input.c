@@ -23,8 +23,10 @@ latchpipe_status lp_input_start(lp_input *input, lp_scheduler *scheduler, latchp
     lp_queue_plan plan = {.input = input,
                           .selection = source->selection,
                           .live = source->live,
-                          .nvdec_speed = lp_suits_nvdec(input) ? source->nvdec_speed : 0,
-                          .format = source->format};
+                          .nvdec_speed = lp_suits_nvdec(input) ? source->nvdec_speed : 0};
+    const AVCodecParameters *stream = source->parameters;
+    if (stream)
+        plan.format = (lp_stream_format){stream->codec_id, stream->format, stream->width, stream->height};
     input->queue = lp_queue_open(scheduler, &plan);
     if (!input->queue)
         return lp_out_of_memory(error);

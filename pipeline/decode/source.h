@@ -35,7 +35,6 @@ struct lp_source {
     void *own; /* the type's */
 
     const char *name;         /* for messages */
-    const char *contents;     /* the codec's name, or "images" */
     const char *const *files; /* the video, or each image in order */
     int file_count;
     int stream;             /* the video stream's number; -1 for images */
@@ -43,6 +42,10 @@ struct lp_source {
     latchpipe_error notice; /* names sound input that is left out; otherwise empty */
     AVRational time_base;
     lp_selection selection;
+
+    /* The video stream's, as its container gives them. */
+    const AVCodecParameters *parameters; /* NULL for images */
+    int orientation;                     /* an EXIF code; a frame may state another */
 
     /* Estimates, for choosing devices and for the progress bar. */
     double frame_pixels;
@@ -53,11 +56,10 @@ struct lp_source {
      * given. */
     int nvdec_speed;
     latchpipe_error nvdec_refusal;
-    lp_stream_format format;
 };
 
 static inline bool lp_is_video(const lp_source *source) {
-    return source->stream >= 0;
+    return source->parameters != NULL;
 }
 
 /* How many decoders it can keep busy. */

@@ -93,12 +93,13 @@ static latchpipe_status make_record(pass *self, lp_picture *picture, lp_frame_pl
                               .timestamp =
                                   self->info->timed ? place.timestamp : index * self->info->frame_duration,
                               .pixel_aspect = upright_aspect(self->info, picture)};
-    bool is_in_time = !self->info->timed || lp_time_is_wanted(selection, place.time);
+    bool wanted = (!self->info->timed || lp_time_is_wanted(selection, place.time)) &&
+                  lp_next_wanted(selection, index) == index;
     latchpipe_status status = LATCHPIPE_OK;
-    if (is_in_time && lp_next_wanted(selection, index) == index && is_interlaced(self, picture, place))
+    if (wanted && is_interlaced(self, picture, place))
         status = deinterlace(self, picture);
     if (status == LATCHPIPE_OK)
-        status = lp_pass_picture(self->decoder, picture, record, is_in_time);
+        status = lp_pass_picture(self->decoder, picture, record, wanted);
     else
         av_frame_free(&picture->frame);
     bool is_done = !claim->provisional && index + 1 < claim->end_index &&

@@ -51,14 +51,14 @@ static latchpipe_status open_video(const latchpipe_job_settings *settings, lp_so
     const AVCodecParameters *stream = info->parameters;
     source->own = demuxer;
     source->name = info->name;
-    source->contents = avcodec_get_name(stream->codec_id);
     source->files = settings->inputs;
     source->file_count = 1;
     source->stream = info->stream;
     source->live = info->live;
     source->time_base = info->time_base;
     source->frame_pixels = (double)stream->width * stream->height;
-    source->format = (lp_stream_format){stream->codec_id, stream->format, stream->width, stream->height};
+    source->parameters = stream;
+    source->orientation = info->orientation;
     select_times(source, info, settings->start, settings->end);
     if (info->other_stream >= 0)
         latchpipe_fail(

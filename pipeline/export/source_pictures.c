@@ -6,7 +6,6 @@
 #include "io/files/fingerprint.h"
 #include "io/format/feature_file.h"
 #include "io/image/read.h"
-#include "io/video/demuxer.h"
 #include "pipeline/decode/for_each_frame.h"
 
 #include <libavformat/avformat.h>
@@ -129,7 +128,7 @@ static latchpipe_status visit_video_frame(void *user, lp_pending_picture *pictur
     if (!found)
         return not_the_source(self->request->file, self->source_path, error);
     if (is_of_first_release(self->request->file)) {
-        picture->decoded.orientation = lp_demuxer_get_info(picture->input->source->own)->orientation;
+        picture->decoded.orientation = picture->input->source->orientation;
         if (frame->timestamp != self->request->frames[found - self->indices].timestamp)
             return latchpipe_fail(
                 error, LATCHPIPE_ERROR_INPUT,

@@ -302,7 +302,8 @@ void latchpipe_job_get_summary(latchpipe_job *job, latchpipe_job_summary *summar
         return;
     lp_device_summary devices = {0};
     lp_workers_tally(job->own_workers, &devices);
-    lp_device_summary_format(&devices, job->source.contents, summary);
+    const AVCodecParameters *stream = job->source.parameters;
+    lp_device_summary_format(&devices, stream ? avcodec_get_name(stream->codec_id) : "images", summary);
 }
 
 void latchpipe_job_close(latchpipe_job *job) {

@@ -1,7 +1,5 @@
 #include "pipeline/job/preparation.h"
 
-#include "io/video/demuxer.h"
-
 static latchpipe_status read_mask(lp_decoder *decoder, const lp_mask_list *masks,
                                   const latchpipe_frame *record, lp_picture *picture) {
     latchpipe_error *error = &decoder->error;
@@ -28,8 +26,5 @@ latchpipe_status lp_prepare_picture(lp_decoder *decoder, const latchpipe_frame *
     av_frame_free(&picture->alpha);
     if (status != LATCHPIPE_OK || !decoder->context->samples_colours)
         return status;
-    const lp_source *source = input->base.source;
-    const AVCodecParameters *stream =
-        lp_is_video(source) ? lp_demuxer_get_info(source->own)->parameters : NULL;
-    return lp_keep_colours(&decoder->colours, stream, picture, &decoder->error);
+    return lp_keep_colours(&decoder->colours, input->base.source->parameters, picture, &decoder->error);
 }
