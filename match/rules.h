@@ -23,13 +23,22 @@ typedef struct lp_descriptor_set {
     int count;
 } lp_descriptor_set;
 
+/* What verification needs of a frame, besides its descriptors. */
+typedef struct lp_frame_view {
+    const latchpipe_keypoint *keypoints;
+    int width, height;
+    const latchpipe_camera *camera; /* NULL if unknown */
+} lp_frame_view;
+
 /* A pair of sets, and then its result. The numbers name sets whose contents never change, so that a device
  * may keep them between batches; LP_UNNAMED_SET is for one that it may not keep. */
 typedef struct lp_match_task {
     lp_descriptor_set sets[2];
     int64_t numbers[2];
+    lp_frame_view views[2]; /* for verification only */
     const latchpipe_match *matches;
     int count;
+    const latchpipe_geometry *geometry; /* NULL without verification */
 } lp_match_task;
 
 enum { LP_UNNAMED_SET = -1 };

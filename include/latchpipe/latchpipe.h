@@ -7,6 +7,7 @@
 #include "export.h"
 #include "extractor.h"
 #include "file.h"
+#include "geometry.h"
 #include "job.h"
 #include "match.h"
 #include "names.h"

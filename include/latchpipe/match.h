@@ -4,6 +4,7 @@
 #ifndef LATCHPIPE_MATCH_H
 #define LATCHPIPE_MATCH_H
 
+#include "geometry.h"
 #include "job.h"
 
 enum { LATCHPIPE_NO_DISTANCE = 65535 };
@@ -24,7 +25,10 @@ typedef struct latchpipe_match_settings {
     latchpipe_device device;
     int device_index;
     size_t device_memory; /* about how many bytes of descriptors a GPU may hold; the rest take turns */
-    uint64_t reserved[4];
+
+    /* Verified matches go by this and by `max_distance`, and not by `ratio` and `mutual`. */
+    double max_error; /* from the pair's model, in pixels; 0 for one that suits the frames' size */
+    uint64_t reserved[3];
 } latchpipe_match_settings;
 
 LATCHPIPE_API void latchpipe_default_match_settings(latchpipe_match_settings *settings);
@@ -41,6 +45,24 @@ LATCHPIPE_API latchpipe_status latchpipe_matcher_match(latchpipe_matcher *matche
                                                        int first_count, const uint8_t *second,
                                                        int second_count, const latchpipe_match **matches,
                                                        int *count, latchpipe_error *error);
+
+/* The matches of two frames. A match file's records are sorted by `first_frame`, then `second_frame`. */
+typedef struct latchpipe_pair {
+    int64_t first_frame, second_frame; /* indices. Within one file the first is the smaller */
+    int count;
+    const latchpipe_match *matches;
+    const latchpipe_geometry *geometry; /* NULL unless the matches are verified */
+    uint64_t reserved[3];
+} latchpipe_pair;
+
+/* Finds the matches of two frames that agree with their neighbours and with one geometry. A pair of the kind
+ * LATCHPIPE_PAIR_NONE has none. Of the frames it reads the index, the size, the keypoints and the
+ * descriptors. `cameras` is NULL, or the two frames' cameras. The pair's arrays last until the next call. */
+LATCHPIPE_API latchpipe_status latchpipe_matcher_verify(latchpipe_matcher *matcher,
+                                                        const latchpipe_frame *first,
+                                                        const latchpipe_frame *second,
+                                                        const latchpipe_camera *cameras, latchpipe_pair *pair,
+                                                        latchpipe_error *error);
 
 /* NULL is allowed. */
 LATCHPIPE_API void latchpipe_matcher_close(latchpipe_matcher *matcher);
@@ -80,14 +102,6 @@ typedef struct latchpipe_match_summary {
 LATCHPIPE_API latchpipe_status latchpipe_match_files(const latchpipe_match_job *job,
                                                      latchpipe_match_summary *summary,
                                                      latchpipe_error *error);
-
-/* One record of a match file. Records are sorted by `first_frame`, then `second_frame`. */
-typedef struct latchpipe_pair {
-    int64_t first_frame, second_frame; /* indices. Within one file the first is the smaller */
-    int count;
-    const latchpipe_match *matches;
-    uint64_t reserved[4];
-} latchpipe_pair;
 
 typedef struct latchpipe_matches_info {
     const char *path;

@@ -24,4 +24,8 @@ latchpipe_status lp_match_rules_of(const latchpipe_match_settings *settings, lp_
 latchpipe_status lp_matcher_run(latchpipe_matcher *matcher, lp_match_task *tasks, int count,
                                 latchpipe_error *error);
 
+/* The same for verified matches, and their geometry. */
+latchpipe_status lp_matcher_verify(latchpipe_matcher *matcher, lp_match_task *tasks, int count,
+                                   latchpipe_error *error);
+
 #endif
