@@ -4,13 +4,14 @@
 
 #include <inttypes.h>
 
-static const char usage[] = "Usage: latchpipe export FILE [--format FORMAT] -o OUTPUT [OPTION]...\n"
+static const char usage[] = "Usage: latchpipe export FILE... [--format FORMAT] -o OUTPUT [OPTION]...\n"
                             "Writes a feature file in a form that other tools take:\n"
                             "  csv      a row for each keypoint\n"
                             "  frames   CSV with a row for each frame: time, size, sharpness, damage, name\n"
+                            "  matches  CSV with a row for each match: two frames, two rows, two points\n"
                             "  colmap   a folder with database.db and images/, ready for COLMAP's mapper\n";
 
-enum { FORMAT_CSV, FORMAT_FRAMES, FORMAT_COLMAP };
+enum { FORMAT_CSV, FORMAT_FRAMES, FORMAT_MATCHES, FORMAT_COLMAP };
 
 /* The script for COLMAP is printed in brackets, which make a sub-shell, so that an `exit` does
  * not close the terminal of a user who pastes it. The mapper's status is 1 for most failures, so only its log
@@ -101,6 +102,19 @@ static int export_colmap(latchpipe_colmap_export request, const char *matches_pa
     return result;
 }
 
+static int export_matches(latchpipe_match_export request, const char *matches_path) {
+    latchpipe_error error;
+    latchpipe_matches *matches = NULL;
+    latchpipe_status status = latchpipe_matches_open(matches_path, &matches, &error);
+    request.matches = matches;
+    if (!status)
+        status = latchpipe_export_matches(&request, &error);
+    int result =
+        status ? exit_status(status, &error) : report_incomplete(request.files[0], request.files[1], matches);
+    latchpipe_matches_close(matches);
+    return result;
+}
+
 static int export_table(const latchpipe_file *file, int format, const latchpipe_destination *destination) {
     latchpipe_error error;
     latchpipe_status status =
@@ -116,23 +130,24 @@ int run_export(int argc, char **argv) {
     bool quiet = false;
     const cli_option table[] = {
         {.help = "Output"},
-        {"format", "csv|frames|colmap", "one of the above (csv)", parse_choice, .target = &format},
+        {"format", "csv|frames|matches|colmap", "one of the above (csv)", parse_choice, .target = &format},
         output_option(destination, "OUTPUT", "a file or '-'; for COLMAP, a folder"),
         force_option(destination),
         quiet_option(&quiet),
-        {.help = "For COLMAP"},
+        {.help = "For matches and COLMAP"},
         {"matches", "MATCHES", "what 'latchpipe match' made of FILE", parse_text, .target = &matches_path},
         source_option(&colmap.source),
+        threads_option(&colmap.threads),
+        {.help = "For COLMAP"},
         {"focal-length", "PX", "in pixels (from EXIF, or else a guess)", parse_positive,
          .target = &colmap.focal_length},
         {"camera-model", "NAME", "such as OPENCV_FISHEYE (SIMPLE_RADIAL)", parse_text,
          .target = &colmap.camera_model},
         {"camera-params", "A,B,...", "all of that model's parameters", parse_text,
          .target = &colmap.camera_params},
-        threads_option(&colmap.threads),
     };
     command_line line = {"latchpipe export", usage, table, COUNT(table), .min_operands = 1,
-                         .max_operands = 1};
+                         .max_operands = 2};
     int result = EXIT_DONE;
     if (!parse_command_line(&line, argc, argv, &result))
         return result;
@@ -140,15 +155,25 @@ int run_export(int argc, char **argv) {
         return usage_error(&line, "name the output with -o OUTPUT");
     if (format == FORMAT_COLMAP && !matches_path)
         return usage_error(&line, "COLMAP cannot match these descriptors, so give --matches MATCHES");
-    if (format != FORMAT_COLMAP && (matches_path || colmap.source || colmap.focal_length > 0 ||
-                                    colmap.camera_model || colmap.camera_params))
-        return usage_error(&line, "matches, a source and a camera are only for --format colmap");
+    if (format == FORMAT_MATCHES && !matches_path)
+        return usage_error(&line, "name the matches with --matches MATCHES");
+    if (format < FORMAT_MATCHES && (matches_path || colmap.source))
+        return usage_error(&line, "matches and a source are only for --format colmap and --format matches");
+    if (format != FORMAT_COLMAP && (colmap.focal_length > 0 || colmap.camera_model || colmap.camera_params))
+        return usage_error(&line, "a camera is only for --format colmap");
+    if (format != FORMAT_MATCHES && line.operand_count > 1)
+        return usage_error(&line, "too many inputs are named");
     if (format != FORMAT_COLMAP && is_misnamed(destination, "CSV", true))
         return EXIT_USAGE;
     latchpipe_file *files[2];
     result = open_feature_files(&line, files);
     colmap.file = files[0];
-    if (result == EXIT_DONE)
+    if (result == EXIT_DONE && format == FORMAT_MATCHES)
+        result = export_matches((latchpipe_match_export){.files = (const latchpipe_file *const *)files,
+                                                         .file_count = line.operand_count,
+                                                         .destination = *destination},
+                                matches_path);
+    else if (result == EXIT_DONE)
         result = format == FORMAT_COLMAP ? export_colmap(colmap, matches_path, quiet)
                                          : export_table(files[0], format, destination);
     close_feature_files(files);

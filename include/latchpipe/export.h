@@ -16,6 +16,23 @@ LATCHPIPE_API latchpipe_status latchpipe_export_frames(const latchpipe_file *fil
                                                        const latchpipe_destination *destination,
                                                        latchpipe_error *error);
 
+/* CSV with a row for each match: first_frame,second_frame,first,second,x1,y1,x2,y2. */
+typedef struct latchpipe_match_export {
+    const latchpipe_file *const *files; /* those that the matches were made from, in the same order */
+    int file_count;
+    const latchpipe_matches *matches;
+    latchpipe_destination destination;
+
+    void *user;
+    /* May be NULL. It is asked often, on the calling thread; true ends the export with
+     * LATCHPIPE_ERROR_STOPPED. */
+    bool (*should_stop)(void *user);
+    uint64_t reserved[8];
+} latchpipe_match_export;
+
+LATCHPIPE_API latchpipe_status latchpipe_export_matches(const latchpipe_match_export *request,
+                                                        latchpipe_error *error);
+
 /* A COLMAP project: database.db, images/, pairs.txt and an empty sparse/. docs/reconstruction.md has more. */
 typedef struct latchpipe_colmap_export {
     const latchpipe_file *file;

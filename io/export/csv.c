@@ -1,5 +1,7 @@
-/* Writes a feature file as CSV. An hour of video is 200 million rows, so numbers are formatted here: printf
- * would take several times as long as the disk, and would follow the caller's locale. */
+/* Writes keypoints, frames and matches as CSV. An hour of video is 200 million rows, so numbers are formatted
+ * here: printf would take several times as long as the disk, and would follow the caller's locale. */
+#include "io/export/csv.h"
+
 #include "common/errors.h"
 #include "io/files/atomic_output.h"
 #include "io/format/feature_file.h"
@@ -20,23 +22,23 @@ enum {
 static const double LEAST_NINE_DIGITS = 1e8; /* nine significant digits identify a float */
 static const double MAX_SCALED = 9e18;       /* fits int64_t */
 
-typedef struct table {
+struct lp_csv {
     lp_atomic_output file;
     int descriptor_size;
     bool has_colours;
     char *end;
     char text[BUFFER_SIZE];
-} table;
+};
 
-typedef latchpipe_status put_rows(table *to, const latchpipe_frame *frame, latchpipe_error *error);
+typedef latchpipe_status put_rows(lp_csv *to, const latchpipe_frame *frame, latchpipe_error *error);
 
-static latchpipe_status flush(table *to, latchpipe_error *error) {
+static latchpipe_status flush(lp_csv *to, latchpipe_error *error) {
     size_t size = (size_t)(to->end - to->text);
     to->end = to->text;
     return lp_atomic_output_write(&to->file, to->text, size, error);
 }
 
-static latchpipe_status make_room(table *to, latchpipe_error *error) {
+static latchpipe_status make_room(lp_csv *to, latchpipe_error *error) {
     return to->end + MAX_ROW > to->text + BUFFER_SIZE ? flush(to, error) : LATCHPIPE_OK;
 }
 
@@ -101,7 +103,7 @@ static char *put_hex(char *restrict at, const uint8_t *restrict bytes, int size)
     return at;
 }
 
-static latchpipe_status put_keypoint_rows(table *to, const latchpipe_frame *frame, latchpipe_error *error) {
+static latchpipe_status put_keypoint_rows(lp_csv *to, const latchpipe_frame *frame, latchpipe_error *error) {
     char shared[MAX_ROW];
     size_t shared_size = (size_t)(put_frame_columns(shared, frame) - shared);
     for (int i = 0; i < frame->count; i++) {
@@ -127,7 +129,7 @@ static latchpipe_status put_keypoint_rows(table *to, const latchpipe_frame *fram
     return LATCHPIPE_OK;
 }
 
-static latchpipe_status put_frame_row(table *to, const latchpipe_frame *frame, latchpipe_error *error) {
+static latchpipe_status put_frame_row(lp_csv *to, const latchpipe_frame *frame, latchpipe_error *error) {
     const char *name = frame->name ? frame->name : "";
     char *at = put_frame_columns(to->end, frame);
     at = put_scaled(at, frame->count, 0);
@@ -146,24 +148,72 @@ static latchpipe_status put_frame_row(table *to, const latchpipe_frame *frame, l
     return status;
 }
 
+/* The first line is the kind's signature, then `heading`. */
+static latchpipe_status open_table(const latchpipe_destination *destination, const lp_file_kind *kind,
+                                   const char *heading, lp_csv **table, latchpipe_error *error) {
+    lp_csv *to = *table = malloc(sizeof *to);
+    if (!to)
+        return lp_out_of_memory(error);
+    to->end = stpcpy(stpcpy(to->text, kind->signature), heading);
+    return lp_atomic_output_create(&to->file, destination, kind, NULL, 0, error);
+}
+
+latchpipe_status lp_csv_close(lp_csv *table, latchpipe_status status, latchpipe_error *error) {
+    if (!table)
+        return status;
+    if (!status)
+        status = flush(table, error);
+    if (!status)
+        status = lp_atomic_output_commit(&table->file, error);
+    lp_atomic_output_close(&table->file, false);
+    free(table);
+    return status;
+}
+
+latchpipe_status lp_csv_open_matches(const latchpipe_destination *destination, lp_csv **table,
+                                     latchpipe_error *error) {
+    static const lp_file_kind kind = {.noun = "table of matches", .signature = "first_frame,second_frame,"};
+    return open_table(destination, &kind, "first,second,x1,y1,x2,y2\n", table, error);
+}
+
+latchpipe_status lp_csv_add_matches(lp_csv *table, const latchpipe_pair *pair,
+                                    const latchpipe_keypoint *const points[2], latchpipe_error *error) {
+    char shared[MAX_ROW];
+    size_t shared_size =
+        (size_t)(put_scaled(put_scaled(shared, pair->first_frame, 0), pair->second_frame, 0) - shared);
+    for (const latchpipe_match *match = pair->matches; match < pair->matches + pair->count; match++) {
+        latchpipe_status status = make_room(table, error);
+        if (status)
+            return status;
+        char *at = mempcpy(table->end, shared, shared_size);
+        at = put_scaled(at, match->first, 0);
+        at = put_scaled(at, match->second, 0);
+        at = put_float(at, points[0][match->first].x);
+        at = put_float(at, points[0][match->first].y);
+        at = put_float(at, points[1][match->second].x);
+        at = put_float(at, points[1][match->second].y);
+        at[-1] = '\n';
+        table->end = at;
+    }
+    return LATCHPIPE_OK;
+}
+
 static latchpipe_status export_table(const latchpipe_file *file, const latchpipe_destination *destination,
                                      const char *heading, put_rows *put, bool has_colours,
                                      latchpipe_error *error) {
     LP_REQUIRE(file && destination);
     static const lp_file_kind kind = {.noun = "CSV export", .signature = "frame,time,width,height,"};
     const latchpipe_file_info *info = latchpipe_file_get_info(file);
+    lp_csv *to = NULL;
     latchpipe_status status =
         lp_protect_inputs(destination->path, &(lp_protected_inputs){.files = {file}}, error);
+    if (!status)
+        status = open_table(destination, &kind, heading, &to, error);
     if (status)
-        return status;
-    table *to = malloc(sizeof *to);
-    if (!to)
-        return lp_out_of_memory(error);
+        return lp_csv_close(to, status, error);
     to->descriptor_size = info->header.bits / 8;
     to->has_colours = has_colours;
-    to->end =
-        stpcpy(stpcpy(stpcpy(to->text, kind.signature), heading), has_colours ? ",red,green,blue\n" : "\n");
-    status = lp_atomic_output_create(&to->file, destination, &kind, NULL, 0, error);
+    to->end = stpcpy(to->end, has_colours ? ",red,green,blue\n" : "\n");
     for (int64_t i = 0; !status && i < info->totals.frames; i++) {
         latchpipe_frame frame;
         status = lp_file_read_unconfirmed(file, i, &frame, error);
@@ -172,14 +222,7 @@ static latchpipe_status export_table(const latchpipe_file *file, const latchpipe
         if (!status)
             status = put(to, &frame, error);
     }
-    status = lp_block_reader_confirm(&file->blocks, status, error);
-    if (!status)
-        status = flush(to, error);
-    if (!status)
-        status = lp_atomic_output_commit(&to->file, error);
-    lp_atomic_output_close(&to->file, false);
-    free(to);
-    return status;
+    return lp_csv_close(to, lp_block_reader_confirm(&file->blocks, status, error), error);
 }
 
 latchpipe_status latchpipe_export_csv(const latchpipe_file *file, const latchpipe_destination *destination,
