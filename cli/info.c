@@ -37,8 +37,12 @@ static void print_matches(const latchpipe_matches *matches, fields *to) {
     print_integer_field(to, "pairs", info->pairs);
     print_integer_field(to, "matches", info->matches);
     print_flag_field(to, "two_files", info->two_files);
-    print_real_field(to, "ratio", info->ratio);
-    print_flag_field(to, "mutual", info->mutual);
+    print_integer_field(to, "files", info->file_count);
+    print_flag_field(to, "verified", info->verified);
+    if (!info->verified) {
+        print_real_field(to, "ratio", info->ratio);
+        print_flag_field(to, "mutual", info->mutual);
+    }
     print_integer_field(to, "max_distance", info->max_distance);
     end_fields(to);
 }

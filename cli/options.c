@@ -204,6 +204,37 @@ bool parse_command_line(command_line *line, int argc, char **argv, int *status) 
     return false;
 }
 
+int open_operands(const command_line *line, feature_files *inputs) {
+    *inputs = (feature_files){.files = calloc((size_t)line->operand_count + 1, sizeof(latchpipe_file *))};
+    if (!inputs->files) {
+        say("out of memory");
+        return EXIT_FAILED;
+    }
+    for (int i = 0; i < line->operand_count; i++) {
+        latchpipe_error error;
+        latchpipe_file *file = NULL;
+        latchpipe_status status = latchpipe_file_open(line->operands[i], &file, &error);
+        if (status)
+            return exit_status(status, &error);
+        inputs->files[inputs->count++] = file;
+    }
+    return EXIT_DONE;
+}
+
+void close_operands(feature_files *inputs) {
+    for (int i = 0; i < inputs->count; i++)
+        latchpipe_file_close((latchpipe_file *)inputs->files[i]);
+    free((void *)inputs->files);
+}
+
+int report_incomplete_operands(const feature_files *inputs, const latchpipe_matches *matches) {
+    int result = EXIT_DONE;
+    for (int i = 0; i < inputs->count; i++)
+        if (report_incomplete(inputs->files[i], NULL, i == inputs->count - 1 ? matches : NULL) != EXIT_DONE)
+            result = EXIT_DAMAGED;
+    return result;
+}
+
 int open_feature_files(const command_line *line, latchpipe_file *files[2]) {
     latchpipe_error error;
     latchpipe_status status = LATCHPIPE_OK;

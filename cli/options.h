@@ -63,6 +63,18 @@ int usage_error(const command_line *line, const char *complaint);
 /* Says so if the output's extension is that of a format other than its `contents`, unless it is forced. */
 bool is_misnamed(const latchpipe_destination *destination, const char *contents, bool is_text);
 
+typedef struct feature_files {
+    const latchpipe_file **files; /* a NULL follows the last */
+    int count;
+} feature_files;
+
+/* Opens every operand as a feature file, and returns the exit status. They must be closed in any case. */
+int open_operands(const command_line *line, feature_files *inputs);
+void close_operands(feature_files *inputs);
+
+/* As report_incomplete, for any number of files. `matches` may be NULL. */
+int report_incomplete_operands(const feature_files *inputs, const latchpipe_matches *matches);
+
 /* Opens the one or two operands as feature files, and returns the exit status. The rest are NULL. */
 int open_feature_files(const command_line *line, latchpipe_file *files[2]);
 void close_feature_files(latchpipe_file *files[2]);

@@ -46,13 +46,16 @@ LATCHPIPE_API latchpipe_status latchpipe_matcher_match(latchpipe_matcher *matche
                                                        int second_count, const latchpipe_match **matches,
                                                        int *count, latchpipe_error *error);
 
-/* The matches of two frames. A match file's records are sorted by `first_frame`, then `second_frame`. */
+/* The matches of two frames. A match file's records are sorted by the first frame's file and index, then by
+ * the second's. Within one file or one collection, the first frame is the earlier in that order. */
 typedef struct latchpipe_pair {
-    int64_t first_frame, second_frame; /* indices. Within one file the first is the smaller */
+    int64_t first_frame, second_frame; /* indices */
     int count;
     const latchpipe_match *matches;
     const latchpipe_geometry *geometry; /* NULL unless the matches are verified */
-    uint64_t reserved[3];
+    int first_file, second_file;        /* from 0, in the order in which the job had the feature files */
+    const latchpipe_camera *cameras;    /* in a match file, the two that `geometry` goes by; or NULL */
+    uint64_t reserved[1];
 } latchpipe_pair;
 
 /* Finds the matches of two frames that agree with their neighbours and with one geometry. A pair of the kind
@@ -106,12 +109,14 @@ LATCHPIPE_API latchpipe_status latchpipe_match_files(const latchpipe_match_job *
 typedef struct latchpipe_matches_info {
     const char *path;
     int version;
-    bool two_files;
+    bool two_files; /* each pair has one frame of the first file, and one of the second */
+    bool verified;  /* each pair has a geometry. Those of the kind LATCHPIPE_PAIR_NONE are left out */
     double ratio;
     bool mutual;
     int max_distance;
     int64_t pairs, matches;
     bool complete;
+    int file_count;      /* how many feature files the matches were made from */
     const char *problem; /* as in latchpipe_file_info */
 } latchpipe_matches_info;
 
@@ -136,6 +141,11 @@ LATCHPIPE_API latchpipe_status latchpipe_matches_check_source(const latchpipe_ma
                                                               const latchpipe_file *file,
                                                               const latchpipe_file *other,
                                                               latchpipe_error *error);
+
+/* The same for any number of files, in the order in which they were matched. */
+LATCHPIPE_API latchpipe_status latchpipe_matches_check_sources(const latchpipe_matches *matches,
+                                                               const latchpipe_file *const *files, int count,
+                                                               latchpipe_error *error);
 
 LATCHPIPE_API void latchpipe_matches_close(latchpipe_matches *matches);
 

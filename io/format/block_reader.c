@@ -61,16 +61,19 @@ static latchpipe_status read_head(lp_block_reader *reader, latchpipe_error *erro
     if (file.size < sizeof(lp_preamble))
         return refuse_head(reader, "cut short in its ", "header", error);
     const lp_preamble *preamble = (const lp_preamble *)file.data;
-    if (preamble->version > LP_FORMAT_VERSION)
+    uint64_t version = preamble->version;
+    int newest = LP_FORMAT_VERSION + reader->later_versions;
+    if (version > (uint64_t)newest)
         return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
                               "%s: is of a newer version (%" PRIu64 ") than this latchpipe reads (%d)",
-                              reader->name, preamble->version, LP_FORMAT_VERSION);
+                              reader->name, version, newest);
+    reader->version = (int)version;
     reader->flags = preamble->stamp & LP_FLAG_LOSS;
     reader->stamp = preamble->stamp ^ reader->flags;
     block_state state = read_block(file, sizeof *preamble, LP_TAG_HEAD, &head);
     if (state == BLOCK_CUT && !has_end_mark(file))
         return refuse_head(reader, "cut short in its ", "header", error);
-    if (state != BLOCK_WHOLE || preamble->version != LP_FORMAT_VERSION)
+    if (state != BLOCK_WHOLE || version < LP_FORMAT_VERSION)
         return refuse_head(reader, "damaged in its ", "header", error);
     uint8_t *copy = malloc(head.size + 1);
     if (!copy)
@@ -114,8 +117,7 @@ static latchpipe_status add_up(const lp_block_reader *reader, int64_t sums[LP_BL
         latchpipe_status status = lp_block_reader_get(reader, i, &payload, error);
         if (status)
             return status;
-        if (!reader->format->summarize(reader->file, payload, &next) || next.key[0] < last.key[0] ||
-            (next.key[0] == last.key[0] && next.key[1] <= last.key[1]))
+        if (!reader->format->summarize(reader->file, payload, &next) || !lp_key_is_before(last.key, next.key))
             return lp_block_reader_malformed(reader, i, error);
         for (int sum = 0; sum < LP_BLOCK_SUMS; sum++)
             sums[sum] += next.sums[sum];

@@ -41,7 +41,8 @@ latchpipe_status lp_block_writer_start(lp_block_writer *writer, const lp_file_ki
         return latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT, "%s: is a terminal, and a %s is binary",
                               writer->file.name, kind->noun);
     writer->stamp = writer->file.partial ? stamp : 0;
-    lp_preamble preamble = {.version = LP_FORMAT_VERSION, .stamp = writer->stamp};
+    lp_preamble preamble = {.version = writer->version ? writer->version : LP_FORMAT_VERSION,
+                            .stamp = writer->stamp};
     memcpy(preamble.magic, kind->signature, sizeof preamble.magic);
     latchpipe_status status = lp_atomic_output_truncate(&writer->file, 0, error);
     if (!status)

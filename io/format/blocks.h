@@ -20,10 +20,11 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "files are mapped as t
 #define LP_END_MARK "LATCHEND"
 
 enum {
-    LP_FORMAT_VERSION = 1,
+    LP_FORMAT_VERSION = 1, /* of every file but those that need a later one */
     LP_MAGIC_SIZE = 8,
     LP_BLOCK_ALIGNMENT = 8,
     LP_BLOCK_SUMS = 2,
+    LP_RECORD_KEYS = 4,
     LP_MAX_BLOCK_PARTS = 32,
 };
 
@@ -92,9 +93,16 @@ static inline size_t lp_padding(size_t size) {
 
 /* What a record adds to the file's totals, and the key by which records rise. */
 typedef struct lp_record_summary {
-    int64_t key[2];
+    int64_t key[LP_RECORD_KEYS];
     int64_t sums[LP_BLOCK_SUMS];
 } lp_record_summary;
+
+static inline bool lp_key_is_before(const int64_t key[LP_RECORD_KEYS], const int64_t other[LP_RECORD_KEYS]) {
+    for (int i = 0; i < LP_RECORD_KEYS; i++)
+        if (key[i] != other[i])
+            return key[i] < other[i];
+    return false;
+}
 
 /* One of the two formats in this container. Each function gets the open file that owns the reader. */
 typedef struct lp_block_format {
@@ -104,15 +112,17 @@ typedef struct lp_block_format {
     bool (*summarize)(const void *file, lp_bytes payload, lp_record_summary *summary);
 } lp_block_format;
 
-/* Set the first two fields, and zero the rest. */
+/* Set the first three fields, and zero the rest. */
 typedef struct lp_block_reader {
     const lp_block_format *format;
     void *file;
+    int later_versions; /* how many the format has after LP_FORMAT_VERSION */
 
     char *name;
     lp_mapping mapping;
     lp_bytes bytes;
     bool headless; /* opening failed because the bytes do not begin with a whole head of this format */
+    int version;
     uint64_t stamp, flags;
     lp_bytes head; /* a copy, which tells if the file is overwritten by another */
     int64_t count;
@@ -152,6 +162,7 @@ void lp_block_reader_close(lp_block_reader *reader);
 
 typedef struct lp_block_writer {
     lp_atomic_output file; /* the owner opens this */
+    int version;           /* the owner sets this if the file needs a later one than LP_FORMAT_VERSION */
     uint64_t stamp, flags;
     lp_offsets offsets;
     int64_t sums[LP_BLOCK_SUMS]; /* the owner keeps these up to date */

@@ -28,7 +28,7 @@ typedef struct shared {
     pthread_mutex_t lock; /* of all that follows */
     pthread_cond_t written;
     lp_pair_iterator pairing;
-    lp_block_writer writer;
+    lp_match_writer writer;
     latchpipe_status status;
     latchpipe_error error;
 } shared;
@@ -53,7 +53,7 @@ static latchpipe_status write_batch(shared *all, const lp_match_task *tasks, int
             return status;
     }
     if (job->on_progress)
-        job->on_progress(job->user, all->writer.offsets.count, all->pairing.pair_count);
+        job->on_progress(job->user, all->writer.blocks.offsets.count, all->pairing.pair_count);
     if (job->should_stop && job->should_stop(job->user))
         return lp_stopped(error);
     return LATCHPIPE_OK;
@@ -72,7 +72,7 @@ static void work(void *argument, int rank) {
         latchpipe_status status = lp_matcher_run(self->matcher, self->tasks, count, &error);
         status = confirm_inputs(all->job, status, &error);
         pthread_mutex_lock(&all->lock);
-        while (!all->status && all->writer.offsets.count != pairs_before)
+        while (!all->status && all->writer.blocks.offsets.count != pairs_before)
             pthread_cond_wait(&all->written, &all->lock);
         if (!all->status && status)
             all->error = error;
@@ -152,20 +152,28 @@ latchpipe_status latchpipe_match_files(const latchpipe_match_job *job, latchpipe
     all.status = check_job(job, &all.error);
     if (!all.status)
         all.status = lp_match_rules_of(&job->settings, &rules, &all.error);
-    lp_match_head head = {.ratio = rules.ratio, .mutual = rules.mutual, .max_distance = rules.max_distance};
+    all.writer.head =
+        (lp_match_head){.ratio = rules.ratio, .mutual = rules.mutual, .max_distance = rules.max_distance};
     if (!all.status)
         all.status = lp_pair_iterator_open(&all.pairing, job, &all.error);
     if (!all.status)
-        all.status = lp_match_writer_open(&all.writer, job, head, &all.error);
+        all.status = lp_protect_inputs(
+            job->destination.path,
+            &(lp_protected_inputs){.lists = {{&job->pairs_path, job->pairing == LATCHPIPE_PAIRING_LISTED}}},
+            &all.error);
+    if (!all.status)
+        all.status = lp_match_writer_open(&all.writer, &job->destination,
+                                          (const latchpipe_file *[]){job->file, job->other},
+                                          job->other ? 2 : 1, &all.error);
     if (!all.status)
         match_all(&all, &outcome);
     if (!all.status)
-        all.status = lp_block_writer_finish(&all.writer, &all.error);
-    outcome.pairs = all.writer.offsets.count;
-    outcome.matches = all.writer.sums[LP_SUM_MATCHES];
+        all.status = lp_block_writer_finish(&all.writer.blocks, &all.error);
+    outcome.pairs = all.writer.blocks.offsets.count;
+    outcome.matches = all.writer.blocks.sums[LP_SUM_MATCHES];
     if (summary)
         *summary = outcome;
-    lp_block_writer_close(&all.writer, false);
+    lp_block_writer_close(&all.writer.blocks, false);
     lp_pair_iterator_close(&all.pairing);
     return all.status ? lp_pass_on(all.status, &all.error, error) : LATCHPIPE_OK;
 }
