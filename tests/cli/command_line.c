@@ -175,12 +175,12 @@ static void damaged_files_are_named_for_what_they_are(void **state) {
     static const char *const files[] = {"a.bin", "a.matches"};
     for (int i = 0; i < COUNT(files); i++) {
         run_ok("f=%s; latchpipe verify $f && head -c -400 $f >cut && cp $f flipped && cp $f newer &&"
-               "printf damage | dd of=flipped bs=1 seek=1000 conv=notrunc && printf '\\2' | dd of=newer bs=1 "
+               "printf damage | dd of=flipped bs=1 seek=1000 conv=notrunc && printf '\\3' | dd of=newer bs=1 "
                "seek=8 conv=notrunc",
                files[i]);
         assert_one_line(run_expecting(1, "latchpipe verify cut").err, "cut: is cut short");
         assert_one_line(run_expecting(1, "latchpipe verify flipped").err, "flipped: is damaged in record");
-        assert_one_line(run_expecting(1, "latchpipe info newer").err, "newer: is of a newer version (2)");
+        assert_one_line(run_expecting(1, "latchpipe info newer").err, "newer: is of a newer version (3)");
         assert_contains(run_ok("latchpipe info cut --json").out, "\"complete\": false");
     }
     assert_one_line(run_expecting(1, "latchpipe info clip.mp4").err, "is not a latchpipe feature file");
