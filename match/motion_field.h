@@ -1,0 +1,152 @@
+/* How one picture moves into another, as its matches tell: at any place, a robust affine fit to the nearest.
+ */
+#ifndef LATCHPIPE_MATCH_MOTION_FIELD_H
+#define LATCHPIPE_MATCH_MOTION_FIELD_H
+
+#include "match/grid.h"
+
+enum { LP_FIT_NEIGHBOURS = 10 };
+
+/* One match. */
+typedef struct lp_motion {
+    float x, y;       /* in the first picture */
+    float to_x, to_y; /* in the second */
+    lp_complex turn;  /* the zoom and the rotation of its surroundings, as a complex factor */
+} lp_motion;
+
+typedef struct lp_motion_field {
+    lp_grid grid;
+    lp_motion *motions; /* in the grid's order */
+    int count;
+} lp_motion_field;
+
+typedef struct lp_prediction {
+    float x, y;
+    float affine[4]; /* takes a step in the first picture to one in the second; row by row */
+    float spread;    /* the neighbours' median distance from the fit, in pixels of the second picture */
+    float gap;       /* the distance to the third nearest of them, in pixels of the first */
+} lp_prediction;
+
+LP_SHARED lp_motion_field lp_motion_field_take(lp_arena *arena, int capacity) {
+    lp_motion_field field = {lp_grid_take(arena, capacity), NULL, 0};
+    field.motions = LP_TAKE(arena, lp_motion, capacity);
+    return field;
+}
+
+/* Each thread has its own copy of `field`. */
+LP_TEAM void lp_motion_field_build(lp_motion_field *field, const lp_motion *motions, int count) {
+    lp_grid_build(&field->grid, &motions->x, sizeof *motions / sizeof(float), count);
+    field->count = count;
+    LP_FOR_EACH(i, count) {
+        field->motions[i] = motions[field->grid.order[i]];
+    }
+    lp_barrier();
+}
+
+/* Puts a key among the least, which are sorted. It has no branch, and keeps them in registers. */
+LP_SHARED void lp_keep_least(int *least, int count, int key) {
+    LP_UNROLL
+    for (int i = 0; i < count; i++) {
+        int lower = lp_min(least[i], key);
+        key = lp_max(least[i], key);
+        least[i] = lower;
+    }
+}
+
+/* The bits of a float that is not negative sort as it does. */
+LP_SHARED int lp_sortable(float value) {
+    int bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits & INT32_MAX;
+}
+
+/* Copies the matches nearest to a place, relative to it and the nearest first, and returns how many there
+ * are. Those within `skip` pixels are left out. */
+LP_SHARED int lp_nearest_motions(const lp_motion_field *field, float x, float y, float skip,
+                                 lp_motion *nearest) {
+    enum { NUMBER_BITS = 20 }; /* a key is a rough squared distance above a match's number */
+    const int margin = 4;
+    const lp_grid *grid = &field->grid;
+    lp_cell_window window = lp_window_holding(grid, x, y, LP_FIT_NEIGHBOURS + margin);
+    int keys[LP_FIT_NEIGHBOURS], count = 0;
+    for (int i = 0; i < LP_FIT_NEIGHBOURS; i++)
+        keys[i] = INT32_MAX;
+    for (int row = window.top; row <= window.bottom; row++)
+        for (int i = lp_row_start(grid, window, row), end = lp_row_end(grid, window, row); i < end; i++) {
+            float dx = field->motions[i].x - x, dy = field->motions[i].y - y, square = dx * dx + dy * dy;
+            int key = lp_sortable(square) >> NUMBER_BITS << NUMBER_BITS | i;
+            lp_keep_least(keys, LP_FIT_NEIGHBOURS, square >= skip * skip ? key : INT32_MAX);
+        }
+    for (; count < LP_FIT_NEIGHBOURS && keys[count] != INT32_MAX; count++) {
+        nearest[count] = field->motions[keys[count] % (1 << NUMBER_BITS)];
+        nearest[count].x -= x;
+        nearest[count].y -= y;
+    }
+    return count;
+}
+
+/* One weighted least-squares fit. `turn` holds the affine part where the matches leave it open. */
+LP_SHARED void lp_fit_affine(const lp_motion *near, const float *weights, int count, lp_complex turn,
+                             lp_prediction *fit) {
+    const float stiffness = 20; /* the prior counts as a match this many square pixels away */
+    float total = 0, x = 0, y = 0, u = 0, v = 0;
+    for (int i = 0; i < count; i++) {
+        total += weights[i];
+        x += weights[i] * near[i].x, y += weights[i] * near[i].y;
+        u += weights[i] * near[i].to_x, v += weights[i] * near[i].to_y;
+    }
+    x /= total, y /= total, u /= total, v /= total;
+    float xx = stiffness, xy = 0, yy = stiffness;
+    float ux = stiffness * turn.re, uy = -stiffness * turn.im, vx = stiffness * turn.im,
+          vy = stiffness * turn.re;
+    for (int i = 0; i < count; i++) {
+        float dx = near[i].x - x, dy = near[i].y - y, du = near[i].to_x - u, dv = near[i].to_y - v;
+        float wx = weights[i] * dx, wy = weights[i] * dy;
+        xx += wx * dx, xy += wx * dy, yy += wy * dy;
+        ux += wx * du, uy += wy * du, vx += wx * dv, vy += wy * dv;
+    }
+    float inverse = 1 / (xx * yy - xy * xy), *a = fit->affine;
+    a[0] = (ux * yy - uy * xy) * inverse, a[1] = (uy * xx - ux * xy) * inverse;
+    a[2] = (vx * yy - vy * xy) * inverse, a[3] = (vy * xx - vx * xy) * inverse;
+    fit->x = u - a[0] * x - a[1] * y;
+    fit->y = v - a[2] * x - a[3] * y;
+}
+
+/* Predicts where a place of the first picture goes, from the matches that are at least `skip` pixels from it.
+ * Returns false if there are fewer than 3. */
+LP_SOLO bool lp_predict(const lp_motion_field *field, float x, float y, float skip, lp_prediction *fit) {
+    const int rounds = 4;
+    const float usual_miss = 2; /* pixels, at which a match counts half */
+    lp_motion near[LP_FIT_NEIGHBOURS];
+    int count = lp_nearest_motions(field, x, y, skip, near);
+    if (count < 3)
+        return false;
+    float third = 1 + near[2].x * near[2].x + near[2].y * near[2].y;
+    float closeness[LP_FIT_NEIGHBOURS], weights[LP_FIT_NEIGHBOURS], misses[LP_FIT_NEIGHBOURS];
+    lp_complex turn = {0, 0};
+    for (int i = 0; i < count; i++) {
+        weights[i] = closeness[i] = third / (third + near[i].x * near[i].x + near[i].y * near[i].y);
+        turn.re += near[i].turn.re, turn.im += near[i].turn.im;
+    }
+    turn.re /= (float)count, turn.im /= (float)count;
+    for (int round = 0; round < rounds; round++) {
+        lp_fit_affine(near, weights, count, turn, fit);
+        for (int i = 0; i < count; i++) {
+            float dx = fit->x + fit->affine[0] * near[i].x + fit->affine[1] * near[i].y - near[i].to_x;
+            float dy = fit->y + fit->affine[2] * near[i].x + fit->affine[3] * near[i].y - near[i].to_y;
+            misses[i] = dx * dx + dy * dy;
+            weights[i] = closeness[i] / (1 + misses[i] * (1 / (usual_miss * usual_miss)));
+        }
+    }
+    int least[LP_FIT_NEIGHBOURS / 2];
+    for (int i = 0; i < LP_FIT_NEIGHBOURS / 2; i++)
+        least[i] = INT32_MAX;
+    for (int i = 0; i < count; i++)
+        lp_keep_least(least, LP_FIT_NEIGHBOURS / 2, lp_sortable(misses[i]));
+    memcpy(&fit->spread, &least[(count - 1) / 2], sizeof fit->spread);
+    fit->spread = sqrtf(fit->spread);
+    fit->gap = sqrtf(third);
+    return fit->spread >= 0; /* not NaN */
+}
+
+#endif
