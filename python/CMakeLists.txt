@@ -15,6 +15,7 @@ add_library(python_module MODULE
   native/exports.c
   native/extractor.c
   native/files.c
+  native/geometry.c
   native/images.c
   native/jobs.c
   native/matching.c

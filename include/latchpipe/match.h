@@ -70,6 +70,14 @@ LATCHPIPE_API latchpipe_status latchpipe_matcher_verify(latchpipe_matcher *match
 /* NULL is allowed. */
 LATCHPIPE_API void latchpipe_matcher_close(latchpipe_matcher *matcher);
 
+/* Intrinsics as users give them: in COLMAP's models and convention, and in pixels of the upright frame. */
+typedef struct latchpipe_camera_options {
+    double focal_length; /* 0 for each frame's own */
+    const char *model;   /* such as "OPENCV_FISHEYE"; NULL for COLMAP's usual one */
+    const char *params;  /* all of that model's, apart by commas; NULL if unknown */
+    uint64_t reserved[3];
+} latchpipe_camera_options;
+
 typedef enum latchpipe_pairing {
     LATCHPIPE_PAIRING_WINDOW,     /* frames that are at most `window` positions apart */
     LATCHPIPE_PAIRING_EXHAUSTIVE, /* every pair */

@@ -20,6 +20,12 @@ LATCHPIPE_API latchpipe_status latchpipe_parse_order(const char *text, latchpipe
 LATCHPIPE_API latchpipe_status latchpipe_apply_preset(const char *name, latchpipe_settings *settings,
                                                       latchpipe_error *error);
 
+/* A frame's camera: by the options' parameters, or else by a focal length, theirs or the frame's own, with
+ * the principal point at the centre. Without any of these it is unknown. `options` may be NULL. */
+LATCHPIPE_API latchpipe_status latchpipe_choose_camera(const latchpipe_camera_options *options,
+                                                       const latchpipe_frame *frame, latchpipe_camera *camera,
+                                                       latchpipe_error *error);
+
 /* Sets `pairing` from at most one of: `exhaustive`, a `pairs_path`, and a `window` other than
  * LATCHPIPE_NO_WINDOW. With none, one file gets a window of 10, and two files get every pair. */
 LATCHPIPE_API latchpipe_status latchpipe_choose_pairing(latchpipe_match_job *job, bool exhaustive,

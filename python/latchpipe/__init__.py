@@ -15,6 +15,7 @@ from ._errors import (
 )
 from ._extractor import Extractor
 from ._files import FeatureFile, MatchFile, open, open_matches, write
+from ._geometry import Camera, Geometry
 from ._hloc import export_hloc
 from ._jobs import Frames, Summary, extract, frames
 from ._matching import MatchSummary, match, match_files
@@ -27,6 +28,7 @@ __all__ = [
     "LATCH",
     "MATCH",
     "ArgumentError",
+    "Camera",
     "ColmapSummary",
     "DamageWarning",
     "DeviceError",
@@ -36,6 +38,7 @@ __all__ = [
     "Features",
     "Frame",
     "Frames",
+    "Geometry",
     "Header",
     "InputError",
     "InputNotFoundError",

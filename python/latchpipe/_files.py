@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self, SupportsIndex, TypeVar, overload
+from typing import Any, Self, SupportsIndex, TypeAlias, TypeVar, overload
 
 from . import _native
 from ._errors import ArgumentError, InputError, warn
+from ._geometry import geometry_of, unpack_cameras
 from ._options import AnyPath
 from ._records import (
     Features,
@@ -159,11 +160,16 @@ class FeatureFile(MappedFile[Frame]):
         run_abandonably(lambda: _native.file_verify(self._handle))
 
 
+FeatureFiles: TypeAlias = FeatureFile | AnyPath | Iterable[FeatureFile | AnyPath]
+
+
 class MatchFile(MappedFile[Pair]):
-    """The pairs of a match file, sorted by their first frame and then their second."""
+    """The pairs of a match file, sorted by their first frame's file and index, and then their second's."""
 
     total_matches: int
-    two_files: bool
+    file_count: int  # of the feature files that it was made from
+    two_files: bool  # each pair has one frame of the first file, and one of the second
+    verified: bool  # each pair has a geometry, and those for which none was found are left out
     ratio: float
     mutual: bool
     max_distance: int
@@ -171,28 +177,40 @@ class MatchFile(MappedFile[Pair]):
     def _map(self) -> str | None:
         self._mapping = _native.matches_open(bytes(self.path))
         info = _native.matches_info(self._mapping)
-        self._length, self.total_matches, self.two_files, self.ratio, self.mutual, self.max_distance = info[
-            :6
-        ]
-        return info[6]
+        self._length, self.total_matches, self.file_count, self.two_files, self.verified = info[:5]
+        self.ratio, self.mutual, self.max_distance, problem = info[5:]
+        return problem
 
     def _read(self, position: int) -> Pair:
-        return Pair(*_native.matches_read(self._handle, position))
+        values = _native.matches_read(self._handle, position)
+        pair, (geometry, cameras) = Pair(*values[:5]), values[5:]
+        if geometry:
+            pair.geometry = geometry_of(geometry)
+        if cameras:
+            pair.cameras = unpack_cameras(cameras)
+        return pair
 
-    def find(self, first_frame: int, second_frame: int) -> Pair:
-        """The pair of these frame numbers, of which within one file the first is the smaller; or KeyError."""
-        return self._search((first_frame, second_frame), lambda pair: (pair.first_frame, pair.second_frame))
+    def find(self, first_frame: int, second_frame: int, files: tuple[int, int] | None = None) -> Pair:
+        """The pair of these frame numbers, of which within one file the first is the smaller; or KeyError.
+
+        In a collection, `files` has the numbers of their feature files, and the first is not the larger.
+        """
+        if files is None and self.file_count > 1 and not self.two_files:
+            raise ArgumentError(f"{self.path}: holds the pairs of a collection, so give `files` too")
+        first_file, second_file = files or (0, int(self.two_files))
+        return self._search(
+            (first_file, first_frame, second_file, second_frame),
+            operator.attrgetter("first_file", "first_frame", "second_file", "second_frame"),
+        )
 
     def verify(self) -> None:
         """Raises InputError unless the file is complete and every byte of it is sound."""
         run_abandonably(lambda: _native.matches_verify(self._handle))
 
-    def check_source(
-        self, features: FeatureFile | AnyPath, other: FeatureFile | AnyPath | None = None
-    ) -> None:
+    def check_source(self, features: FeatureFiles, other: FeatureFile | AnyPath | None = None) -> None:
         """Raises InputError unless the matches were made from these very features."""
-        other_handle = None if other is None else as_features(other)._handle
-        _native.matches_check_source(self._handle, as_features(features)._handle, other_handle)
+        files = as_feature_files(features) + ([] if other is None else [as_features(other)])
+        _native.matches_check_sources(self._handle, [file._handle for file in files])
 
 
 def open(path: AnyPath) -> FeatureFile:
@@ -207,6 +225,12 @@ def open_matches(path: AnyPath) -> MatchFile:
 
 def as_features(file: FeatureFile | AnyPath) -> FeatureFile:
     return file if isinstance(file, FeatureFile) else FeatureFile(file)
+
+
+def as_feature_files(files: FeatureFiles) -> list[FeatureFile]:
+    """One file, or several, as a list."""
+    several = [files] if isinstance(files, FeatureFile | str | bytes | os.PathLike) else files
+    return [as_features(file) for file in several]
 
 
 def as_matches(file: MatchFile | AnyPath) -> MatchFile:

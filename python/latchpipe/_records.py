@@ -3,12 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from fractions import Fraction
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._errors import ArgumentError
+
+if TYPE_CHECKING:
+    from ._geometry import Camera, Geometry
 
 KEYPOINT = np.dtype(
     [("x", "f4"), ("y", "f4"), ("size", "f4"), ("angle", "f4"), ("response", "f4"), ("octave", "i4")]
@@ -85,6 +88,10 @@ class Pair(Record):
     first_frame: int
     second_frame: int
     matches: Matches = field(repr=False)
+    first_file: int = 0  # from 0, in the order in which the feature files were matched
+    second_file: int = 0
+    geometry: "Geometry | None" = None  # None unless the matches are verified
+    cameras: "tuple[Camera | None, ...]" = field(default=(None, None), repr=False)  # as `geometry` had them
 
 
 @dataclass(frozen=True)

@@ -30,8 +30,8 @@
 
 /* Each file's functions. module.c lists the tables. */
 extern PyMethodDef lp_py_batch_functions[], lp_py_export_functions[], lp_py_extractor_functions[],
-    lp_py_file_functions[], lp_py_image_functions[], lp_py_job_functions[], lp_py_match_functions[],
-    lp_py_watch_functions[];
+    lp_py_file_functions[], lp_py_geometry_functions[], lp_py_image_functions[], lp_py_job_functions[],
+    lp_py_match_functions[], lp_py_watch_functions[];
 
 /* objects.c */
 
@@ -123,6 +123,22 @@ void lp_py_on_notice(void *user, const char *message);
 int lp_py_file_of(PyObject *handle, void *file);
 int lp_py_image_of(PyObject *handle, void *image);
 int lp_py_matches_of(PyObject *handle, void *matches);
+
+typedef struct lp_py_files {
+    const latchpipe_file **files; /* to be freed, unless parsing fails */
+    int count;
+} lp_py_files;
+
+/* An "O&" converter from a list of handles, which must outlast the result. */
+int lp_py_files_of(PyObject *list, void *files);
+
+/* geometry.c */
+
+/* What geometry_of in _geometry.py takes; None for NULL. */
+PyObject *lp_py_geometry(const latchpipe_geometry *geometry);
+
+/* An "O&" converter from what pack_cameras in _geometry.py gives for two frames, to a latchpipe_camera[2]. */
+int lp_py_cameras_of(PyObject *bytes, void *cameras);
 
 /* images.c: an image, and the GPU that holds it. */
 typedef struct lp_py_image {

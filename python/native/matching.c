@@ -20,6 +20,23 @@ int lp_py_matches_of(PyObject *handle, void *matches) {
     return lp_py_pointer_of(handle, MATCHES, matches);
 }
 
+int lp_py_files_of(PyObject *list, void *files) {
+    lp_py_files *self = files;
+    if (list) { /* NULL asks to clean up, after a later argument was refused */
+        self->count = (int)PyList_Size(list);
+        self->files = self->count < 0 ? NULL : calloc((size_t)self->count + 1, sizeof(latchpipe_file *));
+        if (self->count >= 0 && !self->files)
+            PyErr_NoMemory();
+        bool converted = self->files;
+        for (int i = 0; converted && i < self->count; i++)
+            converted = lp_py_file_of(PyList_GetItem(list, i), (void *)&self->files[i]);
+        if (converted)
+            return Py_CLEANUP_SUPPORTED;
+    }
+    free((void *)self->files);
+    return 0;
+}
+
 static bool take_settings(lp_py_options *options, latchpipe_match_settings *settings) {
     const lp_py_option table[] = {
         {"ratio", lp_py_read_double, .target = &settings->ratio},
@@ -115,9 +132,9 @@ LP_PY_FUNCTION(matches_info) {
     if (!PyArg_ParseTuple(args, "O&", lp_py_matches_of, &matches))
         return NULL;
     const latchpipe_matches_info *info = latchpipe_matches_get_info(matches);
-    return Py_BuildValue("LLNdNiz", (long long)info->pairs, (long long)info->matches,
-                         PyBool_FromLong(info->two_files), info->ratio, PyBool_FromLong(info->mutual),
-                         info->max_distance, info->problem);
+    return Py_BuildValue("LLiNNdNiz", (long long)info->pairs, (long long)info->matches, info->file_count,
+                         PyBool_FromLong(info->two_files), PyBool_FromLong(info->verified), info->ratio,
+                         PyBool_FromLong(info->mutual), info->max_distance, info->problem);
 }
 
 LP_PY_FUNCTION(matches_read) {
@@ -131,8 +148,10 @@ LP_PY_FUNCTION(matches_read) {
     LP_PY_UNLOCKED(status = latchpipe_matches_read(matches, position, &pair, &error));
     if (status)
         return lp_py_raise(status, &error);
-    return Py_BuildValue("LLN", (long long)pair.first_frame, (long long)pair.second_frame,
-                         lp_py_matches(PyTuple_GetItem(args, 0), pair.matches, pair.count));
+    return Py_BuildValue("LLNiiNy#", (long long)pair.first_frame, (long long)pair.second_frame,
+                         lp_py_matches(PyTuple_GetItem(args, 0), pair.matches, pair.count), pair.first_file,
+                         pair.second_file, lp_py_geometry(pair.geometry), pair.cameras,
+                         (Py_ssize_t)(2 * sizeof *pair.cameras));
 }
 
 LP_PY_FUNCTION(matches_verify) {
@@ -145,20 +164,20 @@ LP_PY_FUNCTION(matches_verify) {
     return lp_py_none(status, &error);
 }
 
-LP_PY_FUNCTION(matches_check_source) {
+LP_PY_FUNCTION(matches_check_sources) {
     const latchpipe_matches *matches = NULL;
-    const latchpipe_file *file = NULL, *other = NULL;
-    if (!PyArg_ParseTuple(args, "O&O&O&", lp_py_matches_of, &matches, lp_py_file_of, &file, lp_py_file_of,
-                          &other))
+    lp_py_files inputs;
+    if (!PyArg_ParseTuple(args, "O&O&", lp_py_matches_of, &matches, lp_py_files_of, &inputs))
         return NULL;
     latchpipe_error error;
     latchpipe_status status;
-    LP_PY_UNLOCKED(status = latchpipe_matches_check_source(matches, file, other, &error));
+    LP_PY_UNLOCKED(status = latchpipe_matches_check_sources(matches, inputs.files, inputs.count, &error));
+    free((void *)inputs.files);
     return lp_py_none(status, &error);
 }
 
 PyMethodDef lp_py_match_functions[] = {
-    LP_PY_ENTRY(matcher_open),   LP_PY_ENTRY(matcher_match),        LP_PY_ENTRY(match_files),
-    LP_PY_ENTRY(matches_open),   LP_PY_ENTRY(matches_info),         LP_PY_ENTRY(matches_read),
-    LP_PY_ENTRY(matches_verify), LP_PY_ENTRY(matches_check_source), {0},
+    LP_PY_ENTRY(matcher_open),   LP_PY_ENTRY(matcher_match),         LP_PY_ENTRY(match_files),
+    LP_PY_ENTRY(matches_open),   LP_PY_ENTRY(matches_info),          LP_PY_ENTRY(matches_read),
+    LP_PY_ENTRY(matches_verify), LP_PY_ENTRY(matches_check_sources), {0},
 };

@@ -1,0 +1,31 @@
+/* Cameras and two-view geometry. Both cross to Python as the bytes of their structures. */
+#include "python/native/binding.h"
+
+PyObject *lp_py_geometry(const latchpipe_geometry *geometry) {
+    return Py_BuildValue("y#", geometry, (Py_ssize_t)sizeof *geometry);
+}
+
+int lp_py_cameras_of(PyObject *bytes, void *cameras) {
+    const char *data = NULL;
+    Py_ssize_t size = 0;
+    if (!PyArg_Parse(bytes, "y#", &data, &size))
+        return false;
+    if (size != 2 * sizeof(latchpipe_camera))
+        return lp_py_refuse("two views need two cameras");
+    memcpy(cameras, data, (size_t)size);
+    return true;
+}
+
+LP_PY_FUNCTION(camera_choose) {
+    latchpipe_frame frame = {0};
+    latchpipe_camera_options options = {0};
+    if (!PyArg_ParseTuple(args, "iiffzz", &frame.width, &frame.height, &frame.pixel_aspect,
+                          &frame.focal_length, &options.model, &options.params))
+        return NULL;
+    latchpipe_camera camera;
+    latchpipe_error error;
+    latchpipe_status status = latchpipe_choose_camera(&options, &frame, &camera, &error);
+    return status ? lp_py_raise(status, &error) : Py_BuildValue("y#", &camera, (Py_ssize_t)sizeof camera);
+}
+
+PyMethodDef lp_py_geometry_functions[] = {LP_PY_ENTRY(camera_choose), {0}};
