@@ -38,7 +38,11 @@ LP_SHARED void *lp_arena_take(lp_arena *arena, size_t size) {
 #define LP_SOLO LP_TEAM
 #define LP_FOR_EACH(i, count) for (int i = threadIdx.x; i < (count); i += blockDim.x)
 #define LP_VECTOR_FOR LP_FOR_EACH
+#ifdef __CUDA_ARCH__
 #define LP_UNROLL _Pragma("unroll")
+#else
+#define LP_UNROLL
+#endif
 #define LP_TEAM_INLINE static __device__ __forceinline__
 
 LP_TEAM_INLINE bool lp_is_leader(void) {

@@ -14,6 +14,7 @@ typedef struct lp_ray {
 /* A latchpipe_camera as the arithmetic uses it, or a guess where it is unknown. */
 typedef struct lp_camera {
     latchpipe_lens lens;
+    int width, height;
     bool known, distorted;
     float fx, fy, cx, cy;
     float radial[4], divisor[3], tangential[2], prism[2]; /* the first two go with r^2, r^4 and so on */
@@ -26,6 +27,7 @@ LP_SHARED lp_camera lp_camera_of(const latchpipe_camera *given, int width, int h
     const float usual_focal_length = 1.2f; /* times the longer side */
     lp_camera camera;
     memset(&camera, 0, sizeof camera);
+    camera.width = width, camera.height = height;
     camera.fx = camera.fy = usual_focal_length * (float)lp_max(1, lp_max(width, height));
     camera.cx = 0.5f * (float)(width - 1);
     camera.cy = 0.5f * (float)(height - 1);

@@ -23,7 +23,7 @@ LP_SHARED lp_vector lp_blend(double a, lp_vector x, double b, lp_vector y) {
     return lp_vector_of(a * x.at[0] + b * y.at[0], a * x.at[1] + b * y.at[1], a * x.at[2] + b * y.at[2]);
 }
 
-LP_SHARED double lp_dot(lp_vector a, lp_vector b) {
+LP_SHARED double lp_vector_dot(lp_vector a, lp_vector b) {
     return a.at[0] * b.at[0] + a.at[1] * b.at[1] + a.at[2] * b.at[2];
 }
 
@@ -34,7 +34,7 @@ LP_SHARED lp_vector lp_cross(lp_vector a, lp_vector b) {
 
 /* Zero stays zero. */
 LP_SHARED lp_vector lp_unit(lp_vector vector) {
-    double length = sqrt(lp_dot(vector, vector));
+    double length = sqrt(lp_vector_dot(vector, vector));
     return lp_blend(length > 0 ? 1 / length : 0, vector, 0, vector);
 }
 
@@ -43,8 +43,8 @@ LP_SHARED lp_vector lp_row(const lp_matrix *m, int row) {
 }
 
 LP_SHARED lp_vector lp_apply(const lp_matrix *m, lp_vector vector) {
-    return lp_vector_of(lp_dot(lp_row(m, 0), vector), lp_dot(lp_row(m, 1), vector),
-                        lp_dot(lp_row(m, 2), vector));
+    return lp_vector_of(lp_vector_dot(lp_row(m, 0), vector), lp_vector_dot(lp_row(m, 1), vector),
+                        lp_vector_dot(lp_row(m, 2), vector));
 }
 
 LP_SHARED lp_matrix lp_diagonal(double x, double y, double z) {
@@ -111,7 +111,7 @@ LP_SOLO lp_matrix lp_inverse(lp_matrix m) {
         for (int row = 0; row < 3; row++)
             adjugate.at[3 * row + column] = minors.at[row];
     }
-    return lp_scaled(adjugate, 1 / lp_dot(lp_row(&m, 0), lp_cross(lp_row(&m, 1), lp_row(&m, 2))));
+    return lp_scaled(adjugate, 1 / lp_vector_dot(lp_row(&m, 0), lp_cross(lp_row(&m, 1), lp_row(&m, 2))));
 }
 
 /* Cayley's stand-in for the exponential of a small matrix. That of a skew one is exactly a rotation. */
@@ -137,8 +137,8 @@ LP_SOLO lp_svd lp_decompose(lp_matrix m) {
     }
     for (int step = 0; step < 3 * sweeps; step++) {
         int i = step % 3 == 2, j = step % 3 ? 2 : 1;
-        double gap = lp_dot(svd.u[i], svd.u[i]) - lp_dot(svd.u[j], svd.u[j]);
-        double shared = 2 * lp_dot(svd.u[i], svd.u[j]), radius = sqrt(gap * gap + shared * shared);
+        double gap = lp_vector_dot(svd.u[i], svd.u[i]) - lp_vector_dot(svd.u[j], svd.u[j]);
+        double shared = 2 * lp_vector_dot(svd.u[i], svd.u[j]), radius = sqrt(gap * gap + shared * shared);
         if (!(radius > 0))
             continue;
         /* Of the two turns that do it, this one leaves the longer image first. */
@@ -155,7 +155,7 @@ LP_SOLO lp_svd lp_decompose(lp_matrix m) {
     svd.u[1] = lp_unit(svd.u[1]);
     svd.u[2] = lp_cross(svd.u[0], svd.u[1]);
     for (int i = 0; i < 3; i++)
-        svd.values[i] = lp_dot(svd.u[i], lp_apply(&m, svd.v[i]));
+        svd.values[i] = lp_vector_dot(svd.u[i], lp_apply(&m, svd.v[i]));
     return svd;
 }
 

@@ -18,12 +18,19 @@ typedef struct lp_map {
     lp_ray rows[3];
 } lp_map;
 
-/* `max_error` is in pixels. If it is 0, each camera gets one that grows with its picture's longer side, as
- * the errors of keypoints and of lenses do. */
-LP_SHARED float lp_allowed_angle(const lp_camera *camera, int longer_side, double max_error) {
-    const float least_pixels = 1.5f, share_of_side = 1.0f / 1000;
-    float pixels = max_error > 0 ? (float)max_error : fmaxf(least_pixels, share_of_side * (float)longer_side);
-    return 2 * pixels / (camera->fx + camera->fy);
+/* The largest error of an inlier, in pixels. Where `max_error` is 0 it grows with the picture, as the errors
+ * of keypoints and of lenses do. */
+LP_SHARED float lp_allowed_pixels(const lp_camera *camera, double max_error) {
+    const float least_pixels = 1.5f, share_of_side = least_pixels / 1500;
+    float side = (float)lp_max(camera->width, camera->height);
+    return max_error > 0 ? (float)max_error : fmaxf(least_pixels, share_of_side * side);
+}
+
+LP_SHARED lp_tolerance lp_tolerance_of(const lp_camera cameras[2], double max_error) {
+    float first = 2 * lp_allowed_pixels(&cameras[0], max_error) / (cameras[0].fx + cameras[0].fy);
+    float second = 2 * lp_allowed_pixels(&cameras[1], max_error) / (cameras[1].fx + cameras[1].fy);
+    lp_tolerance tolerance = {first * first, second * second};
+    return tolerance;
 }
 
 LP_SHARED lp_map lp_map_of(const lp_matrix *m) {

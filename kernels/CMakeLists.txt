@@ -18,6 +18,7 @@ target_sources(latchpipe PRIVATE
   statistics.cu
   matching/hamming.cu
   matching/matcher.cu
+  matching/verify.cu
   runtime/device.cu
   runtime/gpus.cu
   runtime/pinned.cu

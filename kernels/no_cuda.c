@@ -30,9 +30,9 @@ const char *lp_gpu_matcher_name(const lp_gpu_matcher *matcher) {
     return "";
 }
 
-latchpipe_status lp_gpu_matcher_run(lp_gpu_matcher *matcher, lp_match_task *tasks, int count,
+latchpipe_status lp_gpu_matcher_run(lp_gpu_matcher *matcher, lp_match_task *tasks, int count, bool verify,
                                     latchpipe_error *error) {
-    (void)matcher, (void)tasks, (void)count;
+    (void)matcher, (void)tasks, (void)count, (void)verify;
     return absent(error);
 }
 

@@ -1,2 +1,2 @@
 target_sources(latchpipe PRIVATE path_length.c pair.c)
-latchpipe_vector_sources(search.c)
+latchpipe_vector_sources(search.c verify.c)

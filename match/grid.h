@@ -8,49 +8,49 @@
 
 enum { LP_POINTS_PER_CELL = 2 };
 
-typedef struct lp_grid {
+typedef struct lp_point_grid {
     float left, top, cells_per_pixel;
     int columns, rows;
     int *starts; /* for each cell and one more, the place in `order` of its first point */
     int *order;  /* the points' numbers, cell by cell, and rising within a cell */
-} lp_grid;
+} lp_point_grid;
 
 /* Cells, with both ends included. */
 typedef struct lp_cell_window {
     int left, top, right, bottom;
 } lp_cell_window;
 
-LP_SHARED lp_grid lp_grid_take(lp_arena *arena, int capacity) {
-    lp_grid grid = {0, 0, 0, 0, 0, LP_TAKE(arena, int, capacity / LP_POINTS_PER_CELL + 3), NULL};
+LP_SHARED lp_point_grid lp_grid_take(lp_arena *arena, int capacity) {
+    lp_point_grid grid = {0, 0, 0, 0, 0, LP_TAKE(arena, int, capacity / LP_POINTS_PER_CELL + 3), NULL};
     grid.order = LP_TAKE(arena, int, capacity);
     return grid;
 }
 
-LP_SHARED int lp_grid_column(const lp_grid *grid, float x) {
+LP_SHARED int lp_grid_column(const lp_point_grid *grid, float x) {
     return (int)lp_clampf((x - grid->left) * grid->cells_per_pixel, 0, (float)(grid->columns - 1));
 }
 
-LP_SHARED int lp_grid_row(const lp_grid *grid, float y) {
+LP_SHARED int lp_grid_row(const lp_point_grid *grid, float y) {
     return (int)lp_clampf((y - grid->top) * grid->cells_per_pixel, 0, (float)(grid->rows - 1));
 }
 
 /* The cells that reach within `radius` of a place. */
-LP_SHARED lp_cell_window lp_window_within(const lp_grid *grid, float x, float y, float radius) {
+LP_SHARED lp_cell_window lp_window_within(const lp_point_grid *grid, float x, float y, float radius) {
     lp_cell_window window = {lp_grid_column(grid, x - radius), lp_grid_row(grid, y - radius),
                              lp_grid_column(grid, x + radius), lp_grid_row(grid, y + radius)};
     return window;
 }
 
-LP_SHARED int lp_row_start(const lp_grid *grid, lp_cell_window window, int row) {
+LP_SHARED int lp_row_start(const lp_point_grid *grid, lp_cell_window window, int row) {
     return grid->starts[row * grid->columns + window.left];
 }
 
-LP_SHARED int lp_row_end(const lp_grid *grid, lp_cell_window window, int row) {
+LP_SHARED int lp_row_end(const lp_point_grid *grid, lp_cell_window window, int row) {
     return grid->starts[row * grid->columns + window.right + 1];
 }
 
 /* A small window around a place that holds at least `wanted` points, or else the whole grid. */
-LP_SHARED lp_cell_window lp_window_holding(const lp_grid *grid, float x, float y, int wanted) {
+LP_SHARED lp_cell_window lp_window_holding(const lp_point_grid *grid, float x, float y, int wanted) {
     for (float cells = 0.5f;; cells += cells < 2 ? 0.5f : 0.25f * cells) {
         lp_cell_window window = lp_window_within(grid, x, y, cells / grid->cells_per_pixel);
         int count = 0;
@@ -75,7 +75,7 @@ LP_TEAM void lp_find_extent(const float *values, int stride, int count, int *lea
 }
 
 /* Point i is at xy[i * stride] and the float after it. Each thread has its own copy of `grid`. */
-LP_TEAM void lp_grid_build(lp_grid *grid, const float *xy, int stride, int count) {
+LP_TEAM void lp_grid_build(lp_point_grid *grid, const float *xy, int stride, int count) {
     int left, right, top, bottom, most_cells = count / LP_POINTS_PER_CELL + 1;
     lp_barrier();
     lp_find_extent(xy, stride, count, &left, &right);

@@ -4,7 +4,10 @@
 
 #include "detect/cpu/simd.h"
 #include "match/search.h"
+#include "match/verify.h"
 
 lp_search_function LP_ISA(lp_search_nearest);
+lp_verify_function LP_ISA(lp_verify_pair);
+lp_fit_function LP_ISA(lp_fit_points);
 
 #endif

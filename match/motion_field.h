@@ -15,7 +15,7 @@ typedef struct lp_motion {
 } lp_motion;
 
 typedef struct lp_motion_field {
-    lp_grid grid;
+    lp_point_grid grid;
     lp_motion *motions; /* in the grid's order */
     int count;
 } lp_motion_field;
@@ -66,7 +66,7 @@ LP_SHARED int lp_nearest_motions(const lp_motion_field *field, float x, float y,
                                  lp_motion *nearest) {
     enum { NUMBER_BITS = 20 }; /* a key is a rough squared distance above a match's number */
     const int margin = 4;
-    const lp_grid *grid = &field->grid;
+    const lp_point_grid *grid = &field->grid;
     lp_cell_window window = lp_window_holding(grid, x, y, LP_FIT_NEIGHBOURS + margin);
     int keys[LP_FIT_NEIGHBOURS], count = 0;
     for (int i = 0; i < LP_FIT_NEIGHBOURS; i++)

@@ -11,6 +11,7 @@ enum { LP_MATCH_TILE = 32 };
 struct lp_device_set {
     uint32_t *rows;
     uint32_t *keys;
+    latchpipe_keypoint *keypoints; /* after the keys, for verification only */
     int count;
 };
 
@@ -24,7 +25,7 @@ struct lp_match_buffers {
     latchpipe_match *nearest;    /* results of a search */
     latchpipe_match *candidates; /* those that wait for the mutual test */
     int *candidate_counts;
-    latchpipe_match *matches; /* these two are host memory */
+    latchpipe_match *matches; /* these two are the result */
     int *match_counts;
 };
 

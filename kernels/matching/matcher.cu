@@ -3,6 +3,7 @@
 #include "kernels/matching/matcher.h"
 
 #include "kernels/matching/hamming.cuh"
+#include "kernels/matching/verify.cuh"
 
 #include <stdlib.h>
 #include <string.h>
@@ -23,6 +24,9 @@ struct lp_gpu_matcher {
     cudaStream_t stream;
     lp_match_buffers buffers;
     lp_device_task *host_tasks, *device_tasks;
+    bool verifying; /* in the present batch; the sets in the arena have keypoints if so */
+    double max_error;
+    lp_gpu_verifier verifier;
 
     lp_buffer arena;
     size_t arena_used, arena_limit;
@@ -57,6 +61,7 @@ latchpipe_status lp_gpu_matcher_open(const latchpipe_match_settings *settings, l
     matcher->device.index = settings->device_index;
     matcher->bits = bits;
     matcher->rules = rules;
+    matcher->max_error = settings->max_error;
     matcher->arena_limit = settings->device_memory;
     matcher->generation = 1;
     return lp_on_device(&matcher->device, error, [&] { return prepare(matcher); });
@@ -67,7 +72,8 @@ const char *lp_gpu_matcher_name(const lp_gpu_matcher *matcher) {
 }
 
 static size_t size_on_device(const lp_gpu_matcher *matcher, lp_descriptor_set set) {
-    return (size_t)lp_padded_rows(set.count) * (matcher->bits / 8 + sizeof(uint32_t));
+    size_t row = matcher->bits / 8 + sizeof(uint32_t) + (matcher->verifying ? sizeof(latchpipe_keypoint) : 0);
+    return lp_padded_rows(set.count) * row;
 }
 
 static bool is_resident(const lp_gpu_matcher *matcher, int64_t number) {
@@ -97,19 +103,26 @@ static cudaError_t make_room(lp_gpu_matcher *matcher, const lp_match_task *task)
     return lp_buffer_reserve(&matcher->arena, size, false);
 }
 
-static cudaError_t place(lp_gpu_matcher *matcher, lp_descriptor_set set, int64_t number,
+static cudaError_t place(lp_gpu_matcher *matcher, const lp_match_task *task, int side,
                          lp_device_set *placed) {
+    lp_descriptor_set set = task->sets[side];
+    int64_t number = task->numbers[side];
     if (is_resident(matcher, number)) {
         *placed = matcher->residents[number].set;
         return cudaSuccess;
     }
     uint32_t *rows = (uint32_t *)(matcher->arena.bytes + matcher->arena_used);
-    *placed = {rows, rows + (size_t)lp_padded_rows(set.count) * (matcher->bits / 32), set.count};
+    uint32_t *keys = rows + (size_t)lp_padded_rows(set.count) * (matcher->bits / 32);
+    *placed = {rows, keys, (latchpipe_keypoint *)(keys + lp_padded_rows(set.count)), set.count};
     if (set.count == 0)
         return cudaSuccess;
     matcher->arena_used += size_on_device(matcher, set);
     LP_TRY(cudaMemcpyAsync(rows, set.rows, (size_t)set.count * matcher->bits / 8, cudaMemcpyHostToDevice,
                            matcher->stream));
+    if (matcher->verifying)
+        LP_TRY(cudaMemcpyAsync(placed->keypoints, task->views[side].keypoints,
+                               set.count * sizeof(latchpipe_keypoint), cudaMemcpyHostToDevice,
+                               matcher->stream));
     LP_TRY(lp_launch_match_keys(*placed, matcher->bits, matcher->stream));
     if (number != LP_UNNAMED_SET)
         matcher->residents[number] = {matcher->generation, *placed};
@@ -124,13 +137,40 @@ static cudaError_t launch(lp_gpu_matcher *matcher, int first, int end) {
         most_rows = max(most_rows, matcher->host_tasks[i].sets[0].count);
     LP_TRY(cudaMemcpyAsync(matcher->device_tasks + first, matcher->host_tasks + first,
                            (end - first) * sizeof(lp_device_task), cudaMemcpyHostToDevice, matcher->stream));
-    return lp_launch_matching(matcher->device_tasks + first, end - first, most_rows, matcher->bits,
-                              matcher->rules, matcher->buffers, matcher->stream);
+    lp_match_rules rules = matcher->rules;
+    lp_match_buffers buffers = matcher->buffers;
+    if (matcher->verifying) {
+        rules = lp_candidate_rules(rules.max_distance);
+        buffers.matches = matcher->verifier.candidates;
+        buffers.match_counts = matcher->verifier.candidate_counts;
+    }
+    LP_TRY(lp_launch_matching(matcher->device_tasks + first, end - first, most_rows, matcher->bits, rules,
+                              buffers, matcher->stream));
+    return matcher->verifying ? lp_launch_verification(&matcher->verifier, first, end, matcher->stream)
+                              : cudaSuccess;
 }
 
-static cudaError_t run(lp_gpu_matcher *matcher, lp_match_task *tasks, int count) {
-    if (count && tasks->numbers[0] == LP_UNNAMED_SET)
+static void list_verification(lp_gpu_matcher *matcher, const lp_match_task *pair,
+                              const lp_device_task *placed) {
+    lp_gpu_verifier *verifier = &matcher->verifier;
+    lp_verify_task task =
+        lp_verify_task_of(pair, matcher->bits, matcher->rules.max_distance, matcher->max_error);
+    for (int side = 0; side < 2; side++) {
+        task.frames[side].keypoints = placed->sets[side].keypoints;
+        task.frames[side].descriptors = (const uint8_t *)placed->sets[side].rows;
+    }
+    task.candidates = verifier->candidates + placed->first_slot;
+    task.matches = matcher->buffers.matches + placed->first_slot;
+    task.geometry = verifier->geometries + placed->index;
+    verifier->tasks[placed->index] = task;
+}
+
+static cudaError_t run(lp_gpu_matcher *matcher, lp_match_task *tasks, int count, bool verify) {
+    if (verify != matcher->verifying || (count && tasks->numbers[0] == LP_UNNAMED_SET))
         empty_arena(matcher);
+    matcher->verifying = verify;
+    if (verify)
+        LP_TRY(lp_gpu_verifier_prepare(&matcher->verifier, matcher->properties.multiProcessorCount));
     int launched = 0;
     for (int i = 0, slot = 0; i < count; slot += tasks[i++].sets[0].count) {
         if (!fits(matcher, &tasks[i])) {
@@ -142,13 +182,16 @@ static cudaError_t run(lp_gpu_matcher *matcher, lp_match_task *tasks, int count)
         task->first_slot = slot;
         task->index = i;
         for (int side = 0; side < 2; side++)
-            LP_TRY(place(matcher, tasks[i].sets[side], tasks[i].numbers[side], &task->sets[side]));
+            LP_TRY(place(matcher, &tasks[i], side, &task->sets[side]));
+        if (verify)
+            list_verification(matcher, &tasks[i], task);
     }
     LP_TRY(launch(matcher, launched, count));
     LP_TRY(cudaStreamSynchronize(matcher->stream));
     for (int i = 0; i < count; i++) {
         tasks[i].matches = matcher->buffers.matches + matcher->host_tasks[i].first_slot;
-        tasks[i].count = matcher->buffers.match_counts[i];
+        tasks[i].geometry = verify ? &matcher->verifier.geometries[i] : NULL;
+        tasks[i].count = verify ? tasks[i].geometry->inliers : matcher->buffers.match_counts[i];
     }
     return cudaSuccess;
 }
@@ -169,16 +212,17 @@ static bool list_residents(lp_gpu_matcher *matcher, const lp_match_task *tasks, 
     return true;
 }
 
-latchpipe_status lp_gpu_matcher_run(lp_gpu_matcher *matcher, lp_match_task *tasks, int count,
+latchpipe_status lp_gpu_matcher_run(lp_gpu_matcher *matcher, lp_match_task *tasks, int count, bool verify,
                                     latchpipe_error *error) {
     if (!list_residents(matcher, tasks, count))
         return latchpipe_fail(error, LATCHPIPE_ERROR_MEMORY, "out of memory");
-    return lp_on_device(&matcher->device, error, [&] { return run(matcher, tasks, count); });
+    return lp_on_device(&matcher->device, error, [&] { return run(matcher, tasks, count, verify); });
 }
 
 static cudaError_t release(lp_gpu_matcher *matcher) {
     cudaStreamSynchronize(matcher->stream);
     lp_buffer_free(&matcher->arena);
+    lp_gpu_verifier_free(&matcher->verifier);
     cudaFree(matcher->buffers.nearest);
     cudaFree(matcher->buffers.candidates);
     cudaFree(matcher->buffers.candidate_counts);

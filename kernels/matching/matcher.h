@@ -17,8 +17,8 @@ latchpipe_status lp_gpu_matcher_open(const latchpipe_match_settings *settings, l
 /* Empty if no GPU was found. */
 const char *lp_gpu_matcher_name(const lp_gpu_matcher *matcher);
 
-/* Fills in each task's matches, which last until the next call. */
-latchpipe_status lp_gpu_matcher_run(lp_gpu_matcher *matcher, lp_match_task *tasks, int count,
+/* Fills in each task's matches and, with `verify`, its geometry. They last until the next call. */
+latchpipe_status lp_gpu_matcher_run(lp_gpu_matcher *matcher, lp_match_task *tasks, int count, bool verify,
                                     latchpipe_error *error);
 
 void lp_gpu_matcher_close(lp_gpu_matcher *matcher);

@@ -5,6 +5,7 @@
 #include "describe/window.h"
 #include "detect/cpu/functions.h"
 #include "match/search.h"
+#include "match/verify.h"
 
 typedef struct lp_cpu_functions {
     const char *name;
@@ -24,6 +25,8 @@ typedef struct lp_cpu_functions {
     lp_shapes_function *find_scales, *find_angles;
     lp_compare_function *compare;
     lp_search_function *search;
+    lp_verify_function *verify;
+    lp_fit_function *fit_points;
 } lp_cpu_functions;
 
 enum { LP_MAX_INSTRUCTION_SETS = 3 };

@@ -23,4 +23,6 @@ const lp_cpu_functions LP_ISA(lp_cpu_table) = {
     .find_angles = LP_ISA(lp_find_angles),
     .compare = LP_ISA(lp_compare),
     .search = LP_ISA(lp_search_nearest),
+    .verify = LP_ISA(lp_verify_pair),
+    .fit_points = LP_ISA(lp_fit_points),
 };

@@ -5,6 +5,7 @@
 #include "pipeline/extractor/cpu_dispatch.h"
 
 #include <libavutil/common.h>
+#include <libavutil/mem.h>
 #include <stdlib.h>
 
 static const size_t DEFAULT_DEVICE_MEMORY = (size_t)2 << 30;
@@ -26,7 +27,7 @@ latchpipe_status lp_match_rules_of(const latchpipe_match_settings *settings, lp_
                               LP_MAX_BITS);
     *rules = (lp_match_rules){(int32_t)lround(settings->ratio * LP_RATIO_ONE), settings->mutual,
                               settings->max_distance};
-    return LATCHPIPE_OK;
+    return lp_check_max_error(settings->max_error, error);
 }
 
 const char *lp_matcher_name(const latchpipe_matcher *matcher) {
@@ -55,6 +56,7 @@ latchpipe_status latchpipe_matcher_open(const latchpipe_match_settings *settings
     if (!matcher)
         return lp_out_of_memory(error);
     matcher->cpu.bits = bits;
+    matcher->max_error = settings->max_error;
     matcher->may_fall_back = settings->device == LATCHPIPE_DEVICE_AUTO;
     matcher->cpu.search = lp_best_cpu_functions()->search;
     latchpipe_status status = lp_match_rules_of(settings, &matcher->cpu.rules, error);
@@ -70,14 +72,29 @@ latchpipe_status latchpipe_matcher_open(const latchpipe_match_settings *settings
     return status;
 }
 
+static size_t workspace_size_of(const lp_match_task *task, bool verify) {
+    lp_arena verifier = {0};
+    if (verify)
+        lp_best_cpu_functions()->verify(
+            &(lp_verify_task){.frames = {{.count = task->sets[0].count}, {.count = task->sets[1].count}}},
+            &verifier);
+    return FFMAX(verifier.used, lp_search_workspace_size(FFMAX(task->sets[0].count, task->sets[1].count)));
+}
+
 static latchpipe_status reserve(latchpipe_matcher *matcher, const lp_match_task *tasks, int count,
-                                latchpipe_error *error) {
+                                bool verify, latchpipe_error *error) {
     int rows = 1;
     size_t workspace_size = 0;
     for (const lp_match_task *task = tasks; task < tasks + count; task++) {
+        size_t needed = workspace_size_of(task, verify);
         rows += task->sets[0].count;
-        workspace_size =
-            FFMAX(workspace_size, lp_search_workspace_size(FFMAX(task->sets[0].count, task->sets[1].count)));
+        workspace_size = FFMAX(workspace_size, needed);
+    }
+    if (verify) {
+        av_fast_malloc(&matcher->geometries, &matcher->geometries_size,
+                       count * sizeof *matcher->geometries + 1);
+        if (!matcher->geometries)
+            return lp_out_of_memory(error);
     }
     if (workspace_size > matcher->workspace_size) {
         free(matcher->cpu.workspace);
@@ -94,23 +111,61 @@ static latchpipe_status reserve(latchpipe_matcher *matcher, const lp_match_task 
                                                                           : lp_out_of_memory(error);
 }
 
-latchpipe_status lp_matcher_run(latchpipe_matcher *matcher, lp_match_task *tasks, int count,
-                                latchpipe_error *error) {
+/* Replaces a task's candidates, which are in `matches`, by its verified matches. */
+static void verify_on_cpu(const latchpipe_matcher *matcher, lp_match_task *pair, latchpipe_match *matches,
+                          latchpipe_geometry *geometry) {
+    lp_verify_task task =
+        lp_verify_task_of(pair, matcher->cpu.bits, matcher->cpu.rules.max_distance, matcher->max_error);
+    task.candidates = task.matches = matches;
+    task.count = pair->count;
+    pair->geometry = task.geometry = geometry;
+    lp_best_cpu_functions()->verify(&task, &(lp_arena){matcher->cpu.workspace, 0});
+    pair->count = geometry->inliers;
+}
+
+static latchpipe_status run(latchpipe_matcher *matcher, lp_match_task *tasks, int count, bool verify,
+                            latchpipe_error *error) {
     if (matcher->gpu) {
         latchpipe_error cause;
-        latchpipe_status status = lp_gpu_matcher_run(matcher->gpu, tasks, count, &cause);
+        latchpipe_status status = lp_gpu_matcher_run(matcher->gpu, tasks, count, verify, &cause);
         status = status ? fall_back(matcher, status, &cause, error) : status;
         if (matcher->gpu)
             return status;
     }
-    latchpipe_status status = reserve(matcher, tasks, count, error);
+    latchpipe_status status = reserve(matcher, tasks, count, verify, error);
     latchpipe_match *matches = matcher->matches;
-    for (lp_match_task *task = tasks; !status && task < tasks + count; task++) {
-        task->matches = matches;
-        task->count = lp_match_pair(&matcher->cpu, task->sets[0], task->sets[1], matches);
-        matches += task->count;
+    lp_pair_matcher cpu = matcher->cpu;
+    if (verify)
+        cpu.rules = lp_candidate_rules(cpu.rules.max_distance);
+    for (int i = 0; !status && i < count; matches += tasks[i++].count) {
+        tasks[i].matches = matches;
+        tasks[i].count = lp_match_pair(&cpu, tasks[i].sets[0], tasks[i].sets[1], matches);
+        tasks[i].geometry = NULL;
+        if (verify)
+            verify_on_cpu(matcher, &tasks[i], matches, &matcher->geometries[i]);
     }
     return status;
+}
+
+latchpipe_status lp_matcher_run(latchpipe_matcher *matcher, lp_match_task *tasks, int count,
+                                latchpipe_error *error) {
+    return run(matcher, tasks, count, false, error);
+}
+
+latchpipe_status lp_matcher_verify(latchpipe_matcher *matcher, lp_match_task *tasks, int count,
+                                   latchpipe_error *error) {
+    return run(matcher, tasks, count, true, error);
+}
+
+/* Checks and runs a task whose sets are the caller's. */
+static latchpipe_status run_one(latchpipe_matcher *matcher, lp_match_task *task, bool verify,
+                                latchpipe_error *error) {
+    task->numbers[0] = task->numbers[1] = LP_UNNAMED_SET;
+    for (const lp_descriptor_set *set = task->sets; set < task->sets + 2; set++)
+        if (set->count < 0 || set->count > LATCHPIPE_MAX_KEYPOINTS || (set->count && !set->rows))
+            return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "a set must have from 0 to %d descriptors",
+                                  LATCHPIPE_MAX_KEYPOINTS);
+    return run(matcher, task, 1, verify, error);
 }
 
 latchpipe_status latchpipe_matcher_match(latchpipe_matcher *matcher, const uint8_t *first, int first_count,
@@ -118,15 +173,33 @@ latchpipe_status latchpipe_matcher_match(latchpipe_matcher *matcher, const uint8
                                          const latchpipe_match **matches, int *count,
                                          latchpipe_error *error) {
     LP_REQUIRE(matcher && matches && count);
-    lp_match_task task = {.sets = {{first, first_count}, {second, second_count}},
-                          .numbers = {LP_UNNAMED_SET, LP_UNNAMED_SET}};
-    for (const lp_descriptor_set *set = task.sets; set < task.sets + 2; set++)
-        if (set->count < 0 || set->count > LATCHPIPE_MAX_KEYPOINTS || (set->count && !set->rows))
-            return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "a set must have from 0 to %d descriptors",
-                                  LATCHPIPE_MAX_KEYPOINTS);
-    latchpipe_status status = lp_matcher_run(matcher, &task, 1, error);
+    lp_match_task task = {.sets = {{first, first_count}, {second, second_count}}};
+    latchpipe_status status = run_one(matcher, &task, false, error);
     *matches = task.matches;
     *count = task.count;
+    return status;
+}
+
+latchpipe_status latchpipe_matcher_verify(latchpipe_matcher *matcher, const latchpipe_frame *first,
+                                          const latchpipe_frame *second, const latchpipe_camera *cameras,
+                                          latchpipe_pair *pair, latchpipe_error *error) {
+    LP_REQUIRE(matcher && first && second && pair);
+    lp_match_task task = {0};
+    for (int side = 0; side < 2; side++) {
+        const latchpipe_frame *frame = side ? second : first;
+        if (frame->count && (!frame->keypoints || frame->width < 1 || frame->height < 1))
+            return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
+                                  "verification needs each frame's keypoints, width and height");
+        latchpipe_status status = cameras ? lp_check_camera(&cameras[side], error) : LATCHPIPE_OK;
+        if (status)
+            return status;
+        task.sets[side] = (lp_descriptor_set){frame->descriptors, frame->count};
+        task.views[side] =
+            (lp_frame_view){frame->keypoints, frame->width, frame->height, cameras ? &cameras[side] : NULL};
+    }
+    latchpipe_status status = run_one(matcher, &task, true, error);
+    *pair =
+        (latchpipe_pair){first->index, second->index, task.count, task.matches, .geometry = task.geometry};
     return status;
 }
 
@@ -136,5 +209,6 @@ void latchpipe_matcher_close(latchpipe_matcher *matcher) {
     lp_gpu_matcher_close(matcher->gpu);
     free(matcher->cpu.workspace);
     free(matcher->matches);
+    av_free(matcher->geometries);
     free(matcher);
 }

@@ -1,0 +1,75 @@
+/* A thread block is the team that verifies a pair. Pairs differ a hundredfold in their work, so each block
+ * takes the next one when it is done, and has one workspace for them all. */
+#include "kernels/matching/verify.cuh"
+
+#include "match/verification/steps.h"
+
+enum { TEAM_THREADS = 256, TEAMS_PER_MULTIPROCESSOR = 2 };
+static const size_t MOST_WORKSPACE_BYTES = (size_t)512 << 20;
+
+__global__ static void __launch_bounds__(TEAM_THREADS, TEAMS_PER_MULTIPROCESSOR)
+    verify_kernel(lp_gpu_verifier batch, int first, int end, size_t workspace_size) {
+    __shared__ lp_verify_task task;
+    for (;;) {
+        int index = lp_is_leader() ? first + atomicAdd(batch.tasks_taken, 1) : 0;
+        lp_team_share(&index);
+        if (index >= end)
+            return;
+        LP_FOR_EACH(word, sizeof task / sizeof(int)) {
+            ((int *)&task)[word] = ((const int *)&batch.tasks[index])[word];
+        }
+        lp_barrier();
+        if (lp_is_leader())
+            task.count = batch.candidate_counts[index];
+        lp_barrier();
+        lp_arena arena = {batch.workspaces.bytes + blockIdx.x * workspace_size, 0};
+        lp_verifier verifier = lp_verifier_take(&arena, task.frames[0].count, task.frames[1].count);
+        lp_verify(&verifier, &task);
+    }
+}
+
+static void lay_out(lp_gpu_verifier *verifier, lp_arena *host, lp_arena *device) {
+    verifier->tasks = LP_TAKE(host, lp_verify_task, LP_MAX_BATCH_TASKS);
+    verifier->geometries = LP_TAKE(host, latchpipe_geometry, LP_MAX_BATCH_TASKS);
+    verifier->candidates = LP_TAKE(device, latchpipe_match, LP_MAX_BATCH_ROWS);
+    verifier->candidate_counts = LP_TAKE(device, int, LP_MAX_BATCH_TASKS);
+    verifier->tasks_taken = LP_TAKE(device, int, 1);
+}
+
+cudaError_t lp_gpu_verifier_prepare(lp_gpu_verifier *verifier, int multiprocessors) {
+    lp_arena host = {}, device = {};
+    lay_out(verifier, &host, &device);
+    LP_TRY(lp_buffer_reserve(&verifier->host, host.used, true));
+    LP_TRY(lp_buffer_reserve(&verifier->device, device.used, false));
+    host = {verifier->host.bytes, 0};
+    device = {verifier->device.bytes, 0};
+    lay_out(verifier, &host, &device);
+    verifier->multiprocessors = multiprocessors;
+    return cudaSuccess;
+}
+
+cudaError_t lp_launch_verification(lp_gpu_verifier *verifier, int first, int end, cudaStream_t stream) {
+    int most_rows[2] = {};
+    for (int i = first; i < end; i++)
+        for (int side = 0; side < 2; side++)
+            most_rows[side] = max(most_rows[side], verifier->tasks[i].frames[side].count);
+    lp_arena workspace = {};
+    lp_verifier_take(&workspace, most_rows[0], most_rows[1]);
+    int teams = min(end - first, verifier->multiprocessors * TEAMS_PER_MULTIPROCESSOR);
+    teams = (int)min((size_t)teams, max((size_t)1, MOST_WORKSPACE_BYTES / workspace.used));
+    size_t size = teams * workspace.used;
+    if (size > verifier->workspaces.size) {
+        LP_TRY(cudaStreamSynchronize(stream));
+        LP_TRY(
+            lp_buffer_reserve(&verifier->workspaces, size + size / 4, false)); /* so that it seldom grows */
+    }
+    LP_TRY(cudaMemsetAsync(verifier->tasks_taken, 0, sizeof(int), stream));
+    const void *arguments[] = {verifier, &first, &end, &workspace.used};
+    return lp_launch((const void *)verify_kernel, teams, TEAM_THREADS, arguments, stream);
+}
+
+void lp_gpu_verifier_free(lp_gpu_verifier *verifier) {
+    lp_buffer_free(&verifier->host);
+    lp_buffer_free(&verifier->device);
+    lp_buffer_free(&verifier->workspaces);
+}

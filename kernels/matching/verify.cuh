@@ -1,0 +1,31 @@
+/* The verification kernel and its memory, as the host sees them. */
+#ifndef LATCHPIPE_KERNELS_MATCHING_VERIFY_CUH
+#define LATCHPIPE_KERNELS_MATCHING_VERIFY_CUH
+
+#include "kernels/runtime/device.cuh"
+#include "match/verify.h"
+
+/* Arrays have room for a batch. A zeroed structure has no memory yet. */
+struct lp_gpu_verifier {
+    int multiprocessors;
+    lp_buffer host, device, workspaces;
+
+    /* In pinned host memory. A task's `count` is left to the device. */
+    lp_verify_task *tasks;
+    latchpipe_geometry *geometries;
+
+    /* On the device. The search leaves its results in the first two. */
+    latchpipe_match *candidates;
+    int *candidate_counts;
+    int *tasks_taken;
+};
+
+/* Allocates the arrays, unless that is done. */
+cudaError_t lp_gpu_verifier_prepare(lp_gpu_verifier *verifier, int multiprocessors);
+
+/* Verifies the tasks from `first` to just before `end`. */
+cudaError_t lp_launch_verification(lp_gpu_verifier *verifier, int first, int end, cudaStream_t stream);
+
+void lp_gpu_verifier_free(lp_gpu_verifier *verifier);
+
+#endif

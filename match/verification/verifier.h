@@ -1,0 +1,81 @@
+/* What the steps of verification share: the pair, its present matches, and the memory that they work in. */
+#ifndef LATCHPIPE_MATCH_VERIFICATION_VERIFIER_H
+#define LATCHPIPE_MATCH_VERIFICATION_VERIFIER_H
+
+#include "geometry/two_view.h"
+#include "match/motion_field.h"
+#include "match/verify.h"
+
+/* Each thread of the team has its own copy; the arrays are shared. */
+typedef struct lp_verifier {
+    const lp_verify_task *task;
+    float pixels; /* the error that is allowed in the second frame. Other distances are multiples of it */
+
+    latchpipe_match *matches, *next_matches; /* in the order of `first` */
+    int count;
+    int *keep; /* a step sets 1 for each match that stays, and 0 for the others */
+
+    lp_motion *motions; /* one for each match */
+    lp_motion_field field;
+    lp_two_view fit;
+
+    /* For each keypoint of each frame. */
+    lp_ray *rays[2];
+    uint8_t *fixed[2]; /* 1 if it stays in place while the scene moves */
+
+    lp_point_grid second_grid;
+    int *claims; /* for each keypoint of the second frame, the best match that wants it */
+} lp_verifier;
+
+LP_SHARED lp_verifier lp_verifier_take(lp_arena *arena, int first_count, int second_count) {
+    lp_verifier verifier;
+    memset(&verifier, 0, sizeof verifier);
+    verifier.matches = LP_TAKE(arena, latchpipe_match, first_count);
+    verifier.next_matches = LP_TAKE(arena, latchpipe_match, first_count);
+    verifier.keep = LP_TAKE(arena, int, first_count);
+    verifier.motions = LP_TAKE(arena, lp_motion, first_count);
+    verifier.field = lp_motion_field_take(arena, first_count);
+    verifier.fit = lp_two_view_take(arena, first_count);
+    for (int side = 0; side < 2; side++) {
+        verifier.rays[side] = LP_TAKE(arena, lp_ray, side ? second_count : first_count);
+        verifier.fixed[side] = LP_TAKE(arena, uint8_t, side ? second_count : first_count);
+    }
+    verifier.second_grid = lp_grid_take(arena, second_count);
+    verifier.claims = LP_TAKE(arena, int, second_count);
+    return verifier;
+}
+
+/* Drops the matches whose `keep` is 0. */
+LP_TEAM void lp_drop_matches(lp_verifier *verifier) {
+    latchpipe_match *from = verifier->matches, *to = verifier->next_matches;
+    const int *places = verifier->keep;
+    int count = verifier->count, kept = lp_team_scan(verifier->keep, count);
+    LP_FOR_EACH(i, count) {
+        if (places[i] != (i + 1 < count ? places[i + 1] : kept))
+            to[places[i]] = from[i];
+    }
+    verifier->matches = to;
+    verifier->next_matches = from;
+    verifier->count = kept;
+    lp_barrier();
+}
+
+LP_SHARED lp_motion lp_motion_between(const latchpipe_keypoint *from, const latchpipe_keypoint *to) {
+    lp_complex direction = lp_direction(lp_clampf((to->angle - from->angle) * (1.0f / 360), -1, 1));
+    float zoom = from->size > 0 && to->size > 0 ? to->size / from->size : 1;
+    lp_motion motion = {from->x, from->y, to->x, to->y, {zoom * direction.re, zoom * direction.im}};
+    return motion;
+}
+
+/* Makes `motions` and `field` those of the present matches. */
+LP_TEAM void lp_update_field(lp_verifier *verifier) {
+    const lp_verify_frame *frames = verifier->task->frames;
+    LP_FOR_EACH(i, verifier->count) {
+        latchpipe_match match = verifier->matches[i];
+        verifier->motions[i] =
+            lp_motion_between(&frames[0].keypoints[match.first], &frames[1].keypoints[match.second]);
+    }
+    lp_motion_field_build(&verifier->field, verifier->motions, verifier->count);
+}
+
+#endif
