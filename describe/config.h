@@ -33,7 +33,7 @@ LP_SHARED int lp_keypoint_capacity(const lp_config *config, const lp_layout *lay
  * can be left out. */
 LP_SHARED int lp_shortlist_capacity(const lp_config *config, const lp_layout *layout) {
     int count = lp_keypoint_capacity(config, layout);
-    return config->upright ? count : count + count / 4;
+    return config->upright ? count : count + lp_divide_up(count, 4);
 }
 
 #endif

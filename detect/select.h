@@ -36,6 +36,11 @@ enum {
     LP_EXCESS_SLOPE = 8,
     LP_MAX_EXCESS = LP_LOG_ONE * 7 / 4,
 
+    /* Sharp texture measures as noise does, but is patchy where noise is even. So a cell's noise floor comes
+     * down toward that of the quietest cell near it. */
+    LP_QUIETEST_MARGIN = LP_LOG_ONE * 5 / 8, /* by which even noise puts the quietest below the mean */
+    LP_MAX_NOISE_DROP = LP_LOG_ONE * 3 / 2,  /* since the quietest may be clipped, or a blank border */
+
     LP_FIRST_RANK_BONUS = 3 * LP_LOG_ONE, /* so that a small budget covers the frame */
     LP_RANK_DIVISOR = 8, /* of the logarithm of the rank, so that equal peaks are taken from every cell */
 
@@ -94,15 +99,22 @@ LP_SHARED lp_peak lp_pixel_at(uint64_t key) {
 LP_SHARED lp_cell_terms lp_cell_terms_of(const lp_maps *maps, int cell) {
     const int side = 2 * LP_ROUGHNESS_REACH + 1, columns = maps->layout.columns;
     const int *noise = maps->statistics->noise;
-    int left = cell % columns - LP_ROUGHNESS_REACH, top = cell / columns - LP_ROUGHNESS_REACH, sum = 0;
-    for (int y = 0; y < side; y++)
-        for (int x = 0; x < side; x++)
-            sum += noise[lp_clamp(top + y, 0, maps->layout.rows - 1) * columns +
-                         lp_clamp(left + x, 0, columns - 1)];
+    int left = cell % columns - LP_ROUGHNESS_REACH, top = cell / columns - LP_ROUGHNESS_REACH;
+    int sum = 0, quietest = noise[cell];
+    for (int y = 0; y < side; y++) {
+        for (int x = 0; x < side; x++) {
+            int near = noise[lp_clamp(top + y, 0, maps->layout.rows - 1) * columns +
+                             lp_clamp(left + x, 0, columns - 1)];
+            sum += near;
+            quietest = lp_min(quietest, near);
+        }
+    }
+    int own = lp_noise_floor(noise[cell]);
+    int noise_floor = lp_clamp(lp_noise_floor(quietest) + LP_QUIETEST_MARGIN, own - LP_MAX_NOISE_DROP, own);
     int roughness = lp_roughness_of(sum / (side * side));
     int excess = roughness - maps->statistics->totals.roughness / LP_CELLS - LP_EXCESS_START;
     int penalty = roughness / LP_ROUGHNESS_DIVISOR + lp_clamp(LP_EXCESS_SLOPE * excess, 0, LP_MAX_EXCESS);
-    lp_cell_terms terms = {lp_response_floor(maps->statistics->totals), lp_noise_floor(noise[cell]), penalty};
+    lp_cell_terms terms = {lp_response_floor(maps->statistics->totals), noise_floor, penalty};
     return terms;
 }
 

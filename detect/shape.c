@@ -99,7 +99,7 @@ static void choose_angles(const lp_shape_model *model, int32_t sums[LP_LANES][LP
         lp_shape *shape = &shapes[lane];
         float before = scores[(best[lane] + LP_DIRECTIONS - 1) % LP_DIRECTIONS][lane];
         float after = scores[(best[lane] + 1) % LP_DIRECTIONS][lane];
-        shape->bonus = lp_shape_bonus(model, sums[lane], peaks[lane], shape->scale, top[lane], rival[lane]);
+        lp_rate_shape(model, sums[lane], peaks[lane], top[lane], rival[lane], shape);
         shape->turns = lp_turns_near(best[lane], before, top[lane], after);
     }
 }

@@ -24,6 +24,8 @@ enum {
     LP_RIVAL_DISTANCE = 4, /* directions that are this far from the best are another angle, not the same */
     LP_SPACING = 2,        /* pixels between lattice points, at scale 1 */
     LP_DIAMETER = 64,      /* of the described region, at scale 1 */
+    LP_LONE_PROMINENCE = -5 * LP_LOG_ONE, /* of a dot on a plain ground; one natural blob in 200 has more */
+    LP_REJECTED = -1,                     /* the final grade of a peak that gets none of the budget */
 };
 
 /* The first probe takes the readings up to LP_READ_CONTRAST, and the second those from it on. */
@@ -38,7 +40,7 @@ enum {
 #define LP_MAX_LOG_SCALE 0.69f
 #define LP_MAX_STRETCH 0.4f
 
-/* For lp_shape_bonus: the limits of a lead and of a score, and the weight of each term. */
+/* For lp_rate_shape: the limits of a lead and of a score, and the weight of each term. */
 #define LP_LEAST_LEAD 0.5f
 #define LP_SAFE_LEAD 4.0f
 #define LP_WEAK_DIRECTION 12.0f
@@ -49,6 +51,7 @@ typedef struct lp_shape_model {
     lp_pair weights[LP_READINGS][LP_CHANNEL_PAIRS][LP_SITES];
     float units[LP_READINGS]; /* what a weight of 1 stands for */
     float scale_bias;
+    float harmonic_norm; /* of the harmonics' coefficients. Noise moves a score in proportion to it */
     lp_pair probe[LP_PROBE_SAMPLES];
     lp_complex directions[LP_DIRECTIONS];
 } lp_shape_model;
@@ -57,7 +60,10 @@ typedef struct lp_shape {
     float scale; /* over that of the octave: from 0.5 to 2 where it is estimated */
     float turns; /* the angle, from 0 to 1 */
     lp_complex stretch;
-    int bonus; /* lp_shape_bonus, where the angle was read */
+    /* Where the angle was read: */
+    float lead;     /* of the best direction's score over its best rival's. Otherwise infinite */
+    int prominence; /* how far the blob stands out from the texture around it, in the unit of merits */
+    int bonus;      /* how likely a match is, beyond what the peak's grade says, in the same unit */
 } lp_shape;
 
 /* With the gradient as a complex number g: |g|, g itself, and g^2 / |g|. */
@@ -66,7 +72,7 @@ typedef struct lp_channels {
 } lp_channels;
 
 LP_SHARED lp_shape lp_plain_shape(float scale) {
-    lp_shape shape = {scale, 0, {0, 0}, 0};
+    lp_shape shape = {scale, 0, {0, 0}, INFINITY, 0, 0};
     return shape;
 }
 
@@ -178,24 +184,36 @@ LP_SHARED bool lp_is_rival_direction(int best, int direction) {
     return ((direction - best + LP_RIVAL_DISTANCE - 1) & (LP_DIRECTIONS - 1)) >= 2 * LP_RIVAL_DISTANCE - 1;
 }
 
-/* How likely a keypoint is to be matched, beyond what its peak's grade says, in the unit of merits. `top` and
- * `rival` are the scores of the best direction and of its best rival. A pyramid's gain adds the same to every
- * bonus of the frame. */
-LP_SHARED int lp_shape_bonus(const lp_shape_model *model, const int32_t *sums, lp_peak peak, float scale,
-                             float top, float rival) {
+/* Sets the lead, the prominence and the bonus. `top` and `rival` are the scores of the best direction and of
+ * its best rival. A pyramid's gain adds the same to every bonus of the frame. */
+LP_SHARED void lp_rate_shape(const lp_shape_model *model, const int32_t *sums, lp_peak peak, float top,
+                             float rival, lp_shape *shape) {
     float over = lp_over_contrast(model, sums);
+    shape->lead = top - rival;
+    shape->prominence = peak.response + 2 * lp_log2(over);
     /* With a small lead, a little noise turns the keypoint. */
-    int lead = lp_log2(lp_clampf((top - rival) * over + LP_LEAST_LEAD, LP_LEAST_LEAD, LP_SAFE_LEAD));
+    int lead = lp_log2(lp_clampf(shape->lead * over + LP_LEAST_LEAD, LP_LEAST_LEAD, LP_SAFE_LEAD));
     int strength = lp_log2(lp_clampf(top * over, LP_WEAK_DIRECTION, LP_STRONG_DIRECTION));
-    /* How far the blob stands out from the texture around it. */
-    int prominence = peak.response + 2 * lp_log2(over);
-    return (LP_LEAD_EIGHTHS * lead + LP_STRENGTH_EIGHTHS * strength + LP_PROMINENCE_EIGHTHS * prominence +
-            LP_SCALE_EIGHTHS * lp_log2(scale)) /
-           8;
+    shape->bonus = (LP_LEAD_EIGHTHS * lead + LP_STRENGTH_EIGHTHS * strength +
+                    LP_PROMINENCE_EIGHTHS * shape->prominence + LP_SCALE_EIGHTHS * lp_log2(shape->scale)) /
+                   8;
 }
 
-/* The budget goes to the best of these on the shortlist; of equals, to the earlier. */
-LP_SHARED int lp_final_grade(lp_peak peak, lp_shape shape) {
+/* Whether detail that is too faint for the frame's floor could turn the keypoint. A lone dot, such as a
+ * marker, is exempt: it has no direction, but looks the same at any angle. */
+LP_SHARED bool lp_angle_is_unsure(const lp_shape_model *model, lp_totals totals, lp_shape shape) {
+    int gain = lp_gain_of(totals).bits * LP_LOG_ONE;
+    return shape.lead < model->harmonic_norm * lp_antilog2(lp_response_floor(totals) / 2 + gain) &&
+           shape.prominence + 2 * gain < LP_LONE_PROMINENCE;
+}
+
+/* The budget goes to the best of these on the shortlist; of equals, to the earlier. On a full shortlist,
+ * unsure angles lose to others by their bonus. A shorter one has too few others, so there they are rejected.
+ */
+LP_SHARED int lp_final_grade(const lp_shape_model *model, lp_totals totals, bool shortlist_is_full,
+                             lp_peak peak, lp_shape shape) {
+    if (!shortlist_is_full && lp_angle_is_unsure(model, totals, shape))
+        return LP_REJECTED;
     return lp_clamp(peak.grade + (shape.bonus >> LP_GRADE_SHIFT), 0, LP_GRADES - 1);
 }
 

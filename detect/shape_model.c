@@ -65,8 +65,13 @@ void lp_shape_model_init(lp_shape_model *model, const lp_shape_coefficients *coe
     spread(model, LP_READ_CONTRAST, 0, contrast);
     spread(model, LP_READ_SCALE, 0, coefficients->scale);
     spread(model, LP_READ_STRETCH, 2, coefficients->stretch);
-    for (int k = 0; k < LP_HARMONICS; k++)
+    float squares = 0;
+    for (int k = 0; k < LP_HARMONICS; k++) {
         spread(model, LP_READ_HARMONICS + 2 * k, k + 1, coefficients->harmonics[k]);
+        for (int term = 0; term < LP_TERMS; term++)
+            squares += (float)coefficients->harmonics[k][term] * (float)coefficients->harmonics[k][term];
+    }
+    model->harmonic_norm = sqrtf(squares) / LP_COEFFICIENT_UNIT;
     model->scale_bias = (float)coefficients->scale_bias / LP_COEFFICIENT_UNIT;
 
     int half = 1 << (LP_POINT_BITS - 1);

@@ -2,14 +2,14 @@
 #ifndef LATCHPIPE_KERNELS_CUTOFF_CUH
 #define LATCHPIPE_KERNELS_CUTOFF_CUH
 
-#include "detect/select.h"
+#include "detect/shape.h"
 
 #include <cub/block/block_scan.cuh>
 
 template <int threads> using lp_scan = cub::BlockScan<int, threads, cub::BLOCK_SCAN_WARP_SCANS>;
 
 typedef struct lp_cutoff {
-    int grade;     /* at which the places run out; -1 if they do not */
+    int grade;     /* at which the places run out; LP_REJECTED if they do not */
     int remainder; /* the places that the better grades leave for it */
 } lp_cutoff;
 
@@ -20,7 +20,7 @@ template <int threads> static __device__ __forceinline__ lp_cutoff lp_find_cutof
     __shared__ typename lp_scan<threads>::TempStorage scratch;
     __shared__ lp_cutoff found;
     if (threadIdx.x == 0)
-        found = {-1, 0};
+        found = {LP_REJECTED, 0};
     int tally[EACH], better[EACH], top = LP_GRADES - 1 - threadIdx.x * EACH;
     for (int i = 0; i < EACH; i++)
         tally[i] = grades[top - i];

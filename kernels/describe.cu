@@ -92,7 +92,7 @@ static __global__ void __launch_bounds__(THREADS, 2)
                     const __grid_constant__ patch_offsets offsets, int words) {
     extern __shared__ uint32_t shared[];
     int warp = lp_warp_in_block(), lane = threadIdx.x % LP_WARP;
-    int total = lp_min(frame.tallies->starts[LP_CELLS], frame.capacity);
+    int total = frame.tallies->starts[LP_CELLS];
     if (blockIdx.x == 0 && threadIdx.x == 0) /* for the next frame, since every graph ends with this kernel */
         frame.maps.statistics->totals = {};
     for (int first = blockIdx.x * LP_WARP; first < total; first += gridDim.x * LP_WARP) {

@@ -15,7 +15,8 @@ typedef struct lp_tallies {
         int padding[31]; /* a cache line for each, since atomics on one line wait for each other */
     } counts[LP_CELLS];
     int grades[LP_GRADES];
-    int starts[LP_CELLS + 1]; /* of each cell's peaks on the shortlist; the last is the shortlist's length */
+    /* Of each cell's peaks on the shortlist. The last is its length, and then the number of those kept. */
+    int starts[LP_CELLS + 1];
     unsigned finished_blocks; /* of the running kernel, for lp_is_last_block */
 } lp_tallies;
 

@@ -104,10 +104,10 @@ static __device__ __forceinline__ void fill_shortlist(const lp_device_frame *fra
         tallies->starts[cell] = start;
         tallies->counts[cell].value = 0;
     }
-    if (threadIdx.x == 0) {
+    if (threadIdx.x == 0)
         tallies->starts[LP_CELLS] = total;
-        *frame->results.count = lp_min(total, frame->capacity);
-    }
+    if (threadIdx.x == 0 && !frame->kept)
+        *frame->results.count = total;
 }
 
 static __global__ void __launch_bounds__(THREADS, 2)

@@ -108,7 +108,7 @@ static __device__ __forceinline__ void choose_angle(const lp_shape_model *model,
     float score = lp_direction_score(model, harmonics, lane), top = warp_max(score);
     int best = __ffs(__ballot_sync(LP_ALL_LANES, score == top)) - 1;
     float rival = warp_max(lp_is_rival_direction(best, lane) ? score : -INFINITY);
-    shape->bonus = lp_shape_bonus(model, sums, peak, shape->scale, top, rival);
+    lp_rate_shape(model, sums, peak, top, rival, shape);
     shape->turns = lp_turns_near(best, __shfl_sync(LP_ALL_LANES, score, best + LP_WARP - 1), top,
                                  __shfl_sync(LP_ALL_LANES, score, best + 1));
 }
@@ -121,13 +121,14 @@ static __device__ __forceinline__ void find_angle(const lp_device_frame *frame, 
     choose_angle(&frame->model->shape, sums, peak, shape);
 }
 
-/* Lists the peaks that get the budget. One scan counts the better and the tied grades before each thread's
- * share, in the two halves of a word. */
+/* Lists and counts the peaks that get the budget. One scan counts the better and the tied grades before each
+ * thread's share, in the two halves of a word. */
 static __device__ __forceinline__ void keep_best(const lp_device_frame *frame, int count) {
     enum { BETTER = 1, TIED = 1 << 16, EACH = 20 };
     __shared__ lp_scan<THREADS>::TempStorage scratch;
     lp_cutoff last = lp_find_cutoff<THREADS>(frame->tallies->grades, frame->capacity);
-    for (int round = 0, better = 0, tied = 0; round < count; round += THREADS * EACH) {
+    int better = 0, tied = 0;
+    for (int round = 0; round < count; round += THREADS * EACH) {
         int first = round + threadIdx.x * EACH, own = 0, before, total;
         alignas(int4) int grades[EACH] = {};
         for (int i = 0; i < EACH; i += 4) /* the array is padded, so the last four may pass its end */
@@ -146,6 +147,8 @@ static __device__ __forceinline__ void keep_best(const lp_device_frame *frame, i
         tied += total / TIED;
         __syncthreads();
     }
+    if (threadIdx.x == 0)
+        *frame->results.count = frame->tallies->starts[LP_CELLS] = better + lp_min(tied, last.remainder);
 }
 
 static __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
@@ -165,8 +168,10 @@ static __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
             frame.keypoints[index] = lp_keypoint_of(&frame.maps.layout, peak, shape);
         }
         if (lane == 0 && frame.kept) {
-            frame.final_grades[index] = lp_final_grade(peak, shape);
-            atomicAdd(&frame.tallies->grades[lp_final_grade(peak, shape)], 1);
+            int grade = frame.final_grades[index] = lp_final_grade(
+                model, frame.maps.statistics->totals, count == frame.shortlist_capacity, peak, shape);
+            if (grade != LP_REJECTED)
+                atomicAdd(&frame.tallies->grades[grade], 1);
         }
     }
     if (frame.kept && lp_is_last_block(frame.tallies))

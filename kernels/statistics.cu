@@ -1,8 +1,14 @@
-/* The kernel for detect/statistics.h. A block is one warp, which either samples a cell or finds the range of
- * a share of the rows. */
+/* The kernel for detect/statistics.h. In the first blocks, each warp samples a cell. The others find the
+ * range, each of a share of the rows. */
 #include "kernels/frame.cuh"
 
-enum { RUN_LANES = LP_WARP / LP_CELL_RUNS };
+enum {
+    WARPS = 8,
+    THREADS = WARPS * LP_WARP,
+    CELL_BLOCKS = LP_CELLS / WARPS,
+    RANGE_BLOCKS = 136, /* a warp for each row of 1080p, since a warp's rows wait for each other */
+    RUN_LANES = LP_WARP / LP_CELL_RUNS,
+};
 
 /* As in lp_statistics, for each byte of a word. */
 typedef struct byte_range {
@@ -24,8 +30,9 @@ static __device__ __forceinline__ int greatest_byte(uint32_t word) {
 }
 
 static __device__ __forceinline__ void scan_rows(lp_plane image, byte_range *range) {
-    int lane = threadIdx.x, vectors = image.width / sizeof(uint4);
-    for (int y = blockIdx.x; y < image.height; y += LP_CELLS) {
+    int lane = threadIdx.x % LP_WARP, vectors = image.width / sizeof(uint4);
+    int first = (blockIdx.x - CELL_BLOCKS) * WARPS + lp_warp_in_block();
+    for (int y = first; y < image.height; y += RANGE_BLOCKS * WARPS) {
         const uint8_t *row = image.pixels + y * image.pitch;
         widen(range, row[lp_max(image.width - 1 - lane, 0)] * 0x01010101u); /* past the last whole vector */
 #pragma unroll 4
@@ -41,17 +48,17 @@ static __device__ __forceinline__ void scan_rows(lp_plane image, byte_range *ran
 
 /* In most frames, a few scattered pixels show that the range is too wide for any gain. */
 static __device__ __forceinline__ byte_range scattered_range(lp_plane image) {
-    enum { ROWS = 4, SPOTS = ROWS * LP_WARP, COLUMN_STEP = 49 };
+    enum { COLUMN_STEP = 49 };
+    int x = threadIdx.x * COLUMN_STEP % THREADS * image.width / THREADS,
+        y = threadIdx.x * image.height / THREADS;
     byte_range range = {0, 0};
-    for (int spot = threadIdx.x; spot < SPOTS; spot += LP_WARP) {
-        int x = spot * COLUMN_STEP % SPOTS * image.width / SPOTS, y = spot * image.height / SPOTS;
-        widen(&range, image.pixels[y * image.pitch + x] * 0x01010101u);
-    }
+    widen(&range, image.pixels[y * image.pitch + x] * 0x01010101u);
     return range;
 }
 
 static __device__ __forceinline__ void measure_cell(const lp_maps *maps) {
-    int cell = blockIdx.x, lane = threadIdx.x, noise = 0, brightness = 0, of_runs[LP_CELL_RUNS];
+    int cell = blockIdx.x * WARPS + lp_warp_in_block(), lane = threadIdx.x % LP_WARP;
+    int noise = 0, brightness = 0, of_runs[LP_CELL_RUNS];
     const uint8_t *start = lp_run_start(&maps->layout, maps->image, cell, lane / RUN_LANES);
 #pragma unroll
     for (int first = 0; first < LP_RUN_LENGTH; first += RUN_LANES) {
@@ -73,24 +80,37 @@ static __device__ __forceinline__ void measure_cell(const lp_maps *maps) {
     }
 }
 
-static __device__ __forceinline__ void measure_range(const lp_maps *maps) {
-    byte_range range = scattered_range(maps->image);
+/* Widens the block's range, which is in shared memory, by that of each thread. */
+static __device__ __forceinline__ void merge_ranges(lp_totals *block, byte_range range) {
     int brightest = greatest_byte(range.brightest), darkness = greatest_byte(range.darkness);
-    if (lp_gain_bits(brightest + darkness - UINT8_MAX) > 0) {
+    __syncthreads();
+    if (threadIdx.x % LP_WARP == 0) {
+        atomicMax(&block->brightest, brightest);
+        atomicMax(&block->darkness, darkness);
+    }
+    __syncthreads();
+}
+
+static __device__ __forceinline__ void measure_range(const lp_maps *maps) {
+    __shared__ lp_totals block;
+    if (threadIdx.x == 0)
+        block = {};
+    merge_ranges(&block, scattered_range(maps->image));
+    if (lp_gain_of(block).bits > 0) {
+        byte_range range = {0, 0};
         scan_rows(maps->image, &range);
-        brightest = greatest_byte(range.brightest);
-        darkness = greatest_byte(range.darkness);
-    } else if (blockIdx.x > 0) {
+        merge_ranges(&block, range);
+    } else if (blockIdx.x > CELL_BLOCKS) {
         return;
     }
     if (threadIdx.x == 0) {
-        atomicMax(&maps->statistics->totals.brightest, brightest);
-        atomicMax(&maps->statistics->totals.darkness, darkness);
+        atomicMax(&maps->statistics->totals.brightest, block.brightest);
+        atomicMax(&maps->statistics->totals.darkness, block.darkness);
     }
 }
 
-static __global__ void __launch_bounds__(LP_WARP) statistics_kernel(const __grid_constant__ lp_maps maps) {
-    if (blockIdx.y == 0)
+static __global__ void __launch_bounds__(THREADS) statistics_kernel(const __grid_constant__ lp_maps maps) {
+    if (blockIdx.x >= CELL_BLOCKS)
         measure_range(&maps);
     else if (maps.layout.octaves > 0)
         measure_cell(&maps);
@@ -98,5 +118,6 @@ static __global__ void __launch_bounds__(LP_WARP) statistics_kernel(const __grid
 
 void lp_graph_statistics(lp_graph *graph, const lp_device_frame *frame, const lp_config *) {
     const void *arguments[] = {&frame->maps};
-    lp_graph_kernel(graph, (const void *)statistics_kernel, dim3(LP_CELLS, 2), LP_WARP, 0, arguments);
+    lp_graph_kernel(graph, (const void *)statistics_kernel, CELL_BLOCKS + RANGE_BLOCKS, THREADS, 0,
+                    arguments);
 }

@@ -127,14 +127,20 @@ static void shape_vector(lp_cpu_frame *frame, lp_shapes_function *function, int 
 
 /* Leaves the peaks and shapes with the best final grades, in their order. */
 static void keep_budget(lp_cpu_frame *frame) {
-    int tallies[LP_GRADES] = {0}, remainder = frame->config->max_keypoints, last_grade = LP_GRADES - 1,
-        kept = 0;
-    for (int i = 0; i < frame->count; i++)
-        tallies[lp_final_grade(frame->peaks[i], frame->shapes[i])]++;
+    const lp_config *config = frame->config;
+    bool is_full = frame->count == lp_shortlist_capacity(config, &frame->maps.layout);
+    int tallies[LP_GRADES] = {0}, remainder = config->max_keypoints, last_grade = LP_GRADES - 1, kept = 0;
+    for (int i = 0; i < frame->count; i++) {
+        lp_peak *peak = &frame->peaks[i];
+        peak->grade =
+            lp_final_grade(&config->model.shape, frame->statistics.totals, is_full, *peak, frame->shapes[i]);
+        if (peak->grade != LP_REJECTED)
+            tallies[peak->grade]++;
+    }
     for (; last_grade > 0 && tallies[last_grade] < remainder; last_grade--)
         remainder -= tallies[last_grade];
     for (int i = 0; i < frame->count; i++) {
-        int grade = lp_final_grade(frame->peaks[i], frame->shapes[i]);
+        int grade = frame->peaks[i].grade;
         frame->peaks[kept] = frame->peaks[i];
         frame->shapes[kept] = frame->shapes[i];
         kept += grade > last_grade || (grade == last_grade && remainder-- > 0);

@@ -215,15 +215,15 @@ static void keypoints_do_not_repeat_each_other(void **state) {
     free(found);
 }
 
-static void few_keypoints_turn_before_a_still_camera(void **state) {
-    (void)state;
+static void assert_few_turn(double zoom, int budget) {
     enum { FRAMES = 7 };
-    int kept = 0, turned = 0;
+    int all = 0, kept = 0, turned = 0;
     found_features *frames[FRAMES];
     for (int i = 0; i < FRAMES; i++)
-        frames[i] = extract_view((scene_view){WIDTH, HEIGHT, .zoom = 1, .gain = 1, .noise = 3, .seed = i},
-                                 with_budget(BUDGET));
+        frames[i] = extract_view((scene_view){WIDTH, HEIGHT, .zoom = zoom, .gain = 1, .noise = 3, .seed = i},
+                                 with_budget(budget));
     for (int i = 1; i < FRAMES; i++) {
+        all += frames[i]->count;
         for (int row = 0; row < frames[i]->count; row++) {
             const latchpipe_keypoint *now = &frames[i]->keypoints[row],
                                      *before = nearest_to(frames[i - 1], now);
@@ -234,9 +234,61 @@ static void few_keypoints_turn_before_a_still_camera(void **state) {
         }
     }
     print_message("%d of %d turned\n", turned, kept);
-    assert_true(kept > (FRAMES - 1) * BUDGET * 8 / 10 && turned * 1000 <= kept * 8);
+    assert_true(all >= (FRAMES - 1) * BUDGET && kept > all * 8 / 10 && turned * 1000 <= kept * 8);
     for (int i = 0; i < FRAMES; i++)
         free(frames[i]);
+}
+
+/* The second view has too few peaks to fill its budget. */
+static void few_keypoints_turn_before_a_still_camera(void **state) {
+    (void)state;
+    assert_few_turn(1, BUDGET);
+    assert_few_turn(1.5, SCENE_MAX_KEYPOINTS);
+}
+
+/* Round dots have no sure angle. The dimmer ones get a gain. */
+static void every_dot_of_a_calibration_target_is_kept(void **state) {
+    (void)state;
+    enum { PITCH = 32, RADIUS = 4 };
+    uint8_t *pixels = malloc(PIXELS);
+    for (int contrast = 200; contrast > 20; contrast /= 2) {
+        for (int at = 0; at < PIXELS; at++) {
+            double distance = hypot(at % WIDTH % PITCH - PITCH / 2.0, at / WIDTH % PITCH - PITCH / 2.0);
+            pixels[at] = (uint8_t)(220 - (distance <= RADIUS) * contrast);
+        }
+        found_features *found = extract_pixels(pixels, WIDTH, HEIGHT, with_budget(SCENE_MAX_KEYPOINTS));
+        for (int y = PITCH / 2; y < HEIGHT; y += PITCH) {
+            for (int x = PITCH / 2; x < WIDTH; x += PITCH) {
+                latchpipe_keypoint dot = {.x = (float)x, .y = (float)y};
+                assert_true(distance_between(nearest_to(found, &dot), &dot) < 0.5);
+            }
+        }
+        free(found);
+    }
+    free(pixels);
+}
+
+/* Grain that comes in patches is texture, and hides fewer keypoints than the same grain does everywhere. */
+static void patchy_texture_is_not_taken_for_noise(void **state) {
+    (void)state;
+    scene_view view = {WIDTH, HEIGHT, .zoom = 1, .gain = 0.4};
+    uint8_t *patchy = render_view(view);
+    view.noise = 12;
+    uint8_t *even = render_view(view);
+    for (int y = 0; y < HEIGHT; y++)
+        memcpy(patchy + y * WIDTH, even + y * WIDTH, WIDTH / 2);
+    int near_edge[2] = {0}; /* keypoints in the two columns of cells beside the smooth half */
+    for (int i = 0; i < 2; i++) {
+        found_features *found =
+            extract_pixels(i ? patchy : even, WIDTH, HEIGHT, with_budget(SCENE_MAX_KEYPOINTS));
+        for (int row = 0; row < found->count; row++)
+            near_edge[i] += found->keypoints[row].x > WIDTH * 0.375 && found->keypoints[row].x < WIDTH * 0.47;
+        free(found);
+    }
+    print_message("%d keypoints in even grain, %d in a patch\n", near_edge[0], near_edge[1]);
+    assert_true(near_edge[1] > near_edge[0] * 5 / 4);
+    free(patchy);
+    free(even);
 }
 
 int main(void) {
@@ -252,6 +304,8 @@ int main(void) {
         cmocka_unit_test(a_small_budget_covers_the_frame_beside_a_chessboard),
         cmocka_unit_test(keypoints_do_not_repeat_each_other),
         cmocka_unit_test(few_keypoints_turn_before_a_still_camera),
+        cmocka_unit_test(every_dot_of_a_calibration_target_is_kept),
+        cmocka_unit_test(patchy_texture_is_not_taken_for_noise),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -242,8 +242,7 @@ static lp_shape shape_of(const lp_plane *levels, const lp_config *config, lp_pea
     for (int direction = 0; direction < LP_DIRECTIONS; direction++)
         if (lp_is_rival_direction(best, direction))
             rival = fmaxf(rival, lp_direction_score(model, harmonics, direction));
-    shape.bonus =
-        lp_shape_bonus(model, sums, peak, shape.scale, lp_direction_score(model, harmonics, best), rival);
+    lp_rate_shape(model, sums, peak, lp_direction_score(model, harmonics, best), rival, &shape);
     shape.turns = lp_turns_near(best, lp_direction_score(model, harmonics, best - 1),
                                 lp_direction_score(model, harmonics, best),
                                 lp_direction_score(model, harmonics, best + 1));
@@ -307,11 +306,15 @@ void assert_equals_reference(const extraction_case *test, const stage_results *r
     lp_maps maps = {*layout, results->image, &statistics, (uint16_t *)results->response,
                     test->config.blocked};
     candidate *chosen = calloc(layout->elements / 4 + 1, sizeof *chosen);
-    int count = select_peaks(&maps, lp_shortlist_capacity(&test->config, layout), chosen);
-    for (candidate *next = chosen; next < chosen + count; next++) {
+    int capacity = lp_shortlist_capacity(&test->config, layout), count = 0;
+    int listed = select_peaks(&maps, capacity, chosen);
+    for (candidate *next = chosen; next < chosen + listed; next++) {
         next->peak = lp_refine(&maps, next->key, next->rank);
         next->shape = shape_of(levels, &test->config, next->peak);
-        next->grade = lp_final_grade(next->peak, next->shape);
+        next->grade = lp_final_grade(&test->config.model.shape, statistics.totals, listed == capacity,
+                                     next->peak, next->shape);
+        if (next->grade != LP_REJECTED)
+            chosen[count++] = *next;
     }
     count = keep_best(chosen, count, test->config.max_keypoints);
     require(results->features.count == count, test, "the number of keypoints", results->features.count,
