@@ -1,8 +1,20 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
+# GNU ld takes half a second for each test, as it reads every library that FFmpeg's libraries load.
+include(CheckLinkerFlag)
+check_linker_flag(C -fuse-ld=lld has_lld)
+if(has_lld)
+  add_link_options(-fuse-ld=lld)
+endif()
+
+set(LATCHPIPE_FFMPEG_CACHE ${CMAKE_CURRENT_BINARY_DIR}/clips CACHE PATH
+  "Folder for the clips that the tests make, which several builds may share")
+
 # Tests find the program on PATH, and the repository's files through LATCHPIPE_SOURCE.
 set(test_environment
+  "PATH=path_list_prepend:${CMAKE_CURRENT_SOURCE_DIR}/support/cache"
+  "LATCHPIPE_FFMPEG_CACHE=set:${LATCHPIPE_FFMPEG_CACHE}"
   "PATH=path_list_prepend:${PROJECT_BINARY_DIR}"
   "PYTHONPATH=path_list_append:${CMAKE_CURRENT_SOURCE_DIR}/support"
   "LATCHPIPE_SOURCE=set:${PROJECT_SOURCE_DIR}"
