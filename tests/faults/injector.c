@@ -87,7 +87,10 @@ static void log_crash(int number) {
     (void)raise(number);
 }
 
-__attribute__((constructor)) static void serve(void) {
+typedef int main_function(int count, char **arguments, char **environment);
+static main_function *program_main;
+
+static int serve(int count, char **arguments, char **environment) {
     backtrace(&(void *){0}, 1); /* the first call loads the unwinder */
     for (char line[64], *rest = NULL; fgets(line, sizeof line, stdin);) {
         chosen_thread = strtol(line, &rest, 10);
@@ -99,14 +102,16 @@ __attribute__((constructor)) static void serve(void) {
             sigaction(SIGABRT, &action, NULL);
             alarm(HANG_SECONDS);
             armed = true;
-            return;
+            int status = program_main(count, arguments, environment);
+            (void)fflush(NULL);
+            _exit(status); /* the libraries' destructors would take longer than the job */
         }
         int status = 0;
         if (child < 0 || waitpid(child, &status, 0) != child)
             abort();
         dprintf(STDOUT_FILENO, "end %d\n", WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status));
     }
-    _exit(0);
+    return 0;
 }
 
 /* Defines a function that gives `failure` if it is the one to fail, and otherwise calls the C library's. */
@@ -123,6 +128,13 @@ __attribute__((constructor)) static void serve(void) {
     WRAP(type, name, parameters, arguments, "read", EIO, failure)
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name,bugprone-reserved-identifier,cert-dcl*) */
+
+int __libc_start_main(main_function *program, int count, char **arguments, void (*init)(void),
+                      void (*fini)(void), void (*loader_fini)(void), void *stack_end) {
+    __typeof__(__libc_start_main) *real = dlsym(RTLD_NEXT, "__libc_start_main");
+    program_main = program;
+    return real(serve, count, arguments, init, fini, loader_fini, stack_end);
+}
 
 /* dlsym may call this one. */
 void *__libc_calloc(size_t count, size_t size);

@@ -1,7 +1,9 @@
 #include "tests/support/support.h"
 
+#include <fcntl.h>
 #include <ftw.h>
 #include <limits.h>
+#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -48,13 +50,16 @@ static outcome run_command(const char *command) {
     static char *texts[2];
     FILE *streams[] = {tmpfile(), tmpfile()};
     assert_true(streams[0] && streams[1]);
-    pid_t child = fork();
-    if (child == 0) {
-        if (freopen("/dev/null", "r", stdin) && dup2(fileno(streams[0]), STDOUT_FILENO) >= 0 &&
-            dup2(fileno(streams[1]), STDERR_FILENO) >= 0)
-            execlp("bash", "bash", "-o", "pipefail", "-c", command, NULL);
-        _exit(EXIT_FAILURE);
-    }
+    /* Under a sanitizer, a fork takes longer than most commands. */
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_adddup2(&actions, fileno(streams[0]), STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, fileno(streams[1]), STDERR_FILENO);
+    char *const arguments[] = {"bash", "-o", "pipefail", "-c", (char *)command, NULL};
+    pid_t child = 0;
+    assert_int_equal(posix_spawnp(&child, arguments[0], &actions, NULL, arguments, environ), 0);
+    posix_spawn_file_actions_destroy(&actions);
     int status = 0;
     assert_int_equal(waitpid(child, &status, 0), child);
     for (int i = 0; i < COUNT(texts); i++) {
