@@ -8,11 +8,12 @@
 #include <libavutil/mem.h>
 #include <malloc.h>
 #include <stdbool.h>
+#include <sys/mman.h>
 
+/* Not by malloc, for which the sanitizers would fill their shadow of the whole block. */
 static inline bool lp_can_allocate(size_t size) {
-    void *block = av_malloc(size);
-    av_free(block);
-    return block;
+    void *block = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return block != MAP_FAILED && munmap(block, size) == 0;
 }
 
 /* Whether memory is so short that an error, on whichever thread, cannot be blamed on the input. */
@@ -36,7 +37,9 @@ static inline bool lp_allocation_failed(void) {
     if (!lp_allocation_is_suspect())
         return false;
     errno = 0;
-    return !lp_can_allocate(UNCACHED_BYTES) || errno != ENOMEM;
+    void *block = av_malloc(UNCACHED_BYTES);
+    av_free(block);
+    return !block || errno != ENOMEM;
 }
 
 #endif

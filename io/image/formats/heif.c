@@ -7,17 +7,11 @@
 
 #include <libavutil/pixdesc.h>
 #include <libheif/heif.h>
-#include <sys/mman.h>
 
 /* What libheif and its codecs may need at once: for each pixel the decoded planes, their copy, RGB and alpha
- * at 16 bits; and for a thread's stack and heap. */
+ * at 16 bits; and for a thread's stack and heap. libheif ends the process if memory runs out in it, so this
+ * much is tried first. */
 enum { PEAK_BYTES_PER_PIXEL = 20, PEAK_FIXED_BYTES = 96 << 20 };
-
-/* libheif ends the process if memory runs out in it, so the room is tried first. */
-static bool has_room(size_t size) {
-    void *room = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    return room != MAP_FAILED && munmap(room, size) == 0;
-}
 
 static latchpipe_status explain(struct heif_error cause, const lp_image_file *file, latchpipe_error *error) {
     if (cause.code == heif_error_Ok)
@@ -203,7 +197,8 @@ static latchpipe_status read_item(const struct heif_image_handle *handle, heif_i
     uint32_t width = (uint32_t)heif_image_handle_get_ispe_width(handle);
     uint32_t height = (uint32_t)heif_image_handle_get_ispe_height(handle);
     latchpipe_status status = lp_check_size(file->path, width, height, error);
-    if (status == LATCHPIPE_OK && !has_room((size_t)width * height * PEAK_BYTES_PER_PIXEL + PEAK_FIXED_BYTES))
+    if (status == LATCHPIPE_OK &&
+        !lp_can_allocate((size_t)width * height * PEAK_BYTES_PER_PIXEL + PEAK_FIXED_BYTES))
         status = lp_out_of_memory(error);
     if (status == LATCHPIPE_OK)
         status = decode_planes(handle, file, picture, error);
@@ -213,7 +208,7 @@ static latchpipe_status read_item(const struct heif_image_handle *handle, heif_i
 }
 
 latchpipe_status lp_heif_decode(const lp_image_file *file, lp_picture *picture, latchpipe_error *error) {
-    struct heif_context *context = has_room(PEAK_FIXED_BYTES) ? heif_context_alloc() : NULL;
+    struct heif_context *context = lp_can_allocate(PEAK_FIXED_BYTES) ? heif_context_alloc() : NULL;
     if (!context)
         return lp_out_of_memory(error);
 #if LIBHEIF_HAVE_VERSION(1, 13, 0)
