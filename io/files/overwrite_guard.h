@@ -11,7 +11,7 @@ typedef struct lp_path_list {
 
 /* All that an output is made from. Leave what does not apply at zero. */
 typedef struct lp_protected_inputs {
-    lp_path_list lists[3];
+    lp_path_list lists[4];
     /* Each feature file is protected together with the video or the images that it was made from. */
     const latchpipe_file *files[2];
     const char *sources[2]; /* where the user says that those are */

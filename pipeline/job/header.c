@@ -9,7 +9,6 @@
 #include <libavutil/avutil.h>
 #include <libavutil/intreadwrite.h>
 #include <libavutil/murmur3.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -28,12 +27,10 @@ __attribute__((format(printf, 3, 4))) static void add(lp_job_header *job_header,
 }
 
 /* Integers only, so that the caller's locale has no say. */
-static void add_time(lp_job_header *job_header, const char *name, double seconds) {
-    if (seconds > 0 && isfinite(seconds)) {
-        int64_t microseconds = llround(seconds * AV_TIME_BASE);
+static void add_time(lp_job_header *job_header, const char *name, int64_t microseconds) {
+    if (microseconds > 0)
         add(job_header, name, "%" PRId64 ".%06" PRId64, microseconds / AV_TIME_BASE,
             microseconds % AV_TIME_BASE);
-    }
 }
 
 static uint64_t digest(struct AVMurMur3 *hash) {
@@ -48,14 +45,15 @@ static void hash_text(struct AVMurMur3 *hash, const char *text) {
 
 static latchpipe_status add_source_name(lp_job_header *job_header, const lp_output_plan *plan,
                                         latchpipe_error *error) {
-    const char *path = plan->inputs[0];
+    const char *path = plan->settings->inputs[0];
     char folder[PATH_MAX];
-    if (plan->input_count > 1) {
-        add(job_header, "source", "%" PRId64 " images", plan->file_count);
+    if (plan->settings->input_count > 1) {
+        add(job_header, "source", "%d images", plan->source->file_count);
         return LATCHPIPE_OK;
     }
     /* A folder may have been named as "." or with a slash at its end. */
-    bool is_folder = plan->stream < 0 && (plan->file_count != 1 || strcmp(path, plan->files[0]) != 0);
+    bool is_folder = !lp_is_video(plan->source) &&
+                     (plan->source->file_count != 1 || strcmp(path, plan->source->files[0]) != 0);
     if (is_folder && !realpath(path, folder))
         return lp_cannot_read(path, errno, error);
     add(job_header, "source", "%s", basename(is_folder ? folder : path));
@@ -65,18 +63,18 @@ static latchpipe_status add_source_name(lp_job_header *job_header, const lp_outp
 /* Sets the stamp and `rereadable`, and adds up the inputs' sizes. */
 static latchpipe_status stamp_inputs(lp_job_header *job_header, const lp_output_plan *plan,
                                      struct AVMurMur3 *hash, int64_t *bytes, latchpipe_error *error) {
-    job_header->rereadable = !lp_is_standard_stream(plan->inputs[0]);
+    job_header->rereadable = !lp_is_standard_stream(plan->settings->inputs[0]);
     av_murmur3_init(hash);
     hash_text(hash, latchpipe_version());
-    if (plan->masks)
+    if (plan->settings->masks_folder)
         av_murmur3_update(hash, (const uint8_t *)&plan->masks_state, sizeof plan->masks_state);
-    for (int64_t i = 0; job_header->rereadable && i < plan->file_count; i++) {
+    for (int i = 0; job_header->rereadable && i < plan->source->file_count; i++) {
         struct stat file;
-        hash_text(hash, basename(plan->files[i]));
-        if (stat(plan->files[i], &file) != 0) {
+        hash_text(hash, basename(plan->source->files[i]));
+        if (stat(plan->source->files[i], &file) != 0) {
             if (lp_is_bad_path(errno))
                 continue; /* the job reports it when its turn comes */
-            return lp_cannot_read(plan->files[i], errno, error);
+            return lp_cannot_read(plan->source->files[i], errno, error);
         }
         const int64_t state[] = {file.st_size, lp_modification_time(&file)};
         av_murmur3_update(hash, (const uint8_t *)state, sizeof state);
@@ -84,7 +82,7 @@ static latchpipe_status stamp_inputs(lp_job_header *job_header, const lp_output_
         job_header->rereadable = S_ISREG(file.st_mode);
     }
     job_header->stamp = (digest(hash) | 1) & ~(uint64_t)LP_FLAG_LOSS;
-    if (plan->resume && !job_header->rereadable)
+    if (plan->request.resume && !job_header->rereadable)
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "--resume needs an input that is a file");
     return LATCHPIPE_OK;
 }
@@ -97,24 +95,25 @@ static latchpipe_status add_source(lp_job_header *job_header, const lp_output_pl
     latchpipe_status status = stamp_inputs(job_header, plan, hash, &bytes, error);
     if (!status)
         status = add_source_name(job_header, plan, error);
-    if (!status && job_header->rereadable && plan->stream >= 0) {
+    if (!status && job_header->rereadable && lp_is_video(plan->source)) {
         lp_video_fingerprint video;
         struct stat facts;
-        status = lp_fingerprint_video(plan->files[0], &video, &facts, error);
+        status = lp_fingerprint_video(plan->source->files[0], &video, &facts, error);
         bytes = facts.st_size; /* it may still be growing */
         add(job_header, "fingerprint", "%s", video.text);
     }
     if (job_header->rereadable)
         add(job_header, "source_bytes", "%" PRId64, bytes);
-    if (plan->stream < 0)
-        add(job_header, "images", "%" PRId64, plan->file_count);
+    if (!lp_is_video(plan->source))
+        add(job_header, "images", "%d", plan->source->file_count);
     else
-        add(job_header, "stream", "%d", plan->stream);
+        add(job_header, "stream", "%d", plan->source->stream);
     return status;
 }
 
-static void add_options(lp_job_header *job_header, const lp_output_plan *plan, struct AVMurMur3 *hash) {
-    const latchpipe_settings *settings = plan->settings;
+static void add_options(lp_job_header *job_header, const latchpipe_job_settings *job, int keyframes,
+                        struct AVMurMur3 *hash) {
+    const latchpipe_settings *settings = &job->features;
     const latchpipe_image *mask = settings->mask;
     add(job_header, "max_keypoints", "%d", settings->max_keypoints);
     add(job_header, "upright", "%s", settings->upright ? "yes" : "no");
@@ -126,34 +125,34 @@ static void add_options(lp_job_header *job_header, const lp_output_plan *plan, s
             av_murmur3_update(hash, (const uint8_t *)mask->pixels + y * mask->stride, mask->width);
         add(job_header, "mask", "%016" PRIx64, digest(hash));
     }
-    if (plan->masks)
+    if (job->masks_folder)
         add(job_header, "masks", "yes");
-    if (plan->colour)
+    if (job->colour)
         add(job_header, "colour", "yes");
-    add_time(job_header, "start", plan->start);
-    add_time(job_header, "end", plan->end);
-    if (plan->every > 1)
-        add(job_header, "every", "%d", plan->every);
-    if (plan->keyframes)
-        add(job_header, "keyframes", "%d", plan->keyframes);
+    add_time(job_header, "start", job->start);
+    add_time(job_header, "end", job->end);
+    if (job->every > 1)
+        add(job_header, "every", "%d", job->every);
+    if (keyframes)
+        add(job_header, "keyframes", "%d", keyframes);
 }
 
 latchpipe_status lp_job_header_gather(const lp_output_plan *plan, lp_job_header *job_header,
                                       latchpipe_error *error) {
-    job_header->header = (latchpipe_header){.bits = plan->settings->bits,
-                                            .time_base_numerator = plan->time_base_numerator,
-                                            .time_base_denominator = plan->time_base_denominator,
+    job_header->header = (latchpipe_header){.bits = plan->settings->features.bits,
+                                            .time_base_numerator = plan->source->time_base.num,
+                                            .time_base_denominator = plan->source->time_base.den,
                                             .properties = job_header->properties};
     struct AVMurMur3 *hash = av_murmur3_alloc();
     if (!hash)
         return lp_out_of_memory(error);
     latchpipe_status status =
-        latchpipe_check_settings(plan->settings, &job_header->header.arrangement, error);
+        latchpipe_check_settings(&plan->settings->features, &job_header->header.arrangement, error);
     if (!status)
         status = add_source(job_header, plan, hash, error);
     if (!status) {
         add(job_header, "algorithm", "%d", LP_ALGORITHM_VERSION);
-        add_options(job_header, plan, hash);
+        add_options(job_header, plan->settings, plan->request.keyframes, hash);
     }
     av_free(hash);
     return status;
@@ -165,22 +164,15 @@ bool lp_is_of_this_algorithm(const latchpipe_header *header) {
 
 latchpipe_status lp_job_header_hash_options(const latchpipe_job_settings *settings, int keyframes,
                                             uint64_t *result, latchpipe_error *error) {
-    const lp_output_plan plan = {.settings = &settings->features,
-                                 .colour = settings->colour,
-                                 .masks = settings->masks_folder != NULL,
-                                 .keyframes = keyframes,
-                                 .start = (double)settings->start / AV_TIME_BASE,
-                                 .end = (double)settings->end / AV_TIME_BASE,
-                                 .every = settings->every};
     lp_job_header job_header = {0};
     uint64_t arrangement = 0;
     struct AVMurMur3 *hash = av_murmur3_alloc();
     if (!hash)
         return lp_out_of_memory(error);
-    latchpipe_status status = latchpipe_check_settings(plan.settings, &arrangement, error);
-    add(&job_header, "bits", "%d", plan.settings->bits);
+    latchpipe_status status = latchpipe_check_settings(&settings->features, &arrangement, error);
+    add(&job_header, "bits", "%d", settings->features.bits);
     add(&job_header, "stream", "%d", settings->stream);
-    add_options(&job_header, &plan, hash);
+    add_options(&job_header, settings, keyframes, hash);
     av_murmur3_init_seeded(hash, arrangement);
     for (int i = 0; i < job_header.header.property_count; i++) {
         hash_text(hash, job_header.properties[i].name);

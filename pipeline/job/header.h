@@ -4,12 +4,18 @@
 #ifndef LATCHPIPE_PIPELINE_JOB_HEADER_H
 #define LATCHPIPE_PIPELINE_JOB_HEADER_H
 
-#include "pipeline/job/output.h"
+#include "pipeline/decode/source.h"
 
-#include <latchpipe/job.h>
 #include <limits.h>
 
 enum { LP_MAX_PROPERTIES = 20 };
+
+typedef struct lp_output_plan {
+    latchpipe_job_output request;
+    const latchpipe_job_settings *settings;
+    const lp_source *source;
+    uint64_t masks_state; /* as in lp_mask_list */
+} lp_output_plan;
 
 /* The header points into this, so it must not be copied. */
 typedef struct lp_job_header {

@@ -3,7 +3,6 @@
 
 #include "common/errors.h"
 #include "io/files/atomic_output.h"
-#include "pipeline/job/header.h"
 #include "pipeline/job/output.h"
 #include "pipeline/job/preparation.h"
 #include "pipeline/job/settings.h"
@@ -12,9 +11,7 @@
 
 struct latchpipe_job {
     latchpipe_job_settings settings;
-    lp_job_settings loaded;   /* empty if the workers are shared */
-    const char **other_files; /* the masks' and the arrangement's, if given */
-    int other_file_count;
+    lp_job_settings loaded; /* empty if the workers are shared */
     lp_source source;
     lp_job_header job_header; /* empty unless the caller asks for the header */
     lp_job_input input;
@@ -40,19 +37,7 @@ static latchpipe_status open_source(latchpipe_job *job, const latchpipe_job_sett
     latchpipe_status status = lp_source_open(settings, &job->source, error);
     if (status == LATCHPIPE_OK && settings->masks_folder)
         status = lp_mask_list_make(settings->masks_folder, &job->source, &job->input.masks, error);
-    if (status != LATCHPIPE_OK)
-        return status;
-    const lp_paths *masks = &job->input.masks.paths;
-    job->other_files = (const char **)calloc((size_t)masks->count + 2, sizeof *job->other_files);
-    if (!job->other_files)
-        return lp_out_of_memory(error);
-    for (int i = 0; i < masks->count; i++)
-        job->other_files[job->other_file_count++] = masks->items[i];
-    if (settings->mask_path)
-        job->other_files[job->other_file_count++] = settings->mask_path;
-    if (settings->arrangement_path)
-        job->other_files[job->other_file_count++] = settings->arrangement_path;
-    return LATCHPIPE_OK;
+    return status;
 }
 
 latchpipe_status lp_job_open_shared(const latchpipe_job_settings *settings, lp_workers *workers,
@@ -151,6 +136,17 @@ static latchpipe_status await_frame(latchpipe_job *job, latchpipe_frame *frame) 
     return LATCHPIPE_OK;
 }
 
+static latchpipe_status protect_inputs(const latchpipe_job *job, const char *output, latchpipe_error *error) {
+    const latchpipe_job_settings *settings = &job->settings;
+    const lp_paths *masks = &job->input.masks.paths;
+    const lp_protected_inputs inputs = {
+        .lists = {{job->source.files, job->source.file_count},
+                  {(const char *const *)masks->items, masks->count},
+                  {&settings->mask_path, settings->mask_path != NULL},
+                  {&settings->arrangement_path, settings->arrangement_path != NULL}}};
+    return lp_protect_inputs(output, &inputs, error);
+}
+
 /* `output` is where the features go; it has no path if they are returned. */
 static latchpipe_status open_trace(latchpipe_job *job, latchpipe_destination output, latchpipe_error *error) {
     const char *path = job->settings.trace_path;
@@ -159,9 +155,7 @@ static latchpipe_status open_trace(latchpipe_job *job, latchpipe_destination out
     if (output.path && lp_outputs_clash(path, output.path))
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
                               "%s: the trace and the output need different places", path);
-    const lp_protected_inputs inputs = {
-        .lists = {{job->source.files, job->source.file_count}, {job->other_files, job->other_file_count}}};
-    latchpipe_status status = lp_protect_inputs(path, &inputs, error);
+    latchpipe_status status = protect_inputs(job, path, error);
     if (status == LATCHPIPE_OK)
         status = lp_trace_open(&(latchpipe_destination){.path = path, .force = output.force},
                                &job->input.base.trace, error);
@@ -218,34 +212,10 @@ latchpipe_status latchpipe_job_next(latchpipe_job *job, latchpipe_frame *frame, 
     return job->outcome;
 }
 
-static lp_output_plan plan_of(const latchpipe_job *job, const latchpipe_job_output *request) {
-    const latchpipe_job_settings *settings = &job->settings;
-    const lp_source *source = &job->source;
-    return (lp_output_plan){.destination = request->destination,
-                            .resume = request->resume,
-                            .keyframes = request->keyframes,
-                            .settings = &settings->features,
-                            .colour = settings->colour,
-                            .masks = settings->masks_folder != NULL,
-                            .masks_state = job->input.masks.state,
-                            .inputs = settings->inputs,
-                            .input_count = settings->input_count,
-                            .files = source->files,
-                            .file_count = source->file_count,
-                            .other_files = job->other_files,
-                            .other_file_count = job->other_file_count,
-                            .time_base_numerator = source->time_base.num,
-                            .time_base_denominator = source->time_base.den,
-                            .stream = source->stream,
-                            .start = (double)settings->start / AV_TIME_BASE,
-                            .end = (double)settings->end / AV_TIME_BASE,
-                            .every = settings->every};
-}
-
 latchpipe_status latchpipe_job_get_header(latchpipe_job *job, latchpipe_header *header,
                                           latchpipe_error *error) {
     LP_REQUIRE(job && header);
-    lp_output_plan plan = plan_of(job, &(latchpipe_job_output){0});
+    lp_output_plan plan = {.settings = &job->settings, .source = &job->source};
     latchpipe_status status = lp_job_header_gather(&plan, &job->job_header, error);
     *header = job->job_header.header;
     return status;
@@ -273,8 +243,10 @@ latchpipe_status latchpipe_job_write(latchpipe_job *job, const latchpipe_job_out
     if (lp_job_has_begun(job))
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "the job has already begun");
     lp_output *file = NULL;
-    lp_output_plan plan = plan_of(job, output);
+    lp_output_plan plan = {*output, &job->settings, &job->source, job->input.masks.state};
     latchpipe_status status = open_trace(job, output->destination, error);
+    if (status == LATCHPIPE_OK)
+        status = protect_inputs(job, output->destination.path, error);
     if (status == LATCHPIPE_OK)
         status = lp_output_open(&plan, &file, error);
     if (status != LATCHPIPE_OK) {
@@ -315,7 +287,6 @@ void latchpipe_job_close(latchpipe_job *job) {
     lp_trace_close(job->input.base.trace, began);
     lp_source_close(&job->source);
     lp_mask_list_free(&job->input.masks);
-    free((void *)job->other_files);
     lp_job_settings_free(&job->loaded);
     free(job);
 }

@@ -2,7 +2,6 @@
 
 #include "io/files/find_source.h"
 #include "io/format/feature_file.h"
-#include "pipeline/job/header.h"
 #include "pipeline/job/keyframes.h"
 
 #include <stdlib.h>
@@ -13,34 +12,33 @@ struct lp_output {
     bool finished;
 };
 
-static latchpipe_status check_plan(const lp_output_plan *plan, latchpipe_error *error) {
-    const char *path = plan->destination.path;
+static latchpipe_status check_request(const latchpipe_job_output *request, latchpipe_error *error) {
+    const char *path = request->destination.path;
     if (!path)
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "the output has no name");
-    if (plan->keyframes < 0)
+    if (request->keyframes < 0)
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "the number of keyframes is negative");
-    if (plan->resume && lp_atomic_output_is_direct(path))
+    if (request->resume && lp_atomic_output_is_direct(path))
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "--resume needs an output that is a file");
-    const lp_protected_inputs inputs = {.lists = {{plan->inputs, plan->input_count},
-                                                  {plan->files, plan->file_count},
-                                                  {plan->other_files, plan->other_file_count}}};
-    return lp_protect_inputs(path, &inputs, error);
+    return LATCHPIPE_OK;
 }
 
 static latchpipe_status open_files(lp_output *output, const lp_output_plan *plan,
                                    const lp_job_header *job_header, latchpipe_error *error) {
-    lp_path_list images = {plan->files, plan->stream < 0 ? plan->file_count : 0};
-    lp_writer_options options = {LP_PARTIAL_SUFFIX, job_header->stamp, plan->resume, images};
+    const latchpipe_job_output *request = &plan->request;
+    const lp_source *source = plan->source;
+    lp_path_list images = {source->files, lp_is_video(source) ? 0 : source->file_count};
+    lp_writer_options options = {LP_PARTIAL_SUFFIX, job_header->stamp, request->resume, images};
     latchpipe_status status = LATCHPIPE_OK;
-    if (plan->keyframes) {
-        status = lp_keyframes_open(plan->keyframes, &plan->destination, &job_header->header, &options,
+    if (request->keyframes) {
+        status = lp_keyframes_open(request->keyframes, &request->destination, &job_header->header, &options,
                                    &output->keyframes, error);
         options = (lp_writer_options){.suffix = ".chosen" LP_PARTIAL_SUFFIX};
     }
     if (!status)
-        status = lp_writer_open(&plan->destination, &job_header->header, &options, &output->writer, error);
-    if (!status && output->writer->blocks.file.partial && plan->file_count > 0)
-        lp_remember_source(output->writer->blocks.file.fd, plan->files[0], plan->stream < 0);
+        status = lp_writer_open(&request->destination, &job_header->header, &options, &output->writer, error);
+    if (!status && output->writer->blocks.file.partial)
+        lp_remember_source(output->writer->blocks.file.fd, source->files[0], !lp_is_video(source));
     return status;
 }
 
@@ -49,7 +47,7 @@ latchpipe_status lp_output_open(const lp_output_plan *plan, lp_output **result, 
     if (!output)
         return lp_out_of_memory(error);
     lp_job_header job_header;
-    latchpipe_status status = check_plan(plan, error);
+    latchpipe_status status = check_request(&plan->request, error);
     if (!status)
         status = lp_job_header_gather(plan, &job_header, error);
     if (!status)

@@ -5,30 +5,7 @@
 #ifndef LATCHPIPE_PIPELINE_JOB_OUTPUT_H
 #define LATCHPIPE_PIPELINE_JOB_OUTPUT_H
 
-#include <latchpipe/file.h>
-
-typedef struct lp_output_plan {
-    latchpipe_destination destination;
-    bool resume;
-    int keyframes; /* how many frames to keep; 0 for all */
-
-    const latchpipe_settings *settings;
-    bool colour;
-    bool masks;                /* each picture has its own */
-    uint64_t masks_state;      /* as in lp_mask_list */
-    const char *const *inputs; /* as the user named them: a video, "-", images or a folder */
-    int input_count;
-    const char *const *files; /* every file that frames are read from, in order */
-    int64_t file_count;
-    const char *const *other_files; /* further files that the job reads, such as the mask */
-    int other_file_count;
-    int time_base_numerator, time_base_denominator;
-
-    /* The options that choose frames. */
-    int stream;        /* the video stream in use; -1 for still images */
-    double start, end; /* seconds; an `end` that is not positive and finite means the last frame */
-    int every;
-} lp_output_plan;
+#include "pipeline/job/header.h"
 
 typedef struct lp_output lp_output;
 
