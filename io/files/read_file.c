@@ -3,25 +3,30 @@
 #include "common/errors.h"
 
 #include <fcntl.h>
+#include <libavutil/common.h>
 #include <libavutil/mem.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-static latchpipe_status read_whole(FILE *file, const char *path, size_t limit, uint8_t **bytes,
-                                   unsigned *capacity, size_t *size, latchpipe_error *error) {
+latchpipe_status lp_read_stream(FILE *file, const char *path, size_t limit, uint8_t **bytes,
+                                unsigned *capacity, size_t *size, latchpipe_error *error) {
     struct stat facts;
     if (fstat(fileno(file), &facts) != 0)
         return lp_cannot_read(path, errno, error);
-    /* A pipe has no size, and is read up to the limit. */
-    size_t room = S_ISREG(facts.st_mode) ? (size_t)facts.st_size : limit;
-    if (room > limit)
-        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: past the limit of %zu bytes", path, limit);
-    av_fast_malloc(bytes, capacity, room + 1);
-    if (!*bytes)
-        return lp_out_of_memory(error);
-    *size = fread(*bytes, 1, room, file);
-    (*bytes)[*size] = 0;
-    return ferror(file) ? lp_cannot_read(path, errno, error) : LATCHPIPE_OK;
+    *size = 0;
+    /* A read that comes short has met the end. A pipe has no size, so its buffer grows. */
+    for (size_t room = (size_t)facts.st_size + 1; room <= limit + 1 && *size <= limit;
+         room = FFMIN(2 * room + BUFSIZ, limit + 1)) {
+        uint8_t *grown = av_fast_realloc(*bytes, capacity, room + 1);
+        if (!grown)
+            return lp_out_of_memory(error);
+        *bytes = grown;
+        *size += fread(grown + *size, 1, room - *size, file);
+        grown[*size] = 0;
+        if (*size < room)
+            return ferror(file) ? lp_cannot_read(path, errno, error) : LATCHPIPE_OK;
+    }
+    return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: past the limit of %zu bytes", path, limit);
 }
 
 latchpipe_status lp_read_file(const char *path, size_t limit, uint8_t **bytes, unsigned *capacity,
@@ -29,7 +34,7 @@ latchpipe_status lp_read_file(const char *path, size_t limit, uint8_t **bytes, u
     FILE *file = fopen(path, "rbe");
     if (!file)
         return lp_cannot_read(path, errno, error);
-    latchpipe_status status = read_whole(file, path, limit, bytes, capacity, size, error);
+    latchpipe_status status = lp_read_stream(file, path, limit, bytes, capacity, size, error);
     (void)fclose(file);
     return status;
 }

@@ -8,7 +8,7 @@
 #define LP_SEPARATORS " \t,;"
 
 /* Reads a file, or standard input for "-", and converts UTF-16 that has a byte order mark. Free `*text` with
- * av_free. */
+ * av_free, even on failure. */
 latchpipe_status lp_text_read(const char *path, size_t limit, char **text, latchpipe_error *error);
 
 /* Cuts the first line off `*text`, without a byte order mark or a line end. NULL after the last. */
