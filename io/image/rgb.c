@@ -68,9 +68,8 @@ latchpipe_status lp_rgb_of(const lp_picture *source, lp_rgb *picture, latchpipe_
     if (status || source->orientation <= 1)
         return status;
     lp_rgb stored = *picture;
-    bool transposed = lp_turn_of(source->orientation).transpose;
-    status = lp_rgb_make(picture, transposed ? stored.height : stored.width,
-                         transposed ? stored.width : stored.height, error);
+    lp_size size = lp_upright_size(stored.width, stored.height, source->orientation);
+    status = lp_rgb_make(picture, size.width, size.height, error);
     if (!status)
         turn(&stored, source->orientation, picture);
     free(stored.pixels);

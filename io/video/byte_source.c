@@ -1,6 +1,7 @@
 #include "io/video/byte_source.h"
 
 #include "common/errors.h"
+#include "io/files/paths.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -65,8 +66,8 @@ static int64_t seek_bytes(void *opaque, int64_t offset, int whence) {
 latchpipe_status lp_byte_source_open(lp_byte_source *source, const char *path, lp_interrupt interrupt,
                                      latchpipe_error *error) {
     /* Without O_NONBLOCK, opening a FIFO would wait for its writer beyond the reach of the interrupt. */
-    int descriptor = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                            : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int descriptor = lp_is_standard_stream(path) ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                                 : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     *source = (lp_byte_source){.descriptor = descriptor, .interrupt = interrupt};
     struct stat facts;
     if (descriptor < 0 || fstat(descriptor, &facts) != 0)

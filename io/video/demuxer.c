@@ -1,6 +1,7 @@
 #include "io/video/demuxer.h"
 
 #include "io/allocation.h"
+#include "io/files/paths.h"
 #include "io/picture.h"
 #include "io/video/orientation.h"
 #include "io/video/truncation.h"
@@ -25,15 +26,13 @@ struct lp_demuxer {
     AVFormatContext *format;
     AVStream *stream;
     int64_t header_end;
-    bool had_index; /* by then */
+    bool had_index; /* the header held an index of the frames */
     lp_gap_watch gaps;
     lp_timeline timeline;
 
-    /* In a file, reading is one packet ahead, since a loss shows only after the packet that it has reached.
-     */
+    /* A file is read one packet ahead, since only the next packet shows that a loss has reached this one. */
     AVPacket *next;
-    latchpipe_error
-        loss; /* what was lost before `next`; empty if nothing was, or once it has been reported */
+    latchpipe_error loss; /* what was lost before `next`, until it is reported; otherwise empty */
     bool follows_loss, ended;
 };
 
@@ -212,7 +211,7 @@ latchpipe_status lp_demuxer_open(const lp_demuxer_request *request, lp_demuxer *
     *video = NULL;
     if (!opened)
         return lp_out_of_memory(error);
-    opened->info.name = strcmp(request->path, "-") == 0 ? "standard input" : request->path;
+    opened->info.name = lp_is_standard_stream(request->path) ? "standard input" : request->path;
     latchpipe_status status = lp_byte_source_open(&opened->bytes, request->path, request->interrupt, error);
     opened->info.live = opened->bytes.is_pipe;
     if (status == LATCHPIPE_OK)

@@ -56,8 +56,7 @@ void lp_demuxer_set_interrupt(lp_demuxer *video, lp_interrupt interrupt);
 typedef struct lp_demuxed {
     bool is_loss; /* there is no packet: a part of the file is lost here, which `error` describes */
     lp_packet_time time;
-    const AVPacket
-        *next; /* the packet after this one, until the next call. Empty in a pipe, and at the end */
+    const AVPacket *next; /* the following packet, until the next call. Empty in a pipe and at the end */
 } lp_demuxed;
 
 /* Reads the next packet, or the next loss. A packet that a loss may have reached is flagged as corrupt.

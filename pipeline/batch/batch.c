@@ -27,7 +27,7 @@ STAILQ_HEAD(video_thread_list, video_thread);
 
 struct latchpipe_batch {
     latchpipe_batch_settings settings;
-    lp_job_settings setup;
+    lp_job_settings loaded;
     lp_task_context context;
     lp_gpu_balancer balancer;
 
@@ -67,14 +67,14 @@ static latchpipe_status prepare(latchpipe_batch *batch, latchpipe_error *error) 
     if (job.masks_folder && !settings->output_folder)
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "a batch with masks needs its output_folder");
     batch->context.output_folder = settings->output_folder;
-    batch->balancer.settings = batch->context.settings = &batch->setup.settings;
+    batch->balancer.settings = batch->context.settings = &batch->loaded.settings;
     batch->balancer.every_gpu = job.features.device_index < 0;
     job.features.device_index = FFMAX(job.features.device_index, 0);
     batch->context.keyframes = settings->keyframes;
     batch->context.force = settings->force;
-    latchpipe_status status = lp_job_settings_load(&batch->setup, &job, error);
+    latchpipe_status status = lp_job_settings_load(&batch->loaded, &job, error);
     return status ? status
-                  : lp_job_header_hash_options(&batch->setup.settings, settings->keyframes,
+                  : lp_job_header_hash_options(&batch->loaded.settings, settings->keyframes,
                                                &batch->context.options, error);
 }
 
@@ -140,7 +140,7 @@ static void look_for_common_cause(batch_run *self, lp_task *task) {
     if (task->outcome.state != LATCHPIPE_TASK_FAILED ||
         (task->status == LATCHPIPE_ERROR_INPUT && !task->outcome.machine_fault))
         return;
-    if (found_disk_unusable(task) || lp_gpu_balancer_check(&self->batch->balancer, NULL) == task->status) {
+    if (found_disk_unusable(task) || lp_gpu_balancer_check(&self->batch->balancer) == task->status) {
         task->outcome.state = LATCHPIPE_TASK_STOPPED;
         end_early(self, task->status, &task->message);
     } else if (++self->failures_in_a_row == MAX_FAILURES_IN_A_ROW) {
@@ -176,7 +176,8 @@ static bool start_waiting(batch_run *self) {
     return true;
 }
 
-/* Takes one step along the tasks. False if the next must wait for a video to end, or there is none. */
+/* Starts the waiting task, or examines the next. False if that must wait for a video to end, or there is
+ * none. */
 static bool advance(batch_run *self) {
     latchpipe_batch *batch = self->batch;
     if (self->waiting)
@@ -242,9 +243,7 @@ latchpipe_status latchpipe_batch_run(latchpipe_batch *batch, const latchpipe_tas
     }
     if (self.waiting)
         STAILQ_INSERT_HEAD(&batch->idle, self.waiting, link);
-    if (self.status != LATCHPIPE_OK && error)
-        *error = self.error;
-    return self.status;
+    return self.status ? lp_pass_on(self.status, &self.error, error) : LATCHPIPE_OK;
 }
 
 void latchpipe_batch_get_summary(latchpipe_batch *batch, latchpipe_batch_summary *summary) {
@@ -262,7 +261,7 @@ void latchpipe_batch_close(latchpipe_batch *batch) {
     if (!batch)
         return;
     lp_gpu_balancer_close(&batch->balancer);
-    lp_job_settings_free(&batch->setup);
+    lp_job_settings_free(&batch->loaded);
     pthread_cond_destroy(&batch->has_ended);
     pthread_mutex_destroy(&batch->lock);
     free(batch);

@@ -51,11 +51,11 @@ void lp_gpu_balancer_expect(const lp_gpu_balancer *balancer, int64_t videos) {
                                 (videos + balancer->count - 1) / balancer->count);
 }
 
-latchpipe_status lp_gpu_balancer_check(const lp_gpu_balancer *balancer, latchpipe_error *error) {
+latchpipe_status lp_gpu_balancer_check(const lp_gpu_balancer *balancer) {
     latchpipe_status status = LATCHPIPE_OK;
     for (int i = 0; i < balancer->count && status == LATCHPIPE_OK; i++)
         if (balancer->list[i].workers)
-            status = lp_scheduler_status(lp_workers_scheduler(balancer->list[i].workers), error);
+            status = lp_scheduler_status(lp_workers_scheduler(balancer->list[i].workers), NULL);
     return status;
 }
 

@@ -28,7 +28,7 @@ latchpipe_status lp_gpu_balancer_choose(lp_gpu_balancer *balancer, lp_gpu_worker
 void lp_gpu_balancer_expect(const lp_gpu_balancer *balancer, int64_t videos);
 
 /* Fails if a GPU that was demanded is lost. */
-latchpipe_status lp_gpu_balancer_check(const lp_gpu_balancer *balancer, latchpipe_error *error);
+latchpipe_status lp_gpu_balancer_check(const lp_gpu_balancer *balancer);
 
 void lp_gpu_balancer_tally(const lp_gpu_balancer *balancer, lp_device_summary *usage);
 

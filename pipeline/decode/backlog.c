@@ -20,7 +20,7 @@ int64_t lp_cpu_lead(const lp_segment_queue *queue, int64_t frames) {
     return lead <= MAX_LEAD_FRAMES && queue->scheduler->cores > LP_RESERVED_CORES ? lead : 0;
 }
 
-/* Each queue supplies an equal part. */
+/* Each of the scheduler's queues should supply an equal share of what the decoders need. */
 bool lp_queue_has_enough_work(const lp_segment_queue *queue) {
     const lp_scheduler *scheduler = queue->scheduler;
     lp_backlog sum = lp_measure_backlog(queue);

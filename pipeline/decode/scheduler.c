@@ -263,9 +263,8 @@ void lp_scheduler_fail(lp_scheduler *scheduler, latchpipe_status status, const l
 
 latchpipe_status lp_scheduler_status(lp_scheduler *scheduler, latchpipe_error *error) {
     pthread_mutex_lock(&scheduler->lock);
-    latchpipe_status status = scheduler->failure;
-    if (status && error)
-        *error = scheduler->error;
+    latchpipe_status status =
+        scheduler->failure ? lp_pass_on(scheduler->failure, &scheduler->error, error) : LATCHPIPE_OK;
     pthread_mutex_unlock(&scheduler->lock);
     return status;
 }

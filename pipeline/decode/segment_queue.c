@@ -134,7 +134,9 @@ static void append_fault(lp_segment_queue *queue, lp_segment *segment, const cha
     pthread_cond_signal(&queue->for_reader);
 }
 
-static void rest_demuxer(lp_segment_queue *queue) {
+/* Makes the demux thread wait. By its first wait it has read as far ahead as it may, so decoders can start.
+ */
+static void pause_demuxer(lp_segment_queue *queue) {
     if (!queue->primed)
         pthread_cond_broadcast(&queue->scheduler->for_work);
     queue->primed = true;
@@ -160,7 +162,7 @@ static int64_t end_segment(lp_segment_queue *queue, int64_t end_time) {
     segment->end_time = end_time;
     close_segment(queue, segment);
     while (segment->uncounted && !segment->done && !queue->failure)
-        rest_demuxer(queue);
+        pause_demuxer(queue);
     queue->open = NULL;
     pthread_cond_signal(&queue->for_reader);
     return segment->first_index + (segment->uncounted ? segment->placed : segment->frames);
@@ -172,7 +174,7 @@ latchpipe_status lp_queue_begin(lp_segment_queue *queue, int64_t time) {
     if (lp_next_wanted(&queue->plan.selection, index) == INT64_MAX)
         return leave(queue, LATCHPIPE_END);
     while (!queue->failure && lp_queue_has_enough_work(queue))
-        rest_demuxer(queue);
+        pause_demuxer(queue);
     lp_segment *segment = queue->open = calloc(1, sizeof *segment);
     if (allocated(queue, segment != NULL)) {
         segment->first_index = index;
@@ -228,7 +230,7 @@ latchpipe_status lp_queue_add(lp_segment_queue *queue, const AVPacket *packet, c
     segment->time_is_wanted |= time_is_wanted;
     append_packet(queue, segment, packet, facts);
     while (!queue->failure && holds_too_much(queue, segment))
-        rest_demuxer(queue);
+        pause_demuxer(queue);
     return leave(queue, LATCHPIPE_OK);
 }
 

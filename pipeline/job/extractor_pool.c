@@ -279,7 +279,9 @@ static recovery hand_back(worker *self) {
         push(&pool->waiting, &picture);
     }
     int left = pool->counts[GPU] - ++pool->gpu_failures;
-    recovery next = left > 0 ? OTHERS_GO_ON : left == 0 && pool->counts[GPU] > 1 ? TRY_ALONE : GIVE_UP;
+    recovery next = left > 0 ? OTHERS_GO_ON : GIVE_UP;
+    if (left == 0 && pool->counts[GPU] > 1)
+        next = TRY_ALONE;
     if (next == GIVE_UP && pool->settings.device == LATCHPIPE_DEVICE_AUTO) {
         pool->gpu_failure = self->error;
         pool->active = CPU;

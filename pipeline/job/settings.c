@@ -10,33 +10,33 @@
 
 enum { MAX_ARRANGEMENT_BYTES = 1 << 20 };
 
-static latchpipe_status load_arrangement(lp_job_settings *setup, const char *path, latchpipe_error *error) {
+static latchpipe_status load_arrangement(lp_job_settings *loaded, const char *path, latchpipe_error *error) {
     unsigned capacity = 0;
     size_t size = 0;
     latchpipe_status status =
-        lp_read_file(path, MAX_ARRANGEMENT_BYTES, &setup->arrangement, &capacity, &size, error);
+        lp_read_file(path, MAX_ARRANGEMENT_BYTES, &loaded->arrangement, &capacity, &size, error);
     if (status != LATCHPIPE_OK)
         return status;
-    if (memchr(setup->arrangement, 0, size))
+    if (memchr(loaded->arrangement, 0, size))
         return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: not ASCII or UTF-8 text", path);
-    setup->settings.features.arrangement = (const char *)setup->arrangement;
+    loaded->settings.features.arrangement = (const char *)loaded->arrangement;
     latchpipe_error cause;
-    if (latchpipe_check_settings(&setup->settings.features, NULL, &cause) != LATCHPIPE_OK)
+    if (latchpipe_check_settings(&loaded->settings.features, NULL, &cause) != LATCHPIPE_OK)
         return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: %s", path, cause.message);
     return LATCHPIPE_OK;
 }
 
-static latchpipe_status load_mask(lp_job_settings *setup, const char *path, latchpipe_error *error) {
+static latchpipe_status load_mask(lp_job_settings *loaded, const char *path, latchpipe_error *error) {
     lp_mask_reader reader = {0};
-    latchpipe_status status = lp_mask_read(&reader, path, &setup->mask_frame, error);
+    latchpipe_status status = lp_mask_read(&reader, path, &loaded->mask_frame, error);
     lp_mask_reader_free(&reader);
     if (status != LATCHPIPE_OK)
         return status;
-    if (lp_mask_leaves_nothing(setup->mask_frame))
+    if (lp_mask_leaves_nothing(loaded->mask_frame))
         return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
                               "%s: the mask is all black or transparent, so it leaves nothing", path);
-    setup->mask = lp_mask_as_image(setup->mask_frame);
-    setup->settings.features.mask = &setup->mask;
+    loaded->mask = lp_mask_as_image(loaded->mask_frame);
+    loaded->settings.features.mask = &loaded->mask;
     return LATCHPIPE_OK;
 }
 
@@ -60,10 +60,10 @@ static const char *find_problem(const latchpipe_job_settings *settings) {
     return NULL;
 }
 
-latchpipe_status lp_job_settings_load(lp_job_settings *setup, const latchpipe_job_settings *settings,
+latchpipe_status lp_job_settings_load(lp_job_settings *loaded, const latchpipe_job_settings *settings,
                                       latchpipe_error *error) {
     LP_REQUIRE_STRUCT(settings);
-    *setup = (lp_job_settings){.settings = *settings};
+    *loaded = (lp_job_settings){.settings = *settings};
     av_log_set_level(AV_LOG_QUIET);
     if (settings->threads < 0 || settings->threads > LATCHPIPE_MAX_THREADS)
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "there can be at most %d threads",
@@ -73,15 +73,15 @@ latchpipe_status lp_job_settings_load(lp_job_settings *setup, const latchpipe_jo
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "%s", problem);
     latchpipe_status status = latchpipe_check_settings(&settings->features, NULL, error);
     if (status == LATCHPIPE_OK && settings->arrangement_path)
-        status = load_arrangement(setup, settings->arrangement_path, error);
+        status = load_arrangement(loaded, settings->arrangement_path, error);
     if (status == LATCHPIPE_OK && settings->mask_path)
-        status = load_mask(setup, settings->mask_path, error);
+        status = load_mask(loaded, settings->mask_path, error);
     if (status == LATCHPIPE_OK && settings->masks_folder)
         status = check_folder(settings->masks_folder, error);
     return status;
 }
 
-void lp_job_settings_free(lp_job_settings *setup) {
-    av_frame_free(&setup->mask_frame);
-    av_free(setup->arrangement);
+void lp_job_settings_free(lp_job_settings *loaded) {
+    av_frame_free(&loaded->mask_frame);
+    av_free(loaded->arrangement);
 }

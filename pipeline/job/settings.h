@@ -13,10 +13,10 @@ typedef struct lp_job_settings {
     uint8_t *arrangement;
 } lp_job_settings;
 
-/* Free `setup` even on failure. */
-latchpipe_status lp_job_settings_load(lp_job_settings *setup, const latchpipe_job_settings *settings,
+/* Free `loaded` even on failure. */
+latchpipe_status lp_job_settings_load(lp_job_settings *loaded, const latchpipe_job_settings *settings,
                                       latchpipe_error *error);
 
-void lp_job_settings_free(lp_job_settings *setup);
+void lp_job_settings_free(lp_job_settings *loaded);
 
 #endif

@@ -34,7 +34,7 @@ static lp_span find_box(lp_span boxes, const char *type) {
 static bool has_brand(lp_span file, const char *brands) {
     lp_span listed = find_box(file, "ftyp");
     for (size_t at = 0; at < listed.size; at += 4)
-        for (const char *brand = brands; *brand; brand += 4)
+        for (const char *brand = brands; *brand; brand += strspn(brand + 4, " ") + 4)
             if (lp_span_has(listed, at, brand, 4))
                 return true;
     return false;
@@ -42,15 +42,9 @@ static bool has_brand(lp_span file, const char *brands) {
 
 /* A file with the brand of a sequence is a still only if it is seen to its end and has no tracks. */
 bool lp_is_heif(lp_span file) {
-    if (!LP_HAS_AT(file, 4, "ftyp") || !has_brand(file, "mif1"
-                                                        "heic"
-                                                        "heix"
-                                                        "avif"))
+    if (!LP_HAS_AT(file, 4, "ftyp") || !has_brand(file, "mif1 heic heix avif"))
         return false;
-    if (!has_brand(file, "msf1"
-                         "hevc"
-                         "hevx"
-                         "avis"))
+    if (!has_brand(file, "msf1 hevc hevx avis"))
         return true;
     for (box next; (next = take_box(&file)).type.size;)
         if (LP_HAS_AT(next.type, 0, "moov"))
