@@ -19,6 +19,7 @@ target_sources(latchpipe PRIVATE
   matching/hamming.cu
   matching/matcher.cu
   matching/verify.cu
+  retrieval/signatures.cu
   runtime/device.cu
   runtime/gpus.cu
   runtime/pinned.cu

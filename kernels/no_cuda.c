@@ -1,6 +1,7 @@
 /* What stands for this folder in a build without CUDA. */
 #include "kernels/backend.h"
 #include "kernels/matching/matcher.h"
+#include "kernels/retrieval/signatures.h"
 #include "kernels/runtime/gpus.h"
 #include "kernels/runtime/pinned.h"
 
@@ -38,6 +39,23 @@ latchpipe_status lp_gpu_matcher_run(lp_gpu_matcher *matcher, lp_match_task *task
 
 void lp_gpu_matcher_close(lp_gpu_matcher *matcher) {
     (void)matcher;
+}
+
+latchpipe_status lp_gpu_signatures_open(int device_index, const lp_signature *signatures, int64_t count,
+                                        int threads, lp_gpu_signatures **gpu, latchpipe_error *error) {
+    (void)device_index, (void)signatures, (void)count, (void)threads;
+    *gpu = NULL;
+    return absent(error);
+}
+
+latchpipe_status lp_gpu_signatures_compare(lp_gpu_signatures *gpu, int rank, lp_signature_tile tile,
+                                           const uint16_t **distances, latchpipe_error *error) {
+    (void)gpu, (void)rank, (void)tile, (void)distances;
+    return absent(error);
+}
+
+void lp_gpu_signatures_close(lp_gpu_signatures *gpu) {
+    (void)gpu;
 }
 
 void *lp_pinned_allocate(int device_index, size_t size) {

@@ -1,2 +1,3 @@
 target_sources(latchpipe PRIVATE path_length.c pair.c)
 latchpipe_vector_sources(search.c verify.c)
+add_subdirectory(retrieval)

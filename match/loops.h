@@ -3,11 +3,16 @@
 #define LATCHPIPE_MATCH_LOOPS_H
 
 #include "detect/cpu/simd.h"
+#include "match/retrieval/signature.h"
 #include "match/search.h"
 #include "match/verify.h"
 
 lp_search_function LP_ISA(lp_search_nearest);
 lp_verify_function LP_ISA(lp_verify_pair);
 lp_fit_function LP_ISA(lp_fit_points);
+lp_sign_function LP_ISA(lp_sign);
+lp_coarse_function LP_ISA(lp_compare_coarse);
+lp_fine_function LP_ISA(lp_compare_fine);
+lp_learn_centres_function LP_ISA(lp_learn_centres);
 
 #endif

@@ -1,7 +1,8 @@
 /* The version, and settings as users name them: devices, orders, presets and the choice of pairs. */
-#include <latchpipe/names.h>
+#include "common/errors.h"
 
 #include <ctype.h>
+#include <latchpipe/names.h>
 #include <libavutil/avstring.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -63,16 +64,15 @@ latchpipe_status latchpipe_apply_preset(const char *name, latchpipe_settings *se
 
 latchpipe_status latchpipe_choose_pairing(latchpipe_match_job *job, bool exhaustive, bool two_files,
                                           latchpipe_error *error) {
+    LP_REQUIRE(job);
     bool windowed = job->window != LATCHPIPE_NO_WINDOW;
-    if (windowed + exhaustive + (job->pairs_path != NULL) > 1)
-        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
-                              "give only one of window, exhaustive and pairs");
-    if (job->pairs_path)
-        job->pairing = LATCHPIPE_PAIRING_LISTED;
-    else if (exhaustive || (two_files && !windowed))
+    bool unspecified = !windowed && !job->pairs_path && !job->similar && !job->pairs;
+    if (exhaustive || (unspecified && two_files))
         job->pairing = LATCHPIPE_PAIRING_EXHAUSTIVE;
+    else if (job->pairs_path)
+        job->pairing = windowed ? LATCHPIPE_PAIRING_WINDOW_AND_LISTED : LATCHPIPE_PAIRING_LISTED;
     else
-        job->pairing = LATCHPIPE_PAIRING_WINDOW;
+        job->pairing = windowed || unspecified ? LATCHPIPE_PAIRING_WINDOW : LATCHPIPE_PAIRING_NONE;
     job->window = windowed ? job->window : DEFAULT_WINDOW;
     return LATCHPIPE_OK;
 }

@@ -6,6 +6,7 @@
 #include "train/learn.h"
 #include "train/work.h"
 
+#include <libavutil/common.h>
 #include <limits.h>
 
 static const char usage[] =
@@ -22,7 +23,7 @@ enum {
     MAX_PAIRS = 4000000
 };
 
-static latchpipe_status train(training *self, const char *input, bool quiet, char *text,
+static latchpipe_status train(training *self, const char *input, bool centres, bool quiet, char *text,
                               latchpipe_error *error) {
     latchpipe_status status =
         lp_pictures_read(input, MOST_PHOTOGRAPHS, LARGEST_SIDE, &self->photographs, error);
@@ -30,6 +31,8 @@ static latchpipe_status train(training *self, const char *input, bool quiet, cha
         status = latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: no photograph could be read", input);
     if (status != LATCHPIPE_OK)
         return status;
+    if (centres)
+        return learn_centres(self, text, error);
 
     const struct {
         const char *name;
@@ -47,11 +50,11 @@ static latchpipe_status train(training *self, const char *input, bool quiet, cha
 }
 
 /* With no text, only finds out whether it could. */
-static latchpipe_status save(const char *text, const latchpipe_destination *destination,
-                             const char *const *input, latchpipe_error *error) {
-    const lp_file_kind kind = {"arrangement", LP_ARRANGEMENT_SIGNATURE, 0};
+static latchpipe_status save(const char *text, const lp_file_kind *kind,
+                             const latchpipe_destination *destination, const char *const *input,
+                             latchpipe_error *error) {
     lp_atomic_output file;
-    latchpipe_status status = lp_atomic_output_create(&file, destination, &kind, input, 1, error);
+    latchpipe_status status = lp_atomic_output_create(&file, destination, kind, input, 1, error);
     if (status == LATCHPIPE_OK && text)
         status = lp_atomic_output_write(&file, text, strlen(text), error);
     if (status == LATCHPIPE_OK && text)
@@ -64,13 +67,15 @@ int main(int argc, char **argv) {
     training self = {.pairs = DEFAULT_PAIRS};
     latchpipe_destination destination = {0};
     int seed = 1, result = EXIT_DONE;
-    bool quiet = false;
+    bool centres = false, quiet = false;
     const cli_option table[] = {
         output_option(&destination, "FILE", "the arrangement, or '-' for standard output"),
         force_option(&destination),
         {"pairs", "N", "examples to learn from; time and memory grow with it (400000)", parse_integer,
          &self.pairs, .min = MIN_PAIRS, .max = MAX_PAIRS},
         {"seed", "N", "for the random views and the search (1)", parse_integer, &seed, .max = INT_MAX},
+        {"centres", NULL, "learn the built-in centres of 'match --similar' instead", parse_switch,
+         .target = &centres},
         threads_option(&self.threads),
         quiet_option(&quiet),
     };
@@ -89,14 +94,16 @@ int main(int argc, char **argv) {
     self.threads = lp_count_cores(self.threads);
 
     /* The output is tried first, and made last, so that a run that is cut short leaves nothing. */
-    char text[LP_ARRANGEMENT_TEXT_SIZE];
+    static const lp_file_kind kinds[] = {{"arrangement", LP_ARRANGEMENT_SIGNATURE, 0},
+                                         {"file of centres", CENTRES_SIGNATURE, 0}};
+    char text[FFMAX((int)LP_ARRANGEMENT_TEXT_SIZE, (int)CENTRES_TEXT_SIZE)];
     latchpipe_status status = lp_atomic_output_is_direct(destination.path)
                                   ? LATCHPIPE_OK
-                                  : save(NULL, &destination, line.operands, &error);
+                                  : save(NULL, &kinds[centres], &destination, line.operands, &error);
     if (status == LATCHPIPE_OK)
-        status = train(&self, line.operands[0], quiet, text, &error);
+        status = train(&self, line.operands[0], centres, quiet, text, &error);
     if (status == LATCHPIPE_OK)
-        status = save(text, &destination, line.operands, &error);
+        status = save(text, &kinds[centres], &destination, line.operands, &error);
     lp_pictures_free(&self.photographs);
     return status == LATCHPIPE_OK && self.photographs.faults ? EXIT_DAMAGED : exit_status(status, &error);
 }

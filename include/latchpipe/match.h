@@ -79,12 +79,23 @@ typedef struct latchpipe_camera_options {
 } latchpipe_camera_options;
 
 typedef enum latchpipe_pairing {
-    LATCHPIPE_PAIRING_WINDOW,     /* frames that are at most `window` positions apart */
-    LATCHPIPE_PAIRING_EXHAUSTIVE, /* every pair */
-    LATCHPIPE_PAIRING_LISTED,     /* the pairs in `pairs_path` */
+    LATCHPIPE_PAIRING_WINDOW,            /* frames that are at most `window` positions apart */
+    LATCHPIPE_PAIRING_EXHAUSTIVE,        /* every pair */
+    LATCHPIPE_PAIRING_LISTED,            /* the pairs in `pairs_path` */
+    LATCHPIPE_PAIRING_WINDOW_AND_LISTED, /* both */
+    LATCHPIPE_PAIRING_NONE,              /* only those that `similar` and `pairs` add */
 } latchpipe_pairing;
 
-/* Matches frames of one feature file with each other, or with those of a second, into a match file. */
+/* Two frames, by their indices. The files' numbers may stay 0, except in a collection. */
+typedef struct latchpipe_frame_pair {
+    int64_t first_frame, second_frame;
+    int64_t first_file, second_file;
+} latchpipe_frame_pair;
+
+enum { LATCHPIPE_MAX_SIMILAR = 1000 };
+
+/* Matches frames of feature files into a match file: those of one file with each other, those of one with
+ * those of a second, or those of a collection with each other. */
 typedef struct latchpipe_match_job {
     const latchpipe_file *file;
     const latchpipe_file *other; /* NULL to match `file` with itself */
@@ -99,20 +110,44 @@ typedef struct latchpipe_match_job {
     void *user;
     void (*on_progress)(void *user, int64_t pairs_done, int64_t pairs);
     bool (*should_stop)(void *user);
-    uint64_t reserved[8];
+
+    /* A collection, in place of `file` and `other`. A window goes along each file, and other pairs go across.
+     */
+    const latchpipe_file *const *files;
+    int file_count;
+
+    /* These add to `pairing`. Each pair is matched once, however often it is asked for. */
+    int similar; /* how many of each frame's most similar frames, outside its window. With `other`, of that
+                    file */
+    const latchpipe_frame_pair *pairs;
+    int pair_count;
+
+    /* As latchpipe_matcher_verify does. The file then holds only the pairs for which a geometry is found. */
+    bool verify;
+    const latchpipe_camera *cameras; /* one for every frame, file after file; or NULL to go by the options */
+    const latchpipe_camera_options
+        *camera_options; /* NULL for each frame's own focal length, if it has one */
+    uint64_t reserved[2];
 } latchpipe_match_job;
 
 typedef struct latchpipe_match_summary {
-    int64_t pairs, matches;
+    int64_t pairs, matches; /* how many pairs were compared, and the matches that were kept */
     char device[320];
     latchpipe_error note; /* why an automatic choice did without a GPU that failed; otherwise empty */
-    uint64_t reserved[4];
+    int64_t verified_pairs;
+    uint64_t reserved[3];
 } latchpipe_match_summary;
 
 /* `summary` may be NULL. */
 LATCHPIPE_API latchpipe_status latchpipe_match_files(const latchpipe_match_job *job,
                                                      latchpipe_match_summary *summary,
                                                      latchpipe_error *error);
+
+/* Finds the pairs that the job's `similar` adds, and matches nothing. They come by their first frame, the
+ * most similar first. `pairs` has room for `similar` for each frame that can be a pair's first. */
+LATCHPIPE_API latchpipe_status latchpipe_find_similar(const latchpipe_match_job *job,
+                                                      latchpipe_frame_pair *pairs, int64_t *count,
+                                                      latchpipe_error *error);
 
 typedef struct latchpipe_matches_info {
     const char *path;
@@ -150,7 +185,7 @@ LATCHPIPE_API latchpipe_status latchpipe_matches_check_source(const latchpipe_ma
                                                               const latchpipe_file *other,
                                                               latchpipe_error *error);
 
-/* The same for any number of files, in the order in which they were matched. */
+/* The same for any number of files, in the order in which they were matched. A collection needs this. */
 LATCHPIPE_API latchpipe_status latchpipe_matches_check_sources(const latchpipe_matches *matches,
                                                                const latchpipe_file *const *files, int count,
                                                                latchpipe_error *error);

@@ -26,8 +26,9 @@ LATCHPIPE_API latchpipe_status latchpipe_choose_camera(const latchpipe_camera_op
                                                        const latchpipe_frame *frame, latchpipe_camera *camera,
                                                        latchpipe_error *error);
 
-/* Sets `pairing` from at most one of: `exhaustive`, a `pairs_path`, and a `window` other than
- * LATCHPIPE_NO_WINDOW. With none, one file gets a window of 10, and two files get every pair. */
+/* Sets `pairing` to add up `exhaustive`, a `pairs_path`, and a `window` other than LATCHPIPE_NO_WINDOW. With
+ * none of them, and no `similar` or `pairs` either, two files get every pair, and one file or a collection a
+ * window of 10. */
 LATCHPIPE_API latchpipe_status latchpipe_choose_pairing(latchpipe_match_job *job, bool exhaustive,
                                                         bool two_files, latchpipe_error *error);
 

@@ -261,6 +261,12 @@ latchpipe_status latchpipe_matches_check_sources(const latchpipe_matches *matche
 
 latchpipe_status latchpipe_matches_check_source(const latchpipe_matches *matches, const latchpipe_file *file,
                                                 const latchpipe_file *other, latchpipe_error *error) {
+    LP_REQUIRE(matches);
+    if (matches->head->flags & LP_MATCHES_COLLECTION)
+        return latchpipe_fail(
+            error, LATCHPIPE_ERROR_INPUT,
+            "%s: holds the matches of a collection of %d feature files, not of one or between two",
+            matches->info.path, matches->info.file_count);
     return latchpipe_matches_check_sources(matches, (const latchpipe_file *[]){file, other}, other ? 2 : 1,
                                            error);
 }

@@ -4,6 +4,7 @@
 
 #include "describe/window.h"
 #include "detect/cpu/functions.h"
+#include "match/retrieval/signature.h"
 #include "match/search.h"
 #include "match/verify.h"
 
@@ -27,6 +28,10 @@ typedef struct lp_cpu_functions {
     lp_search_function *search;
     lp_verify_function *verify;
     lp_fit_function *fit_points;
+    lp_sign_function *sign;
+    lp_coarse_function *compare_coarse;
+    lp_fine_function *compare_fine;
+    lp_learn_centres_function *learn_centres;
 } lp_cpu_functions;
 
 enum { LP_MAX_INSTRUCTION_SETS = 3 };

@@ -25,4 +25,8 @@ const lp_cpu_functions LP_ISA(lp_cpu_table) = {
     .search = LP_ISA(lp_search_nearest),
     .verify = LP_ISA(lp_verify_pair),
     .fit_points = LP_ISA(lp_fit_points),
+    .sign = LP_ISA(lp_sign),
+    .compare_coarse = LP_ISA(lp_compare_coarse),
+    .compare_fine = LP_ISA(lp_compare_fine),
+    .learn_centres = LP_ISA(lp_learn_centres),
 };

@@ -1,1 +1,1 @@
-target_sources(latchpipe PRIVATE match_job.c matcher.c fit_geometry.c pairs.c)
+target_sources(latchpipe PRIVATE fit_geometry.c frames.c match_job.c matcher.c pairs.c parallel.c similar.c)

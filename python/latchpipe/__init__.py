@@ -15,10 +15,10 @@ from ._errors import (
 )
 from ._extractor import Extractor
 from ._files import FeatureFile, MatchFile, open, open_matches, write
-from ._geometry import Camera, Geometry
+from ._geometry import Camera, Geometry, fit_geometry
 from ._hloc import export_hloc
 from ._jobs import Frames, Summary, extract, frames
-from ._matching import MatchSummary, match, match_files
+from ._matching import MatchSummary, find_similar, match, match_files, verify
 from ._native import version as __version__
 from ._opencv import LATCH, LATCH_create, from_cv_keypoints, to_cv_keypoints, to_cv_matches
 from ._records import KEYPOINT, MATCH, Features, Frame, Header, Pair, Totals, make_keypoints
@@ -57,6 +57,8 @@ __all__ = [
     "export_colmap",
     "export_hloc",
     "extract",
+    "find_similar",
+    "fit_geometry",
     "frames",
     "from_cv_keypoints",
     "make_keypoints",
@@ -66,5 +68,6 @@ __all__ = [
     "open_matches",
     "to_cv_keypoints",
     "to_cv_matches",
+    "verify",
     "write",
 ]

@@ -209,6 +209,8 @@ class MatchFile(MappedFile[Pair]):
 
     def check_source(self, features: FeatureFiles, other: FeatureFile | AnyPath | None = None) -> None:
         """Raises InputError unless the matches were made from these very features."""
+        if other is not None and self.file_count > 1 and not self.two_files:
+            raise InputError(f"{self.path}: holds the matches of a collection, not those between two files")
         files = as_feature_files(features) + ([] if other is None else [as_features(other)])
         _native.matches_check_sources(self._handle, [file._handle for file in files])
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from typing import Literal, Self, TypeAlias, get_args
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 from ._errors import ArgumentError
-from ._records import Features, Frame, Record
+from ._records import Features, Frame, Record, make_keypoints
 
 Lens: TypeAlias = Literal["perspective", "fisheye", "fov", "equirectangular"]
 PairKind: TypeAlias = Literal["none", "general", "planar", "pure_turn"]
@@ -117,3 +117,24 @@ def geometry_of(data: bytes) -> Geometry:
     models = matrices[:2] if kind else [None] * 2
     pose = [*matrices[2:], numbers[-3:]] if has_pose else [None] * 3
     return Geometry(get_args(PairKind)[kind], inliers, homography_inliers, *models, *pose)
+
+
+def fit_geometry(
+    points1: ArrayLike,
+    points2: ArrayLike,
+    *,
+    cameras: Cameras | None = None,
+    sizes: tuple[tuple[int, int], tuple[int, int]] = ((0, 0), (0, 0)),
+    max_error: float | None = None,
+) -> tuple[NDArray[np.bool_], Geometry]:
+    """Fits the models robustly to N x 2 points and their matches. Returns which fit, and the geometry.
+
+    `sizes` has each picture's width and height; without them the points' extent counts.
+    """
+    first, second = make_keypoints(points1), make_keypoints(points2)
+    if len(first) != len(second):
+        raise ArgumentError(f"{len(first)} points need as many matches, not {len(second)}")
+    points = np.column_stack((first["x"], first["y"], second["x"], second["y"]))
+    inliers = np.zeros(len(points), np.bool_)
+    geometry = _native.fit_geometry(points, *sizes, pack_cameras(cameras, 2), max_error or 0, inliers)
+    return inliers, geometry_of(geometry)

@@ -74,9 +74,31 @@ def camera_choose(
 ) -> bytes: ...
 def matcher_open(bits: int, options: _Options, /) -> Handle: ...
 def matcher_match(matcher: Handle, bits: int, first: object, second: object, /) -> Matches: ...
+def matcher_verify(
+    matcher: Handle, first: _Features, second: _Features, cameras: bytes, /
+) -> tuple[Matches, bytes]: ...
+def fit_geometry(
+    points: object,
+    size1: tuple[int, int],
+    size2: tuple[int, int],
+    cameras: bytes,
+    max_error: float,
+    inliers: object,
+    /,
+) -> bytes: ...
 def match_files(
-    watch: Handle, file: Handle, other: Handle | None, output: bytes, options: _Options, /
-) -> tuple[int, int, str, str]: ...
+    watch: Handle,
+    files: list[Handle],
+    between: bool,
+    options: _Options,
+    output: bytes,
+    pairs: bytes | None,
+    cameras: bytes | None,
+    /,
+) -> tuple[int, int, str, str, int]: ...
+def find_similar(
+    watch: Handle, files: list[Handle], between: bool, options: _Options, pairs: object, /
+) -> int: ...
 def matches_open(path: bytes, /) -> Handle: ...
 def matches_info(matches: Handle, /) -> tuple[int, int, int, bool, bool, float, bool, int, str | None]: ...
 def matches_read(

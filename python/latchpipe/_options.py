@@ -47,18 +47,32 @@ class ExtractOptions(JobOptions, total=False):
     force: bool | None
 
 
-class MatchOptions(TypedDict, total=False):
-    ratio: float | None
-    mutual: bool | None
+class SearchOptions(TypedDict, total=False):
     max_distance: int | None
     device: str | None
 
 
-class MatchFilesOptions(MatchOptions, total=False):
+class MatchOptions(SearchOptions, total=False):
+    ratio: float | None
+    mutual: bool | None
+
+
+class VerifyOptions(SearchOptions, total=False):
+    max_error: float | None
+
+
+class SimilarOptions(TypedDict, total=False):
     window: int | None
-    exhaustive: bool | None
-    pairs: AnyPath | None
+    device: str | None
     threads: int | None
+
+
+class MatchFilesOptions(MatchOptions, VerifyOptions, SimilarOptions, total=False):
+    similar: int | None
+    exhaustive: bool | None
+    verify: bool | None
+    focal_length: float | None
+    camera_model: str | None
     force: bool | None
 
 

@@ -28,4 +28,22 @@ LP_PY_FUNCTION(camera_choose) {
     return status ? lp_py_raise(status, &error) : Py_BuildValue("y#", &camera, (Py_ssize_t)sizeof camera);
 }
 
-PyMethodDef lp_py_geometry_functions[] = {LP_PY_ENTRY(camera_choose), {0}};
+LP_PY_FUNCTION(fit_geometry) {
+    latchpipe_correspondences input = {0};
+    Py_buffer points, inliers;
+    if (!PyArg_ParseTuple(args, "y*(ii)(ii)O&dw*", &points, &input.widths[0], &input.heights[0],
+                          &input.widths[1], &input.heights[1], lp_py_cameras_of, input.cameras,
+                          &input.max_error, &inliers))
+        return NULL;
+    input.points = points.buf;
+    input.count = lp_py_rows(&points, sizeof *input.points);
+    latchpipe_geometry geometry;
+    latchpipe_error error;
+    latchpipe_status status;
+    LP_PY_UNLOCKED(status = latchpipe_fit_geometry(&input, &geometry, inliers.buf, &error));
+    PyBuffer_Release(&points);
+    PyBuffer_Release(&inliers);
+    return status ? lp_py_raise(status, &error) : lp_py_geometry(&geometry);
+}
+
+PyMethodDef lp_py_geometry_functions[] = {LP_PY_ENTRY(camera_choose), LP_PY_ENTRY(fit_geometry), {0}};

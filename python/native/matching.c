@@ -42,6 +42,7 @@ static bool take_settings(lp_py_options *options, latchpipe_match_settings *sett
         {"ratio", lp_py_read_double, .target = &settings->ratio},
         {"mutual", lp_py_read_bool, .target = &settings->mutual},
         {"max_distance", lp_py_read_int, .target = &settings->max_distance},
+        {"max_error", lp_py_read_double, .target = &settings->max_error},
         {"device", lp_py_read_device, &settings->device, &settings->device_index},
     };
     latchpipe_default_match_settings(settings);
@@ -82,38 +83,117 @@ LP_PY_FUNCTION(matcher_match) {
     return status ? lp_py_raise(status, &error) : lp_py_matches(NULL, matches, count);
 }
 
-static PyObject *run_match_job(latchpipe_match_job *job, lp_py_options *options) {
+LP_PY_FUNCTION(matcher_verify) {
+    latchpipe_matcher *matcher = NULL;
+    latchpipe_frame frames[2] = {0};
+    latchpipe_camera cameras[2];
+    Py_buffer keypoints[2], rows[2];
+    if (!PyArg_ParseTuple(args, "O&(iiy*y*)(iiy*y*)O&", matcher_of, &matcher, &frames[0].width,
+                          &frames[0].height, &keypoints[0], &rows[0], &frames[1].width, &frames[1].height,
+                          &keypoints[1], &rows[1], lp_py_cameras_of, cameras))
+        return NULL;
+    for (int i = 0; i < 2; i++) {
+        frames[i].count = lp_py_rows(&keypoints[i], sizeof *frames->keypoints);
+        frames[i].keypoints = keypoints[i].buf;
+        frames[i].descriptors = rows[i].buf;
+    }
+    latchpipe_pair pair;
+    latchpipe_error error;
+    latchpipe_status status;
+    LP_PY_UNLOCKED(status =
+                       latchpipe_matcher_verify(matcher, &frames[0], &frames[1], cameras, &pair, &error));
+    for (int i = 0; i < 2; i++) {
+        PyBuffer_Release(&keypoints[i]);
+        PyBuffer_Release(&rows[i]);
+    }
+    if (status)
+        return lp_py_raise(status, &error);
+    return Py_BuildValue("NN", lp_py_matches(NULL, pair.matches, pair.count), lp_py_geometry(pair.geometry));
+}
+
+/* The arguments that match_files and find_similar begin with, and what the job points into. */
+typedef struct job_arguments {
+    latchpipe_match_job job;
+    latchpipe_camera_options camera;
+    lp_py_files inputs;
+    int between;
+    lp_py_options options;
+} job_arguments;
+
+static bool take_job(job_arguments *self) {
+    latchpipe_match_job *job = &self->job;
+    latchpipe_camera_options *camera = &self->camera;
     bool exhaustive = false;
     const lp_py_option table[] = {
         {"force", lp_py_read_bool, .target = &job->destination.force},
         {"window", lp_py_read_int, .target = &job->window},
+        {"similar", lp_py_read_int, .target = &job->similar},
         {"exhaustive", lp_py_read_bool, .target = &exhaustive},
         {"pairs", lp_py_read_text, .target = (void *)&job->pairs_path},
+        {"verify", lp_py_read_bool, .target = &job->verify},
+        {"focal_length", lp_py_read_double, .target = &camera->focal_length},
+        {"camera_model", lp_py_read_text, .target = (void *)&camera->model},
+        {"camera_params", lp_py_read_text, .target = (void *)&camera->params},
         {"threads", lp_py_read_int, .target = &job->threads},
     };
     job->window = LATCHPIPE_NO_WINDOW;
-    if (!lp_py_take(options, table, COUNT(table)) || !take_settings(options, &job->settings))
-        return NULL;
-    latchpipe_match_summary summary = {0};
+    job->on_progress = lp_py_on_progress;
+    job->should_stop = lp_py_should_stop;
+    if (self->between) {
+        job->file = self->inputs.files[0];
+        job->other = self->inputs.files[1];
+    } else {
+        job->files = self->inputs.files;
+        job->file_count = self->inputs.count;
+    }
+    if (!lp_py_take(&self->options, table, COUNT(table)) || !take_settings(&self->options, &job->settings))
+        return false;
+    if (camera->focal_length != 0 || camera->model || camera->params)
+        job->camera_options = camera;
     latchpipe_error error;
-    latchpipe_status status = latchpipe_choose_pairing(job, exhaustive, job->other, &error);
-    if (!status)
-        LP_PY_UNLOCKED(status = latchpipe_match_files(job, &summary, &error));
-    if (!lp_py_succeeded(status, &error))
-        return NULL;
-    return Py_BuildValue("LLO&O&", (long long)summary.pairs, (long long)summary.matches, lp_py_text,
-                         summary.device, lp_py_text, summary.note.message);
+    return lp_py_succeeded(latchpipe_choose_pairing(job, exhaustive, self->between, &error), &error);
+}
+
+/* Returns whether the job succeeded. */
+static bool end_job(job_arguments *self, latchpipe_status status, const latchpipe_error *error) {
+    free((void *)self->inputs.files);
+    lp_py_options_free(&self->options);
+    return lp_py_succeeded(status, error);
 }
 
 LP_PY_FUNCTION(match_files) {
-    latchpipe_match_job job = {.on_progress = lp_py_on_progress, .should_stop = lp_py_should_stop};
-    lp_py_options options;
-    if (!PyArg_ParseTuple(args, "O&O&O&yO&", lp_py_watch_of, &job.user, lp_py_file_of, &job.file,
-                          lp_py_file_of, &job.other, &job.destination.path, lp_py_options_of, &options))
+    job_arguments given = {0};
+    latchpipe_match_job *job = &given.job;
+    Py_ssize_t pairs_size = 0, cameras_size = 0;
+    if (!PyArg_ParseTuple(args, "O&O&pO&yz#z#", lp_py_watch_of, &job->user, lp_py_files_of, &given.inputs,
+                          &given.between, lp_py_options_of, &given.options, &job->destination.path,
+                          &job->pairs, &pairs_size, &job->cameras, &cameras_size))
         return NULL;
-    PyObject *result = run_match_job(&job, &options);
-    lp_py_options_free(&options);
-    return result;
+    job->pair_count = lp_py_rows(&(Py_buffer){.len = pairs_size}, sizeof *job->pairs);
+    latchpipe_match_summary summary = {0};
+    latchpipe_error error;
+    latchpipe_status status = LATCHPIPE_OK;
+    if (take_job(&given))
+        LP_PY_UNLOCKED(status = latchpipe_match_files(job, &summary, &error));
+    if (!end_job(&given, status, &error))
+        return NULL;
+    return Py_BuildValue("LLO&O&L", (long long)summary.pairs, (long long)summary.matches, lp_py_text,
+                         summary.device, lp_py_text, summary.note.message, (long long)summary.verified_pairs);
+}
+
+LP_PY_FUNCTION(find_similar) {
+    job_arguments given = {0};
+    Py_buffer pairs;
+    if (!PyArg_ParseTuple(args, "O&O&pO&w*", lp_py_watch_of, &given.job.user, lp_py_files_of, &given.inputs,
+                          &given.between, lp_py_options_of, &given.options, &pairs))
+        return NULL;
+    int64_t count = 0;
+    latchpipe_error error;
+    latchpipe_status status = LATCHPIPE_OK;
+    if (take_job(&given))
+        LP_PY_UNLOCKED(status = latchpipe_find_similar(&given.job, pairs.buf, &count, &error));
+    PyBuffer_Release(&pairs);
+    return end_job(&given, status, &error) ? PyLong_FromLongLong(count) : NULL;
 }
 
 LP_PY_FUNCTION(matches_open) {
@@ -177,7 +257,15 @@ LP_PY_FUNCTION(matches_check_sources) {
 }
 
 PyMethodDef lp_py_match_functions[] = {
-    LP_PY_ENTRY(matcher_open),   LP_PY_ENTRY(matcher_match),         LP_PY_ENTRY(match_files),
-    LP_PY_ENTRY(matches_open),   LP_PY_ENTRY(matches_info),          LP_PY_ENTRY(matches_read),
-    LP_PY_ENTRY(matches_verify), LP_PY_ENTRY(matches_check_sources), {0},
+    LP_PY_ENTRY(matcher_open),
+    LP_PY_ENTRY(matcher_match),
+    LP_PY_ENTRY(matcher_verify),
+    LP_PY_ENTRY(match_files),
+    LP_PY_ENTRY(find_similar),
+    LP_PY_ENTRY(matches_open),
+    LP_PY_ENTRY(matches_info),
+    LP_PY_ENTRY(matches_read),
+    LP_PY_ENTRY(matches_verify),
+    LP_PY_ENTRY(matches_check_sources),
+    {0},
 };

@@ -168,8 +168,6 @@ def test_match_files_writes_the_programs_bytes(feature_path, command, device, op
 
 def test_two_files_are_matched_exhaustively(feature_path):
     assert latchpipe.match_files(feature_path, "a", other=feature_path).pairs == 24 * 24
-    with pytest.raises(ValueError, match="only one of"):
-        latchpipe.match_files(feature_path, "a", window=1, exhaustive=True)
 
 
 def test_colmap_export(video, feature_path, match_path):

@@ -52,7 +52,7 @@ static void wrong_usage_gets_one_line_and_status_2(void **state) {
         {"export a.bin --matches a.matches -o x", "only for --format colmap"},
         {"export a.bin --format colmap --matches a.matches --camera-model FISH -o x", "OPENCV_FISHEYE"},
         {"export a.bin --format colmap --matches a.matches --camera-params 1,2,3 -o x", "takes 4 numbers"},
-        {"match a.bin -o x --window 2 --exhaustive", "only one of"},
+        {"match a.bin -o x --verify --ratio 0.7", "neither --ratio nor --one-way"},
         {"match a.bin -o x --ratio 80", "at most 1"},
         {"draw a.bin -o x", ".png or .jpg"},
     };

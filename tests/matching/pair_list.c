@@ -5,23 +5,34 @@
 #include <libavutil/mem.h>
 #include <string.h>
 
-static const lp_frame_label frames[] = {
-    {0, "a.jpg"}, {10, "my photo, 2.jpg"}, {20, "#\"c\".jpg"}, {30, "0 10"}, {40, "10 20"}};
+enum { FIRST_COUNT = 5 };
+
+/* Those of three files. */
+static lp_frame_label frames[] = {
+    {0, "a.jpg"}, {10, "my photo, 2.jpg"}, {20, "#\"c\".jpg"}, {30, "0 10"}, {40, "10 20"},
+    {0, "a.jpg"}, {1, "12:30.jpg"},        {0, NULL},          {7, NULL}};
 static latchpipe_error error;
 
 /* Gives the positions as text, or the message. */
-static const char *parse(const char *text) {
+static const char *parse_among(int file_count, bool between, const char *text) {
     static char result[sizeof error.message];
-    const lp_frame_labels sides[] = {{frames, COUNT(frames)}, {frames, COUNT(frames)}};
-    lp_pair_list list;
+    const lp_frame_labels labels = {frames, (const char *[]){"one/a.bin", "two/a.bin", "day 2/walk.bin"},
+                                    (int64_t[]){0, FIRST_COUNT, FIRST_COUNT + 2, COUNT(frames)}, file_count,
+                                    between};
+    lp_pair_list list = {0};
     char *copy = av_strdup(text);
-    latchpipe_status status = lp_pair_list_parse(copy, "list", sides, &list, &error);
+    latchpipe_status status = lp_pair_list_parse(copy, "list", &labels, &list, &error);
+    lp_pair_list_sort(&list);
     char *end = stpcpy(result, status ? error.message : "");
     for (int i = 0; !status && i < list.count; i++)
         end += sprintf(end, "%d-%d ", (int)list.pairs[i].positions[0], (int)list.pairs[i].positions[1]);
     av_free(list.pairs);
     av_free(copy);
     return result;
+}
+
+static const char *parse(const char *text) {
+    return parse_among(1, false, text);
 }
 
 static void every_spelling_gives_the_same_pairs(void **state) {
@@ -51,8 +62,23 @@ static void wrong_lines_are_named(void **state) {
     assert_contains(parse("# nothing\n"), "lists no pairs");
 }
 
+static void a_frame_that_several_files_have_needs_its_file(void **state) {
+    (void)state;
+    assert_string_equal(parse_among(2, true, "a.jpg a.jpg\n10 1\na.bin:20 a.bin:0"), "0-5 1-6 2-5 ");
+    assert_string_equal(parse_among(3, false,
+                                    "7 12:30.jpg\nwalk.bin:0 two/a.bin:12:30.jpg\n"
+                                    "\"day 2/walk.bin:7\",one/a.bin:a.jpg"),
+                        "0-8 6-7 6-8 ");
+    assert_contains(parse_among(3, false, "0 7"), "line 1: '0 7' could mean several frames");
+    assert_contains(parse_among(3, false, "7 a.jpg"), "could mean several frames");
+    assert_contains(parse_among(3, false, "7 a.bin:10"), "could mean several frames");
+    assert_contains(parse_among(3, false, "7 walk.bin:10"), "is not two");
+    assert_contains(parse_among(2, true, "two/a.bin:0 0"), "is not two");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(every_spelling_gives_the_same_pairs),
-                                       cmocka_unit_test(wrong_lines_are_named)};
+                                       cmocka_unit_test(wrong_lines_are_named),
+                                       cmocka_unit_test(a_frame_that_several_files_have_needs_its_file)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

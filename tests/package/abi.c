@@ -36,3 +36,4 @@ PIN(match_job, 224);
 PIN(match_summary, 1392);
 PIN(pair, 64);
 PIN(camera_options, 48);
+PIN(frame_pair, 32);

@@ -1,0 +1,12 @@
+set(centres_file ${PROJECT_SOURCE_DIR}/data/centres.txt)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${centres_file})
+file(STRINGS ${centres_file} means)
+list(POP_FRONT means title)
+string(REGEX MATCH "[0-9a-f]+$" arrangement ${title})
+list(TRANSFORM means REPLACE "(..)" "0x\\1,")
+list(TRANSFORM means REPLACE ".+" "{\\0}")
+list(JOIN means ",\n" means)
+configure_file(builtin.c.in builtin.c @ONLY)
+
+target_sources(latchpipe PRIVATE signer.c ${CMAKE_CURRENT_BINARY_DIR}/builtin.c)
+latchpipe_vector_sources(signature.c)
