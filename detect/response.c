@@ -27,7 +27,7 @@ typedef struct stacked_row {
 
 typedef struct strip {
     stacked_row stacked[LP_BLUR_TAPS], columns;
-    split_row blurred[3], blobness[3], smoothed;
+    split_row blurred[3], blobness[2], smoothed;
 } strip;
 
 /* Takes `count` pixels of row y from column x. Both may lie outside the level. */
@@ -57,7 +57,8 @@ LP_SHARED int tap_at(int distance) {
 static void blur_columns(const stacked_row *ring, int top, int count, stacked_row *restrict out) {
     const lp_unsigned_halves *rows[LP_BLUR_RADIUS + 1];
     for (int i = 0; i <= LP_BLUR_RADIUS; i++)
-        rows[i] = (const lp_unsigned_halves *)ring[(top + 2 * i) % LP_BLUR_TAPS].pixels;
+        rows[i] = (const lp_unsigned_halves *)ring[top + 2 * i - (top + 2 * i >= LP_BLUR_TAPS) * LP_BLUR_TAPS]
+                      .pixels;
     for (int x = 0; x < lp_divide_up(count, 2 * LP_LANES); x++) {
         lp_unsigned_halves sum = {0};
 #pragma GCC unroll 8
@@ -83,22 +84,20 @@ static void blur_row(const uint16_t *columns, int pairs, split_row *out) {
     }
 }
 
+/* Finds the blobness of the middle row of `blurred`, and smooths the row before it down the columns. `older`
+ * and `old` are the last two rows of blobness, and the new one replaces the first. */
 static void blobness_row(const split_row *above, const split_row *row, const split_row *below, int pairs,
-                         split_row *restrict out) {
+                         split_row *restrict older, const split_row *restrict old,
+                         split_row *restrict smoothed) {
     for (int i = LP_MAX_LANES; i < LP_MAX_LANES + lp_round_up(pairs, LP_LANES); i++) {
         float up[] = {above->odd[i - 1], above->even[i], above->odd[i], above->even[i + 1]};
         float here[] = {row->odd[i - 1], row->even[i], row->odd[i], row->even[i + 1]};
         float down[] = {below->odd[i - 1], below->even[i], below->odd[i], below->even[i + 1]};
-        out->even[i] = lp_blobness(up + 1, here + 1, down + 1);
-        out->odd[i] = lp_blobness(up + 2, here + 2, down + 2);
-    }
-}
-
-static void smooth_columns(const split_row *above, const split_row *row, const split_row *below, int pairs,
-                           split_row *restrict out) {
-    for (int i = LP_MAX_LANES; i < LP_MAX_LANES + lp_round_up(pairs, LP_LANES); i++) {
-        out->even[i] = lp_smooth(above->even[i], row->even[i], below->even[i]);
-        out->odd[i] = lp_smooth(above->odd[i], row->odd[i], below->odd[i]);
+        float even = lp_blobness(up + 1, here + 1, down + 1), odd = lp_blobness(up + 2, here + 2, down + 2);
+        smoothed->even[i] = lp_smooth(older->even[i], old->even[i], even);
+        smoothed->odd[i] = lp_smooth(older->odd[i], old->odd[i], odd);
+        older->even[i] = even;
+        older->odd[i] = odd;
     }
 }
 
@@ -123,12 +122,10 @@ static void respond_strip(lp_plane level, int gain_bits, int x, strip *work, uin
         for (int ahead = 0; ahead < 2 * pairs; ahead += LP_CACHE_LINE / sizeof *out)
             __builtin_prefetch(out + ahead, 1);
         stack_row(level, left, top + bottom, count, work->stacked[bottom % LP_BLUR_TAPS].pixels);
-        blur_columns(work->stacked, i, count, &work->columns);
+        blur_columns(work->stacked, i % LP_BLUR_TAPS, count, &work->columns);
         blur_row(work->columns.pixels, wide, &work->blurred[newest]);
         blobness_row(&work->blurred[oldest], &work->blurred[middle], &work->blurred[newest], wide,
-                     &work->blobness[newest]);
-        smooth_columns(&work->blobness[oldest], &work->blobness[middle], &work->blobness[newest], wide,
-                       &work->smoothed);
+                     &work->blobness[i % 2], &work->blobness[1 - i % 2], &work->smoothed);
         response_row(&work->smoothed, pairs, gain_bits, (lp_two_responses *)out);
     }
 }

@@ -29,6 +29,7 @@ LP_SHARED void sample_points(const uint16_t *stacked, const lanes *restrict grid
     enum { SHIFT = LP_ORIGIN_BITS - LP_SUBPIXEL_BITS, FRACTION = LP_SUBPIXELS - 1 };
     lp_words indices[LP_SAMPLE_CHUNK], across[LP_SAMPLE_CHUNK], down[LP_SAMPLE_CHUNK];
     for (int first = 0; first < count; first += LP_SAMPLE_CHUNK) {
+#pragma GCC unroll 4
         for (int i = 0; i < LP_SAMPLE_CHUNK; i++) {
             lp_words point = lp_splat(points[first + i].word);
             lp_words x = (grid->origin_x + lp_dot_halves(grid->axis_x, point)) >> SHIFT;
@@ -42,6 +43,7 @@ LP_SHARED void sample_points(const uint16_t *stacked, const lanes *restrict grid
             across[i] = x & FRACTION;
             down[i] = y & FRACTION;
         }
+#pragma GCC unroll 4
         for (int i = 0; i < LP_SAMPLE_CHUNK; i++)
             samples[first + i] = blend(lp_gather_halves(stacked, &indices[i]), across[i], down[i]);
     }

@@ -15,8 +15,17 @@ static void invert_dark_blobs(lp_words *probe) {
         probe[i] ^= flip;
 }
 
-void LP_ISA(lp_probe)(const lp_layout *layout, const uint16_t *stacked, const lp_shape_model *model,
-                      const lp_peak *peaks, const lp_shape *shapes, int32_t *restrict channels) {
+/* The sites at either end of a row that no ring reaches, so that all their weights are zero. */
+static int margin_of(int row) {
+    int from_end = lp_min(row, LP_SITES / LP_PROBE_SIDE - 1 - row);
+    if (from_end == 0)
+        return 4;
+    return from_end < 3 ? 2 : 1;
+}
+
+/* Leaves the margins as they are. */
+static void find_channels(const lp_layout *layout, const uint16_t *stacked, const lp_shape_model *model,
+                          const lp_peak *peaks, const lp_shape *shapes, int32_t *restrict channels) {
     lp_grid grids[LP_LANES];
     lp_words probe[LP_PROBE_SAMPLES];
     for (int lane = 0; lane < LP_LANES; lane++)
@@ -26,25 +35,40 @@ void LP_ISA(lp_probe)(const lp_layout *layout, const uint16_t *stacked, const lp
 
     enum { ACROSS = LP_LANES, DOWN = LP_PROBE_SIDE * LP_LANES, PLANE = LP_SITES * LP_LANES };
     const int32_t *site = (const int32_t *)&probe[LP_FIRST_SITE];
-    for (int i = 0; i < PLANE; i++) {
-        lp_channels of_site =
-            lp_channels_of(site[i + ACROSS] - site[i - ACROSS], site[i + DOWN] - site[i - DOWN]);
-        for (int pair = 0; pair < LP_CHANNEL_PAIRS; pair++)
-            channels[pair * PLANE + i] = of_site.pairs[pair].word;
+    for (int row = 0; row < PLANE / DOWN; row++) {
+        int first = row * DOWN + margin_of(row) * ACROSS,
+            count = (LP_PROBE_SIDE - 2 * margin_of(row)) * ACROSS;
+        for (int i = first; i < first + count; i++) {
+            lp_channels of_site =
+                lp_channels_of(site[i + ACROSS] - site[i - ACROSS], site[i + DOWN] - site[i - DOWN]);
+            for (int pair = 0; pair < LP_CHANNEL_PAIRS; pair++)
+                channels[pair * PLANE + i] = of_site.pairs[pair].word;
+        }
     }
+}
+
+void LP_ISA(lp_probe)(const lp_layout *layout, const uint16_t *stacked, const lp_shape_model *model,
+                      const lp_peak *peaks, const lp_shape *shapes, int32_t *channels) {
+    memset(channels, 0, sizeof(channel_planes));
+    find_channels(layout, stacked, model, peaks, shapes, channels);
 }
 
 /* Takes the readings from `first` to before `end`. */
 LP_SHARED void take_readings(const lp_shape_model *model, channel_planes channels, int first, int end,
                              int32_t sums[LP_LANES][LP_READINGS]) {
     lp_words totals[LP_READINGS] = {{0}};
-    for (int pair = 0; pair < LP_CHANNEL_PAIRS; pair++)
-        for (int row = 0; row < LP_SITES; row += LP_PROBE_SIDE)
-            for (int site = row + 1; site < row + LP_PROBE_SIDE - 1; site++)
+#pragma GCC unroll 4
+    for (int pair = 0; pair < LP_CHANNEL_PAIRS; pair++) {
+        for (int row = 0; row < LP_SITES / LP_PROBE_SIDE; row++) {
+            for (int site = row * LP_PROBE_SIDE + margin_of(row);
+                 site < (row + 1) * LP_PROBE_SIDE - margin_of(row); site++)
 #pragma GCC unroll 16
                 for (int reading = first; reading < end; reading++)
-                    totals[reading] += lp_dot_halves(channels[pair][site],
-                                                     lp_splat(model->weights[reading][pair][site].word));
+                    if (lp_reading_uses(reading, pair))
+                        totals[reading] += lp_dot_halves(channels[pair][site],
+                                                         lp_splat(model->weights[reading][pair][site].word));
+        }
+    }
     for (int lane = 0; lane < LP_LANES; lane++)
         for (int reading = first; reading < end; reading++)
             sums[lane][reading] = totals[reading][lane];
@@ -110,7 +134,7 @@ void LP_ISA(lp_find_scales)(const lp_layout *layout, const uint16_t *stacked, co
     int32_t sums[LP_LANES][LP_READINGS];
     for (int lane = 0; lane < LP_LANES; lane++)
         shapes[lane] = lp_plain_shape(1);
-    LP_ISA(lp_probe)(layout, stacked, model, peaks, shapes, (int32_t *)channels);
+    find_channels(layout, stacked, model, peaks, shapes, (int32_t *)channels);
     take_readings(model, channels, LP_READ_SCALE, LP_READ_CONTRAST + 1, sums);
     for (int lane = 0; lane < LP_LANES; lane++)
         shapes[lane].scale = lp_scale_from(model, sums[lane]);
@@ -120,7 +144,7 @@ void LP_ISA(lp_find_angles)(const lp_layout *layout, const uint16_t *stacked, co
                             const lp_peak *peaks, lp_shape *shapes) {
     channel_planes channels;
     int32_t sums[LP_LANES][LP_READINGS];
-    LP_ISA(lp_probe)(layout, stacked, model, peaks, shapes, (int32_t *)channels);
+    find_channels(layout, stacked, model, peaks, shapes, (int32_t *)channels);
     take_readings(model, channels, LP_READ_CONTRAST, LP_READINGS, sums);
     for (int lane = 0; lane < LP_LANES; lane++)
         shapes[lane].stretch = lp_stretch_from(model, sums[lane]);
