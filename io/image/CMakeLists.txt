@@ -1,4 +1,4 @@
-pkg_check_modules(IMAGE_CODECS REQUIRED IMPORTED_TARGET libjpeg libpng libtiff-4 libheif zlib)
+pkg_check_modules(IMAGE_CODECS REQUIRED IMPORTED_TARGET libdeflate libjpeg libpng libtiff-4 libheif zlib)
 target_link_libraries(latchpipe PUBLIC PkgConfig::IMAGE_CODECS)
 target_sources(latchpipe PRIVATE exif.c ifd.c mask.c overlay.c read.c rgb.c stretch.c write.c)
 target_sources(latchpipe PRIVATE
@@ -8,6 +8,7 @@ target_sources(latchpipe PRIVATE
   formats/heif_boxes.c
   formats/jpeg.c
   formats/png.c
+  formats/png_grey.c
   formats/pnm.c
   formats/tiff.c
   formats/tiff_pixels.c

@@ -26,6 +26,8 @@ lp_image_decoder lp_jpeg_decode;
 
 bool lp_is_png(lp_span file);
 lp_image_decoder lp_png_decode;
+/* A shortcut for plain grey. NULL for any other PNG, for a damaged one, and if memory is short. */
+AVFrame *lp_grey_png_decode(const lp_image_file *file);
 /* The data of the first chunk of that name. */
 lp_span lp_png_chunk(lp_span file, const char *name);
 

@@ -3,9 +3,6 @@
 #include "io/image/formats/formats.h"
 
 #include <png.h>
-#include <zlib.h>
-
-enum { MAX_FFMPEG_PIXELS = 250000000 };
 
 typedef struct reader {
     const lp_image_file *file;
@@ -107,32 +104,12 @@ static latchpipe_status read_or_salvage(reader *self, png_structp png, png_infop
     return LATCHPIPE_OK;
 }
 
-/* Whether the chunks reach the last one, each with the right checksum. */
-static bool is_intact(lp_span file) {
-    for (size_t at = 8;;) {
-        lp_span chunk = lp_span_part(file, at + 4, 4 + lp_big_endian(file, at, 4));
-        at += 8 + chunk.size;
-        if (!chunk.size || crc32_z(0, chunk.data, chunk.size) != lp_big_endian(file, at - 4, 4))
-            return false;
-        if (LP_HAS_AT(chunk, 0, "IEND"))
-            return true;
-    }
-}
-
-/* FFmpeg decodes 8-bit grey in five sixths of libpng's time, but checks less and has a lower limit of size.
- */
-static bool suits_ffmpeg(lp_span file) {
-    lp_span header = lp_png_chunk(file, "IHDR");
-    uint64_t pixels = lp_big_endian(header, 0, 4) * lp_big_endian(header, 4, 4);
-    return LP_HAS_AT(header, 8, "\x08\0") && pixels < MAX_FFMPEG_PIXELS && !lp_png_chunk(file, "acTL").size &&
-           is_intact(file);
-}
-
 latchpipe_status lp_png_decode(const lp_image_file *file, lp_picture *picture, latchpipe_error *error) {
     if (lp_big_endian(lp_png_chunk(file->bytes, "acTL"), 0, 4) > 1) /* an APNG's count of frames */
         return lp_refuse_image(file, LP_NOT_ONE_IMAGE, error);
-    if (suits_ffmpeg(file->bytes))
-        return lp_ffmpeg_decode(file, picture, error);
+    picture->frame = lp_grey_png_decode(file);
+    if (picture->frame)
+        return LATCHPIPE_OK;
     reader self = {file, file->bytes, picture, error, 0};
     png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, &self, leave_decoder, note_warning);
     png_infop info = png_create_info_struct(png);
