@@ -140,9 +140,31 @@ static latchpipe_status read_numbers(lp_mask_list *list, latchpipe_error *error)
     return LATCHPIPE_OK;
 }
 
+static bool is_rereadable(const lp_source *source) {
+    return !source->live && !lp_is_standard_stream(source->files[0]);
+}
+
+/* A video's frames, counted by their packets. */
+typedef struct frame_counts {
+    int64_t all, before_start, before_end; /* the last two are of the chosen time */
+    bool has_loss;                         /* so some frames may never be decoded */
+} frame_counts;
+
+/* A packet with no time is taken to lie outside any chosen time. */
+static void count_packet(const lp_selection *selection, const AVPacket *packet, lp_packet_time time,
+                         frame_counts *counts) {
+    int64_t shown = lp_player_time(time);
+    counts->has_loss |= counts->all == 0 && !(packet->flags & AV_PKT_FLAG_KEY);
+    if (packet->flags & AV_PKT_FLAG_DISCARD)
+        return;
+    counts->all++;
+    counts->before_start += shown < selection->start;
+    counts->before_end += shown == AV_NOPTS_VALUE ? selection->end == INT64_MAX : shown < selection->end;
+}
+
 /* A header's count will not do: it may be estimated from the duration, as is the number of pictures that
  * ffmpeg writes when it repeats frames to even out their rate. */
-static latchpipe_status count_frames(const lp_source *source, int64_t *count, latchpipe_error *error) {
+static latchpipe_status count_frames(const lp_source *source, frame_counts *counts, latchpipe_error *error) {
     lp_demuxer *video = NULL;
     AVPacket *packet = av_packet_alloc();
     latchpipe_status status =
@@ -150,7 +172,9 @@ static latchpipe_status count_frames(const lp_source *source, int64_t *count, la
                                  error)
                : lp_out_of_memory(error);
     for (lp_demuxed found; !status && !(status = lp_demuxer_read(video, packet, &found, error));) {
-        *count += !found.is_loss && !(packet->flags & AV_PKT_FLAG_DISCARD);
+        counts->has_loss |= found.is_loss;
+        if (!found.is_loss)
+            count_packet(&source->selection, packet, found.time, counts);
         av_packet_unref(packet);
     }
     lp_demuxer_close(video);
@@ -165,9 +189,10 @@ static latchpipe_status settle_first_number(lp_mask_list *list, const lp_source 
     int count = list->paths.count;
     if (list->masks[0].index != 1 || list->masks[count - 1].index != count)
         return LATCHPIPE_OK;
-    int64_t frames = 0;
-    bool rereadable = !source->live && !lp_is_standard_stream(source->files[0]);
-    latchpipe_status status = rereadable ? count_frames(source, &frames, error) : LATCHPIPE_OK;
+    frame_counts counts = {0};
+    bool rereadable = is_rereadable(source);
+    latchpipe_status status = rereadable ? count_frames(source, &counts, error) : LATCHPIPE_OK;
+    int64_t frames = counts.all;
     if (status != LATCHPIPE_OK || (rereadable && frames != count && source->first_index == 1))
         return status;
     if (frames != count) {
@@ -187,13 +212,41 @@ static latchpipe_status settle_first_number(lp_mask_list *list, const lp_source 
                           count, basename(list->masks[0].path));
 }
 
+/* Fails at the first wanted frame from `first` to before `end` that has no mask. */
+static latchpipe_status find_all(const lp_mask_list *list, const lp_selection *selection, int64_t first,
+                                 int64_t end, latchpipe_error *error) {
+    latchpipe_status status = LATCHPIPE_OK;
+    for (int64_t i = first; status == LATCHPIPE_OK && (i = lp_next_wanted(selection, i)) < end; i++)
+        status = lp_mask_list_find(list, i, &(const char *){NULL}, error);
+    return status;
+}
+
+/* Finds a missing mask before any work is done. The header's estimate says whether to count the packets, and
+ * only a frame that both have is sure: a packet may be half a frame. Any other is found when its turn comes.
+ */
+static latchpipe_status check_complete(const lp_mask_list *list, const lp_source *source,
+                                       latchpipe_error *error) {
+    int64_t end = source->end_index ? source->end_index : list->masks[list->paths.count - 1].index;
+    if (!is_rereadable(source) ||
+        find_all(list, &source->selection, source->first_index, end, NULL) == LATCHPIPE_OK)
+        return LATCHPIPE_OK;
+    frame_counts counts = {0};
+    latchpipe_status status = count_frames(source, &counts, error);
+    if (status != LATCHPIPE_OK || counts.has_loss)
+        return status;
+    return find_all(list, &source->selection, FFMAX(source->first_index, counts.before_start),
+                    FFMIN(end, counts.before_end), error);
+}
+
 static latchpipe_status list_frames(lp_mask_list *list, const lp_source *source, latchpipe_error *error) {
     latchpipe_status status = read_numbered(list->folder, &list->paths, error);
     if (status != LATCHPIPE_OK)
         return status;
     list->masks = calloc((size_t)list->paths.count, sizeof *list->masks);
     status = list->masks ? read_numbers(list, error) : lp_out_of_memory(error);
-    return status == LATCHPIPE_OK ? settle_first_number(list, source, error) : status;
+    if (status == LATCHPIPE_OK)
+        status = settle_first_number(list, source, error);
+    return status == LATCHPIPE_OK ? check_complete(list, source, error) : status;
 }
 
 latchpipe_status lp_mask_list_make(const char *folder, const lp_source *source, lp_mask_list *list,

@@ -19,8 +19,8 @@ typedef struct lp_mask_list {
     latchpipe_error notice; /* says so if the numbers are taken to count from 1; otherwise empty */
 } lp_mask_list;
 
-/* Fails if a chosen still has no mask, or if the numbers of a video's are unclear. `folder` must outlast the
- * list, which must be freed even on failure. */
+/* Fails if a chosen picture is sure to have no mask, or if the numbers of a video's are unclear. `folder`
+ * must outlast the list, which must be freed even on failure. */
 latchpipe_status lp_mask_list_make(const char *folder, const lp_source *source, lp_mask_list *list,
                                    latchpipe_error *error);
 
