@@ -19,9 +19,9 @@ typedef struct shape {
     int width, height, keypoints, bits, max_size; /* 0 for 1920, 1080 and the defaults */
     content kind;
     latchpipe_memory host_memory; /* with `from_host` */
-    latchpipe_memory own_masks;   /* if not ordinary memory, each frame has a mask there */
+    latchpipe_memory mask_memory; /* with `own_masks`, which gives each frame another mask */
     latchpipe_format format;
-    bool upright, masked, new_masks, given, phone, from_host;
+    bool upright, masked, new_masks, own_masks, given, phone, from_host;
 } shape;
 
 static const shape shapes[] = {
@@ -45,8 +45,9 @@ static const shape shapes[] = {
     {"upright", .upright = true},
     {"half masked", .masked = true},
     {"new masks", .masked = true, .new_masks = true},
-    {"new masks, pinned", .own_masks = LATCHPIPE_MEMORY_PINNED},
-    {"new masks, on the GPU", .own_masks = LATCHPIPE_MEMORY_CUDA},
+    {"new masks, in rotation", .own_masks = true},
+    {"new masks, pinned", .own_masks = true, .mask_memory = LATCHPIPE_MEMORY_PINNED},
+    {"new masks, on the GPU", .own_masks = true, .mask_memory = LATCHPIPE_MEMORY_CUDA},
     {"given keypoints", .given = true},
     {"BGR", .format = LATCHPIPE_FORMAT_BGR},
     {"BGR, ordinary", .format = LATCHPIPE_FORMAT_BGR, .from_host = true},
@@ -166,7 +167,7 @@ static void run_shape(latchpipe_device device, const lp_pictures *footage, const
     }
     workload masks = {0}; /* any pixels take as long */
     if (row->own_masks)
-        masks = make_workload(footage, row->kind, width, height, LATCHPIPE_FORMAT_GREY, row->own_masks);
+        masks = make_workload(footage, row->kind, width, height, LATCHPIPE_FORMAT_GREY, row->mask_memory);
     for (int i = 0; i < masks.count; i++)
         work.frames[i].mask = &masks.frames[i];
     uint8_t *mask_pixels = allocate(width, height);

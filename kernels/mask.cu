@@ -1,7 +1,7 @@
 /* The kernels for detect/mask.h. They take its maps as words of 32 bits. */
 #include "kernels/mask.cuh"
 
-#include "kernels/runtime/upload.cuh"
+#include "detect/ingest.h"
 
 enum {
     WORD = 32,
@@ -103,7 +103,7 @@ cudaError_t lp_device_mask_reserve(lp_device_mask *self, const lp_layout *layout
     LP_TRY(lp_buffer_reserve(&self->maps, 2 * lp_blocked_size(layout) + lp_black_size(layout), false));
     *blocked = (const uint64_t *)self->maps.bytes;
     self->changes = -1;
-    return lp_buffer_reserve(&self->staging, lp_black_size(layout), true);
+    return cudaSuccess;
 }
 
 static cudaError_t make_wait(lp_device_mask *self, cudaStream_t waiting, cudaStream_t awaited) {
@@ -140,11 +140,8 @@ cudaError_t lp_device_mask_update(lp_device_mask *self, const lp_config *config,
     self->changes = -1;
     size_t size = lp_blocked_size(layout);
     uint8_t *blocked = self->maps.bytes, *marks = blocked + size, *black = marks + size;
-    if (config->black) {
-        lp_stage_bytes(self->staging.bytes, (const uint8_t *)config->black, lp_black_size(layout));
-        LP_TRY(cudaMemcpyAsync(black, self->staging.bytes, lp_black_size(layout), cudaMemcpyHostToDevice,
-                               stream));
-    }
+    if (config->black)
+        LP_TRY(cudaMemcpyAsync(black, config->black, lp_black_size(layout), cudaMemcpyHostToDevice, stream));
     if (adds_own)
         LP_TRY(add_black(self, *own, layout->frame.pitch, config->black != NULL, black, stream));
     if (config->black || adds_own) {
@@ -165,7 +162,6 @@ cudaError_t lp_device_mask_update(lp_device_mask *self, const lp_config *config,
 
 void lp_device_mask_free(lp_device_mask *self) {
     lp_buffer_free(&self->maps);
-    lp_buffer_free(&self->staging);
     lp_buffer_free(&self->copied);
     if (self->event)
         (void)cudaEventDestroy(self->event);

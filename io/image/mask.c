@@ -116,6 +116,21 @@ bool lp_mask_leaves_nothing(const AVFrame *mask) {
     return true;
 }
 
+/* The commonest file needs no second picture, which would not fit in the cache beside it. */
+static bool threshold_in_place(lp_picture *file) {
+    AVFrame *frame = file->frame;
+    if (frame->format != AV_PIX_FMT_GRAY8 || frame->color_range == AVCOL_RANGE_MPEG || file->alpha ||
+        file->lossy || file->orientation > 1 || !av_frame_is_writable(frame))
+        return false;
+    for (ptrdiff_t y = 0, width = frame->width; y < frame->height; y++) {
+        uint8_t *row = frame->data[0] + y * frame->linesize[0];
+        for (int x = 0; x < width; x++)
+            row[x] = row[x] ? UINT8_MAX : 0;
+    }
+    FFSWAP(AVFrame *, file->frame, file->mask);
+    return true;
+}
+
 static latchpipe_status make_mask(lp_mask_reader *reader, const char *path, lp_picture *file,
                                   latchpipe_error *error) {
     latchpipe_image image;
@@ -149,7 +164,7 @@ latchpipe_status lp_mask_read(lp_mask_reader *reader, const char *path, AVFrame 
     latchpipe_status status = lp_image_read(&reader->files, path, &file, error);
     if (status == LATCHPIPE_OK && file.damaged)
         status = latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: the mask is damaged", path);
-    if (status == LATCHPIPE_OK)
+    if (status == LATCHPIPE_OK && !threshold_in_place(&file))
         status = make_mask(reader, path, &file, error);
     *mask = file.mask;
     file.mask = NULL;
@@ -161,4 +176,5 @@ void lp_mask_reader_free(lp_mask_reader *reader) {
     lp_image_reader_free(&reader->files);
     lp_luma_converter_free(&reader->converter);
     lp_frame_pool_free(&reader->masks);
+    lp_frame_pool_free(&reader->black_maps);
 }

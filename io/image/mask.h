@@ -10,7 +10,7 @@
 typedef struct lp_mask_reader {
     lp_image_reader files;
     lp_luma_converter converter;
-    lp_frame_pool masks;
+    lp_frame_pool masks, black_maps;
 } lp_mask_reader;
 
 /* Masks what is black or transparent in the file. The caller frees `*mask`, even on failure. */
@@ -23,8 +23,14 @@ latchpipe_status lp_mask_transparency(lp_mask_reader *reader, lp_picture *pictur
 
 bool lp_mask_leaves_nothing(const AVFrame *mask);
 
+/* A job packs each picture's mask into the extractor's own form, a black map (detect/mask.h), while it is
+ * still in the decoder's cache. Such a frame has the first format, and its image has this private depth. */
+#define LP_FORMAT_BLACK_MAP AV_PIX_FMT_MONOWHITE
+enum { LP_DEPTH_BLACK_MAP = INT32_MIN + 1 };
+
 static inline latchpipe_image lp_mask_as_image(const AVFrame *mask) {
-    return (latchpipe_image){mask->data[0], mask->width, mask->height, .stride = (size_t)mask->linesize[0]};
+    return (latchpipe_image){mask->data[0], mask->width, mask->height, .stride = (size_t)mask->linesize[0],
+                             .depth = mask->format == LP_FORMAT_BLACK_MAP ? LP_DEPTH_BLACK_MAP : 0};
 }
 
 /* Masks that are still in use stay valid. */

@@ -1,2 +1,2 @@
-target_sources(latchpipe PRIVATE colours.c cpu_backend.c cpu_dispatch.c cpu_frame.c extractor.c masks.c)
+target_sources(latchpipe PRIVATE colours.c cpu_backend.c cpu_dispatch.c cpu_frame.c extractor.c mask_packer.c masks.c)
 latchpipe_vector_sources(cpu_dispatch_isa.c)

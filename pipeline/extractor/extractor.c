@@ -1,11 +1,11 @@
 /* The public extractor: checks what callers hand in, chooses a back end, and keeps its slots in order. */
 #include "common/errors.h"
 #include "detect/ingest.h"
+#include "io/image/mask.h"
 #include "kernels/backend.h"
 #include "kernels/runtime/pinned.h"
 #include "pipeline/extractor/colours.h"
 #include "pipeline/extractor/cpu_backend.h"
-#include "pipeline/extractor/cpu_dispatch.h"
 #include "pipeline/extractor/masks.h"
 
 #include <stdlib.h>
@@ -120,12 +120,13 @@ latchpipe_status latchpipe_extractor_open(const latchpipe_settings *settings, la
     self->config.bits = settings->bits;
     self->config.max_size = settings->max_size;
     self->config.upright = settings->upright;
-    self->masks.find_black = lp_best_cpu_functions()->find_black;
     self->slots = settings->in_flight;
     self->device_index = settings->device_index;
-    status = latchpipe_extractor_set_mask(self, settings->mask, error);
-    if (status == LATCHPIPE_OK)
-        status = open_backend(self, settings, error);
+    status = open_backend(self, settings, error);
+    if (status == LATCHPIPE_OK) {
+        lp_masks_init(&self->masks, self->backend->device, self->device_index);
+        status = latchpipe_extractor_set_mask(self, settings->mask, error);
+    }
     if (status == LATCHPIPE_OK)
         *extractor = self;
     else
@@ -162,16 +163,16 @@ latchpipe_status latchpipe_extractor_send(latchpipe_extractor *extractor, const 
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "%d frames are in flight: receive one first",
                               extractor->in_flight);
     latchpipe_image source = *image;
-    latchpipe_device device = extractor->backend->device;
+    const latchpipe_image *mask = image->mask;
+    int slot = (extractor->oldest + extractor->in_flight) % extractor->slots;
     lp_layout layout;
     latchpipe_status status = prepare(extractor, &source, &layout, error);
+    if (status == LATCHPIPE_OK && mask && mask->depth != LP_DEPTH_BLACK_MAP)
+        status = check_mask(mask, extractor->backend->device == LATCHPIPE_DEVICE_CUDA, error);
     if (status == LATCHPIPE_OK)
-        status = check_mask(image->mask, device == LATCHPIPE_DEVICE_CUDA, error);
-    if (status == LATCHPIPE_OK)
-        status = lp_masks_apply(&extractor->masks, image->mask, &layout, device, &extractor->config, error);
+        status = lp_masks_apply(&extractor->masks, mask, &layout, slot, &extractor->config, error);
     if (status != LATCHPIPE_OK)
         return status;
-    int slot = (extractor->oldest + extractor->in_flight) % extractor->slots;
     status = extractor->backend->send(extractor->backend, slot, &source, &layout, error);
     extractor->in_flight += status == LATCHPIPE_OK;
     return status;

@@ -1,76 +1,124 @@
 #include "pipeline/extractor/masks.h"
 
-#include "common/errors.h"
+#include "io/image/mask.h"
+#include "kernels/runtime/pinned.h"
+#include "pipeline/extractor/cpu_dispatch.h"
 
-#include <libavutil/mem.h>
+#include <stdlib.h>
 
-/* The contents stay if memory is short. */
-static bool reserve(lp_bit_map *map, size_t size) {
-    unsigned capacity = map->capacity;
-    uint64_t *words = av_fast_realloc(map->words, &capacity, size);
-    if (words)
-        *map = (lp_bit_map){words, capacity};
-    return words;
+void lp_masks_init(lp_masks *masks, latchpipe_device device, int device_index) {
+    masks->device = device;
+    masks->device_index = device_index;
+    masks->packer.find_black = lp_best_cpu_functions()->find_black;
+    masks->packer.may_use_threads = device == LATCHPIPE_DEVICE_CUDA;
 }
 
-static bool find_black(const lp_masks *masks, const latchpipe_image *mask, lp_bit_map *black) {
+static void release(const lp_masks *masks, lp_bit_map *map) {
+    if (masks->device == LATCHPIPE_DEVICE_CUDA && map->words)
+        lp_pinned_free(masks->device_index, map->words);
+    else
+        free(map->words);
+}
+
+/* NULL if memory is short. */
+static uint64_t *reserve(const lp_masks *masks, lp_bit_map *map, size_t size) {
+    if (size > map->capacity) {
+        release(masks, map);
+        bool pinned = masks->device == LATCHPIPE_DEVICE_CUDA;
+        map->words = pinned ? lp_pinned_allocate(masks->device_index, size) : malloc(size);
+        map->capacity = map->words ? size : 0;
+    }
+    return map->words;
+}
+
+static bool is_in_use(const lp_masks *masks, const lp_bit_map *map) {
+    bool used = map->words == masks->standing;
+    for (int slot = 0; slot < LATCHPIPE_MAX_IN_FLIGHT; slot++)
+        used |= map->words == masks->of_slots[slot];
+    return used && map->words;
+}
+
+/* NULL if memory is short. */
+static uint64_t *black_map_of(lp_masks *masks, const latchpipe_image *mask) {
     lp_layout layout;
     lp_layout_init(&layout, mask->width, mask->height, 0);
-    if (!reserve(black, lp_black_size(&layout)))
-        return false;
-    masks->find_black(mask, black->words);
-    return true;
+    lp_bit_map *map = masks->maps;
+    while (is_in_use(masks, map))
+        map++;
+    uint64_t *black = reserve(masks, map, lp_black_size(&layout));
+    if (black && mask->depth == LP_DEPTH_BLACK_MAP)
+        memcpy(black, mask->pixels, lp_black_size(&layout));
+    else if (black)
+        lp_mask_packer_pack(&masks->packer, mask, black);
+    return black;
 }
 
 latchpipe_status lp_masks_set(lp_masks *masks, const latchpipe_image *standing, latchpipe_error *error) {
-    if (standing && !find_black(masks, standing, &masks->standing))
+    const uint64_t *black = standing ? black_map_of(masks, standing) : NULL;
+    if (standing && !black)
         return lp_out_of_memory(error);
+    masks->standing = black;
     masks->width = standing ? standing->width : 0;
     masks->height = standing ? standing->height : 0;
     masks->is_in_config = false;
     return LATCHPIPE_OK;
 }
 
-static latchpipe_status check_size(int width, int height, const lp_level *frame, latchpipe_error *error) {
-    if (width == frame->width && height == frame->height)
+latchpipe_status lp_check_mask_size(const char *path, lp_size mask, lp_size frame, latchpipe_error *error) {
+    if (mask.width == frame.width && mask.height == frame.height)
         return LATCHPIPE_OK;
-    return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "the mask is %dx%d, but the upright frame is %dx%d",
-                          width, height, frame->width, frame->height);
+    return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
+                          "%s%sthe mask is %dx%d, but the upright frame is %dx%d", path ? path : "",
+                          path ? ": " : "", mask.width, mask.height, frame.width, frame.height);
 }
 
-latchpipe_status lp_masks_apply(lp_masks *masks, const latchpipe_image *own, const lp_layout *layout,
-                                latchpipe_device device, lp_config *config, latchpipe_error *error) {
-    const uint64_t *black = masks->width ? masks->standing.words : NULL;
-    latchpipe_status status =
-        black ? check_size(masks->width, masks->height, &layout->frame, error) : LATCHPIPE_OK;
-    if (status == LATCHPIPE_OK && own)
-        status = check_size(own->width, own->height, &layout->frame, error);
-    if (own && own->memory != LATCHPIPE_MEMORY_HOST && device == LATCHPIPE_DEVICE_CUDA)
-        own = NULL; /* the GPU adds it */
-    if (status != LATCHPIPE_OK || (masks->is_in_config && !own))
-        return status;
+/* `own` is NULL, or in host memory. */
+static latchpipe_status update_config(lp_masks *masks, const latchpipe_image *own, const lp_layout *layout,
+                                      lp_config *config, latchpipe_error *error) {
     masks->is_in_config = false;
-    if (own) {
-        if (!find_black(masks, own, &masks->own))
-            return lp_out_of_memory(error);
-        for (size_t i = 0, count = black ? lp_black_size(layout) / sizeof *black : 0; i < count; i++)
-            masks->own.words[i] |= black[i];
-        black = masks->own.words;
-    }
-    bool fills = black && device == LATCHPIPE_DEVICE_CPU;
-    if (fills && !reserve(&masks->blocked, lp_blocked_size(layout)))
-        return lp_out_of_memory(error);
-    config->black = black;
-    config->blocked = fills ? masks->blocked.words : NULL;
-    if (fills)
-        lp_fill_blocked(layout, black, config->blocked);
+    config->black = masks->standing;
+    config->blocked = NULL;
     config->mask_changes++;
+    if (own) {
+        uint64_t *black = black_map_of(masks, own);
+        if (!black)
+            return lp_out_of_memory(error);
+        for (size_t i = 0, count = masks->standing ? lp_black_size(layout) / sizeof *black : 0; i < count;
+             i++)
+            black[i] |= masks->standing[i];
+        config->black = black;
+    }
+    if (config->black && masks->device == LATCHPIPE_DEVICE_CPU) {
+        config->blocked = reserve(masks, &masks->blocked, lp_blocked_size(layout));
+        if (!config->blocked)
+            return lp_out_of_memory(error);
+        lp_fill_blocked(layout, config->black, config->blocked);
+    }
     masks->is_in_config = !own;
     return LATCHPIPE_OK;
 }
 
+latchpipe_status lp_masks_apply(lp_masks *masks, const latchpipe_image *own, const lp_layout *layout,
+                                int slot, lp_config *config, latchpipe_error *error) {
+    lp_size frame = {layout->frame.width, layout->frame.height};
+    latchpipe_status status = LATCHPIPE_OK;
+    if (masks->standing)
+        status = lp_check_mask_size(NULL, (lp_size){masks->width, masks->height}, frame, error);
+    if (status == LATCHPIPE_OK && own)
+        status = lp_check_mask_size(NULL, (lp_size){own->width, own->height}, frame, error);
+    if (own && own->memory != LATCHPIPE_MEMORY_HOST && masks->device == LATCHPIPE_DEVICE_CUDA)
+        own = NULL; /* the GPU adds it */
+    masks->of_slots[slot] = NULL;
+    if (status == LATCHPIPE_OK && (own || !masks->is_in_config))
+        status = update_config(masks, own, layout, config, error);
+    if (status == LATCHPIPE_OK)
+        masks->of_slots[slot] = config->black;
+    return status;
+}
+
 void lp_masks_free(lp_masks *masks) {
-    av_free(masks->standing.words);
-    av_free(masks->own.words);
-    av_free(masks->blocked.words);
+    lp_mask_packer_free(&masks->packer);
+    for (size_t i = 0; i < FF_ARRAY_ELEMS(masks->maps); i++)
+        release(masks, &masks->maps[i]);
+    release(masks, &masks->blocked);
 }

@@ -2,30 +2,42 @@
 #ifndef LATCHPIPE_PIPELINE_EXTRACTOR_MASKS_H
 #define LATCHPIPE_PIPELINE_EXTRACTOR_MASKS_H
 
+#include "common/pixels.h"
 #include "describe/config.h"
-#include "detect/cpu/functions.h"
+#include "pipeline/extractor/mask_packer.h"
 
 typedef struct lp_bit_map {
     uint64_t *words;
-    unsigned capacity; /* in bytes */
+    size_t capacity; /* in bytes */
 } lp_bit_map;
 
-/* Start from zeros, with `find_black` set. Memory is allocated only for a larger mask. */
+/* Memory is allocated only for a larger mask. */
 typedef struct lp_masks {
-    lp_black_function *find_black;
-    lp_bit_map standing, own; /* black maps, as in detect/mask.h. The second includes the first */
-    lp_bit_map blocked;
-    int width, height; /* of the standing mask; 0 if there is none */
-    bool is_in_config; /* the config has the standing mask, and no other */
+    latchpipe_device device;
+    int device_index;
+    lp_mask_packer packer;
+    /* Black maps, as in detect/mask.h. A GPU copies them from here, out of pinned memory, so a map stays as
+     * it is while a slot's frame has it. Besides those, there is the standing mask's and one to fill. */
+    lp_bit_map maps[LATCHPIPE_MAX_IN_FLIGHT + 2];
+    const uint64_t *of_slots[LATCHPIPE_MAX_IN_FLIGHT], *standing;
+    lp_bit_map blocked; /* for the CPU */
+    int width, height;  /* of the standing mask */
+    bool is_in_config;  /* the config has the standing mask, and no other */
 } lp_masks;
+
+/* `masks` is zeros until then. */
+void lp_masks_init(lp_masks *masks, latchpipe_device device, int device_index);
 
 /* Masks have been checked, but for their sizes, and may be NULL. */
 
 latchpipe_status lp_masks_set(lp_masks *masks, const latchpipe_image *standing, latchpipe_error *error);
 
-/* Updates `config` for a frame of that layout. */
+/* Updates `config` for a frame of that layout, which goes into a slot that is free. */
 latchpipe_status lp_masks_apply(lp_masks *masks, const latchpipe_image *own, const lp_layout *layout,
-                                latchpipe_device device, lp_config *config, latchpipe_error *error);
+                                int slot, lp_config *config, latchpipe_error *error);
+
+/* Refuses a mask that is not of its frame's size. `path` is the mask's file, or NULL. */
+latchpipe_status lp_check_mask_size(const char *path, lp_size mask, lp_size frame, latchpipe_error *error);
 
 void lp_masks_free(lp_masks *masks);
 

@@ -1,5 +1,8 @@
 #include "pipeline/job/preparation.h"
 
+#include "pipeline/extractor/cpu_dispatch.h"
+#include "pipeline/extractor/masks.h"
+
 static latchpipe_status read_mask(lp_decoder *decoder, const lp_mask_list *masks,
                                   const latchpipe_frame *record, lp_picture *picture) {
     latchpipe_error *error = &decoder->error;
@@ -7,12 +10,22 @@ static latchpipe_status read_mask(lp_decoder *decoder, const lp_mask_list *masks
     latchpipe_status status = lp_mask_list_find(masks, record->index, &path, error);
     if (status == LATCHPIPE_OK)
         status = lp_mask_read(&decoder->masks, path, &picture->mask, error);
-    const AVFrame *mask = picture->mask;
-    if (status == LATCHPIPE_OK && (mask->width != record->width || mask->height != record->height))
-        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
-                              "%s: the mask is %dx%d, but the upright frame is %dx%d", path, mask->width,
-                              mask->height, record->width, record->height);
-    return status;
+    if (status != LATCHPIPE_OK)
+        return status;
+    return lp_check_mask_size(path, (lp_size){picture->mask->width, picture->mask->height},
+                              (lp_size){record->width, record->height}, error);
+}
+
+static latchpipe_status pack_mask(lp_decoder *decoder, lp_picture *picture) {
+    latchpipe_image mask = lp_mask_as_image(picture->mask);
+    AVFrame *packed =
+        lp_frame_pool_get(&decoder->masks.black_maps, LP_FORMAT_BLACK_MAP, mask.width, mask.height);
+    if (!packed)
+        return lp_out_of_memory(&decoder->error);
+    lp_best_cpu_functions()->find_black(&mask, (uint64_t *)packed->data[0]);
+    av_frame_free(&picture->mask);
+    picture->mask = packed;
+    return LATCHPIPE_OK;
 }
 
 latchpipe_status lp_prepare_picture(lp_decoder *decoder, const latchpipe_frame *record,
@@ -24,6 +37,8 @@ latchpipe_status lp_prepare_picture(lp_decoder *decoder, const latchpipe_frame *
     if (status == LATCHPIPE_OK)
         status = lp_mask_transparency(&decoder->masks, picture, &decoder->error);
     av_frame_free(&picture->alpha);
+    if (status == LATCHPIPE_OK && picture->mask)
+        status = pack_mask(decoder, picture);
     if (status != LATCHPIPE_OK || !decoder->context->samples_colours)
         return status;
     return lp_keep_colours(&decoder->colours, input->base.source->parameters, picture, &decoder->error);

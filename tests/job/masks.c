@@ -1,4 +1,7 @@
 /* A mask for each picture: from a folder, from the picture's own transparency, and from the caller. */
+#include "io/image/read.h"
+#include "pipeline/extractor/cpu_dispatch.h"
+#include "pipeline/extractor/mask_packer.h"
 #include "tests/support/footage.h"
 #include "tests/support/scene.h"
 
@@ -179,6 +182,72 @@ static void a_changed_mask_is_not_resumed(void **state) {
     assert_refused("clip.mp4 --masks m --max-keypoints 30 --resume", "the input or a mask was modified");
 }
 
+static void a_missing_mask_is_found_before_any_work(void **state) {
+    (void)state;
+    static const char *const videos[] = {"clip.mp4", "in/clip.mkv", "in/clip.ts", "in/clip.h264"};
+    run_ok("for to in mkv ts h264; do " FFMPEG " -i clip.mp4 -c copy in/clip.$to; done");
+    for (int i = 0; i < COUNT(videos); i++) {
+        run_ok("rm -f m/* && cp masks/[0-35].png m && " EXTRACT "%s --masks m --end 0.12 -o in/%d.bin",
+               videos[i], i);
+        assert_one_line(run_expecting(1, EXTRACT "%s --masks m -o out.bin", videos[i]).err,
+                        "m: the mask of frame 4 is missing");
+        assert_string_equal(run("ls out.bin*").out, "");
+        run_ok("cp masks/4.png m && " EXTRACT "%s --masks m -o out.bin --resume && rm out.bin", videos[i]);
+    }
+    run_ok("rm m/5.png");
+    assert_refused("clip.mp4 --masks m", "m: the mask of frame 5 is missing");
+    assert_string_equal(run("ls out.bin*").out, "");
+}
+
+/* Its rate puts 0.2 s at frame 5, but the frames come half as often from the third on. */
+static void a_varying_rate_asks_for_no_other_masks(void **state) {
+    (void)state;
+    run_ok(FFMPEG
+           " -i clip.mp4 -vf 'setpts=PTS+max(N-1\\,0)/25/TB' -vsync 0 in/slow.mkv && cp masks/[0-2].png m");
+    run_ok(EXTRACT "in/slow.mkv --masks m --end 0.19 -o in/head.bin && rm m/* && cp masks/[3-5].png m");
+    run_ok(EXTRACT "in/slow.mkv --masks m --start 0.19 -o in/tail.bin");
+}
+
+/* Widths about a whole number of words and of rows' padding, with every filter. */
+static void grey_pngs_have_the_pixels_of_a_pgm(void **state) {
+    (void)state;
+    static const char *const filters[] = {"none", "sub", "up", "avg", "paeth", "mixed"};
+    static const int widths[] = {64, 150, 1, 63, 128, 129};
+    lp_image_reader reader = {0};
+    for (int i = 0; i < 2 * COUNT(filters); i++) {
+        run_ok(FFMPEG " -i still.png -vf 'format=gray,lut=val*gt(val\\,120),crop=%d:112,format=%s' -pred %s "
+                      "in/a.png && " FFMPEG " -i in/a.png -pix_fmt gray in/a.pgm",
+               widths[i % COUNT(widths)], i < COUNT(filters) ? "gray" : "monob", filters[i % COUNT(filters)]);
+        lp_picture png, pgm;
+        assert_int_equal(lp_image_read(&reader, "in/a.png", &png, NULL), LATCHPIPE_OK);
+        assert_int_equal(lp_image_read(&reader, "in/a.pgm", &pgm, NULL), LATCHPIPE_OK);
+        for (int y = 0; y < pgm.frame->height; y++)
+            assert_memory_equal(png.frame->data[0] + y * png.frame->linesize[0],
+                                pgm.frame->data[0] + y * pgm.frame->linesize[0], pgm.frame->width);
+        lp_picture_free(&png);
+        lp_picture_free(&pgm);
+    }
+    lp_image_reader_free(&reader);
+}
+
+static void threads_pack_a_large_mask_as_one_does(void **state) {
+    (void)state;
+    enum { WIDTH = 1001, HEIGHT = 803, STRIDE = 1010, WORDS = HEIGHT * 16, MASKS_PACKED = 20 };
+    static uint8_t pixels[HEIGHT * STRIDE];
+    static uint64_t expected[WORDS], packed[WORDS];
+    const latchpipe_image mask = {pixels, WIDTH, HEIGHT, .stride = STRIDE};
+    lp_mask_packer packer = {lp_best_cpu_functions()->find_black, .may_use_threads = true};
+    uint64_t seed = 1;
+    for (int i = 0; i < MASKS_PACKED; i++) {
+        for (int change = 0; change < 5000; change++)
+            pixels[random_below(&seed, sizeof pixels)] ^= 1;
+        lp_mask_packer_pack(&packer, &mask, packed);
+        packer.find_black(&mask, expected);
+        assert_memory_equal(packed, expected, sizeof packed);
+    }
+    lp_mask_packer_free(&packer);
+}
+
 static void a_batch_has_a_folder_for_each_video(void **state) {
     (void)state;
     run_ok(
@@ -235,6 +304,10 @@ int main(void) {
         fresh_test(transparency_turns_with_the_picture),
         fresh_test(a_mask_may_be_erased_but_not_painted_on_a_clear_layer),
         fresh_test(a_changed_mask_is_not_resumed),
+        fresh_test(a_missing_mask_is_found_before_any_work),
+        fresh_test(a_varying_rate_asks_for_no_other_masks),
+        fresh_test(grey_pngs_have_the_pixels_of_a_pgm),
+        fresh_test(threads_pack_a_large_mask_as_one_does),
         fresh_test(a_batch_has_a_folder_for_each_video),
         fresh_test(a_frames_own_mask_lasts_for_that_frame),
     };
