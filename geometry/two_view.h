@@ -6,7 +6,7 @@
 #include "geometry/ransac.h"
 
 /* Any 7 pairs fit a fundamental matrix, and a few more do by chance. */
-enum { LP_LEAST_INLIERS = 15 };
+#define LP_LEAST_INLIERS (15)
 
 typedef struct lp_two_view {
     lp_camera cameras[2];

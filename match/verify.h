@@ -17,19 +17,12 @@ typedef struct lp_verify_task {
     lp_verify_frame frames[2];
     int bits, max_distance;
     double max_error;
-    const latchpipe_match *candidates; /* as lp_candidate_rules give them */
-    int count;
-    latchpipe_match *matches; /* room for one for each keypoint of the first frame; may be `candidates` */
+    const latchpipe_match *nearest; /* the search's result for each keypoint of the first frame */
+    latchpipe_match *matches;       /* as much room; it may be `nearest` */
     latchpipe_geometry *geometry;
 } lp_verify_task;
 
-/* Verification starts from nearly all mutual nearest neighbours, since it has better tests than the ratio. */
-LP_SHARED lp_match_rules lp_candidate_rules(int max_distance) {
-    lp_match_rules rules = {950, true, max_distance};
-    return rules;
-}
-
-/* All but the candidates and the results. */
+/* All but the last three fields. */
 static inline lp_verify_task lp_verify_task_of(const lp_match_task *pair, int bits, int max_distance,
                                                double max_error) {
     lp_verify_task task;

@@ -238,15 +238,20 @@ cudaError_t lp_launch_match_keys(lp_device_set set, int bits, cudaStream_t strea
                      arguments, stream);
 }
 
-cudaError_t lp_launch_matching(const lp_device_task *tasks, int count, int most_rows, int bits,
-                               lp_match_rules rules, lp_match_buffers buffers, cudaStream_t stream) {
+cudaError_t lp_launch_search(const lp_device_task *tasks, int count, int most_rows, int bits,
+                             lp_match_buffers buffers, bool returning, cudaStream_t stream) {
     dim3 grid(max(1, (most_rows + BLOCK_QUERIES - 1) / BLOCK_QUERIES), count);
     auto search = bits == 256 ? search_kernel<256 / 32> : search_kernel<512 / 32>;
+    const void *arguments[] = {&tasks, &buffers, &returning};
+    return lp_launch((const void *)search, grid, SEARCH_THREADS, arguments, stream);
+}
+
+cudaError_t lp_launch_matching(const lp_device_task *tasks, int count, int most_rows, int bits,
+                               lp_match_rules rules, lp_match_buffers buffers, cudaStream_t stream) {
     for (int pass = 0; pass <= rules.mutual; pass++) {
         bool returning = pass;
-        const void *searching[] = {&tasks, &buffers, &returning},
-                   *selecting[] = {&tasks, &buffers, &rules, &returning};
-        LP_TRY(lp_launch((const void *)search, grid, SEARCH_THREADS, searching, stream));
+        const void *selecting[] = {&tasks, &buffers, &rules, &returning};
+        LP_TRY(lp_launch_search(tasks, count, most_rows, bits, buffers, returning, stream));
         LP_TRY(lp_launch((const void *)select_kernel, count, SELECT_THREADS, selecting, stream));
     }
     return cudaSuccess;

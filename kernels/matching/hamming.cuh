@@ -25,7 +25,7 @@ struct lp_match_buffers {
     latchpipe_match *nearest;    /* results of a search */
     latchpipe_match *candidates; /* those that wait for the mutual test */
     int *candidate_counts;
-    latchpipe_match *matches; /* these two are the result */
+    latchpipe_match *matches; /* these two are host memory */
     int *match_counts;
 };
 
@@ -36,7 +36,12 @@ static inline int lp_padded_rows(int count) {
 /* Completes a set whose rows have been copied: clears its padding and computes its keys. */
 cudaError_t lp_launch_match_keys(lp_device_set set, int bits, cudaStream_t stream);
 
-/* `tasks` is device memory, and `most_rows` the size of the largest first set. */
+/* Fills `buffers.nearest`: for each row of the first sets or, if `returning`, for the rows that candidates
+ * chose. `tasks` is device memory, and `most_rows` the size of the largest first set. */
+cudaError_t lp_launch_search(const lp_device_task *tasks, int count, int most_rows, int bits,
+                             lp_match_buffers buffers, bool returning, cudaStream_t stream);
+
+/* Searches, and applies the rules. */
 cudaError_t lp_launch_matching(const lp_device_task *tasks, int count, int most_rows, int bits,
                                lp_match_rules rules, lp_match_buffers buffers, cudaStream_t stream);
 

@@ -137,17 +137,13 @@ static cudaError_t launch(lp_gpu_matcher *matcher, int first, int end) {
         most_rows = max(most_rows, matcher->host_tasks[i].sets[0].count);
     LP_TRY(cudaMemcpyAsync(matcher->device_tasks + first, matcher->host_tasks + first,
                            (end - first) * sizeof(lp_device_task), cudaMemcpyHostToDevice, matcher->stream));
-    lp_match_rules rules = matcher->rules;
-    lp_match_buffers buffers = matcher->buffers;
-    if (matcher->verifying) {
-        rules = lp_candidate_rules(rules.max_distance);
-        buffers.matches = matcher->verifier.candidates;
-        buffers.match_counts = matcher->verifier.candidate_counts;
-    }
-    LP_TRY(lp_launch_matching(matcher->device_tasks + first, end - first, most_rows, matcher->bits, rules,
-                              buffers, matcher->stream));
-    return matcher->verifying ? lp_launch_verification(&matcher->verifier, first, end, matcher->stream)
-                              : cudaSuccess;
+    const lp_device_task *tasks = matcher->device_tasks + first;
+    if (!matcher->verifying)
+        return lp_launch_matching(tasks, end - first, most_rows, matcher->bits, matcher->rules,
+                                  matcher->buffers, matcher->stream);
+    LP_TRY(lp_launch_search(tasks, end - first, most_rows, matcher->bits, matcher->buffers, false,
+                            matcher->stream));
+    return lp_launch_verification(&matcher->verifier, first, end, matcher->stream);
 }
 
 static void list_verification(lp_gpu_matcher *matcher, const lp_match_task *pair,
@@ -159,7 +155,7 @@ static void list_verification(lp_gpu_matcher *matcher, const lp_match_task *pair
         task.frames[side].keypoints = placed->sets[side].keypoints;
         task.frames[side].descriptors = (const uint8_t *)placed->sets[side].rows;
     }
-    task.candidates = verifier->candidates + placed->first_slot;
+    task.nearest = matcher->buffers.nearest + placed->first_slot;
     task.matches = matcher->buffers.matches + placed->first_slot;
     task.geometry = verifier->geometries + placed->index;
     verifier->tasks[placed->index] = task;

@@ -19,31 +19,19 @@ __global__ static void __launch_bounds__(TEAM_THREADS, TEAMS_PER_MULTIPROCESSOR)
             ((int *)&task)[word] = ((const int *)&batch.tasks[index])[word];
         }
         lp_barrier();
-        if (lp_is_leader())
-            task.count = batch.candidate_counts[index];
-        lp_barrier();
         lp_arena arena = {batch.workspaces.bytes + blockIdx.x * workspace_size, 0};
         lp_verifier verifier = lp_verifier_take(&arena, task.frames[0].count, task.frames[1].count);
         lp_verify(&verifier, &task);
     }
 }
 
-static void lay_out(lp_gpu_verifier *verifier, lp_arena *host, lp_arena *device) {
-    verifier->tasks = LP_TAKE(host, lp_verify_task, LP_MAX_BATCH_TASKS);
-    verifier->geometries = LP_TAKE(host, latchpipe_geometry, LP_MAX_BATCH_TASKS);
-    verifier->candidates = LP_TAKE(device, latchpipe_match, LP_MAX_BATCH_ROWS);
-    verifier->candidate_counts = LP_TAKE(device, int, LP_MAX_BATCH_TASKS);
-    verifier->tasks_taken = LP_TAKE(device, int, 1);
-}
-
 cudaError_t lp_gpu_verifier_prepare(lp_gpu_verifier *verifier, int multiprocessors) {
-    lp_arena host = {}, device = {};
-    lay_out(verifier, &host, &device);
-    LP_TRY(lp_buffer_reserve(&verifier->host, host.used, true));
-    LP_TRY(lp_buffer_reserve(&verifier->device, device.used, false));
-    host = {verifier->host.bytes, 0};
-    device = {verifier->device.bytes, 0};
-    lay_out(verifier, &host, &device);
+    if (!verifier->tasks)
+        LP_TRY(cudaMallocHost(&verifier->tasks, LP_MAX_BATCH_TASKS * sizeof(lp_verify_task)));
+    if (!verifier->geometries)
+        LP_TRY(cudaMallocHost(&verifier->geometries, LP_MAX_BATCH_TASKS * sizeof(latchpipe_geometry)));
+    if (!verifier->tasks_taken)
+        LP_TRY(cudaMalloc(&verifier->tasks_taken, sizeof(int)));
     verifier->multiprocessors = multiprocessors;
     return cudaSuccess;
 }
@@ -69,7 +57,8 @@ cudaError_t lp_launch_verification(lp_gpu_verifier *verifier, int first, int end
 }
 
 void lp_gpu_verifier_free(lp_gpu_verifier *verifier) {
-    lp_buffer_free(&verifier->host);
-    lp_buffer_free(&verifier->device);
+    cudaFreeHost(verifier->tasks);
+    cudaFreeHost(verifier->geometries);
+    cudaFree(verifier->tasks_taken);
     lp_buffer_free(&verifier->workspaces);
 }

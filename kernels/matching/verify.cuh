@@ -8,16 +8,13 @@
 /* Arrays have room for a batch. A zeroed structure has no memory yet. */
 struct lp_gpu_verifier {
     int multiprocessors;
-    lp_buffer host, device, workspaces;
+    lp_buffer workspaces;
 
-    /* In pinned host memory. A task's `count` is left to the device. */
+    /* In pinned host memory. */
     lp_verify_task *tasks;
     latchpipe_geometry *geometries;
 
-    /* On the device. The search leaves its results in the first two. */
-    latchpipe_match *candidates;
-    int *candidate_counts;
-    int *tasks_taken;
+    int *tasks_taken; /* on the device */
 };
 
 /* Allocates the arrays, unless that is done. */

@@ -3,7 +3,9 @@
 #ifndef LATCHPIPE_MATCH_VERIFICATION_STEPS_H
 #define LATCHPIPE_MATCH_VERIFICATION_STEPS_H
 
+#include "match/verification/evidence.h"
 #include "match/verification/growth.h"
+#include "match/verification/support.h"
 
 LP_TEAM void lp_prepare_keypoints(lp_verifier *verifier) {
     const lp_verify_frame *frames = verifier->task->frames;
@@ -12,7 +14,6 @@ LP_TEAM void lp_prepare_keypoints(lp_verifier *verifier) {
         LP_FOR_EACH(i, frames[side].count) {
             verifier->rays[side][i] =
                 lp_ray_of(&camera, frames[side].keypoints[i].x, frames[side].keypoints[i].y);
-            verifier->fixed[side][i] = 0;
         }
     }
     lp_grid_build(&verifier->second_grid, &frames[1].keypoints->x, sizeof(latchpipe_keypoint) / sizeof(float),
@@ -38,39 +39,56 @@ LP_TEAM void lp_keep_inliers(lp_verifier *verifier) {
 }
 
 /* Returns false as soon as it is clear that the frames share nothing. */
-LP_TEAM bool lp_find_matches(lp_verifier *verifier) {
-    const int least_seeds = 6;
-    lp_keep_supported(verifier, 3);
-    if (verifier->count < least_seeds)
+LP_TEAM bool lp_find_seeds(lp_verifier *verifier) {
+    const int supporters = 3;
+    const lp_verify_task *task = verifier->task;
+    if (task->frames[0].count < LP_LEAST_INLIERS || task->frames[1].count < LP_LEAST_INLIERS)
         return false;
+    LP_FOR_EACH(row, task->frames[0].count) {
+        verifier->next_matches[row] = task->nearest[row];
+    }
+    lp_take_proposals(verifier, lp_distance_limit(task));
+    lp_keep_supported(verifier, supporters);
+    if (verifier->count < LP_LEAST_SEEDS)
+        return false;
+    int supported = verifier->count;
+    lp_drop_fixed(verifier);
+    if (verifier->count < supported) /* some may have had their support from fixed points alone */
+        lp_keep_supported(verifier, supporters);
+    return lp_keep_seeds(verifier);
+}
+
+/* Grows the matches, and keeps those that fit the models then. Returns whether they are enough. */
+LP_TEAM bool lp_grow_and_fit(lp_verifier *verifier, const lp_map *model) {
+    const int supporters = 2;
+    lp_grow_matches(verifier, model);
+    lp_keep_supported(verifier, supporters);
+    if (verifier->count < LP_LEAST_SEEDS)
+        return false;
+    lp_fit_matches(verifier);
+    lp_keep_inliers(verifier);
+    return verifier->count >= LP_LEAST_SEEDS;
+}
+
+LP_TEAM bool lp_find_matches(lp_verifier *verifier) {
+    if (!lp_find_seeds(verifier))
+        return false;
+    lp_keep_unique(verifier);
     lp_prepare_keypoints(verifier);
-    for (int round = 0; round < 1; round++) {
-        lp_grow_matches(verifier, NULL);
-        lp_keep_supported(verifier, 2);
-    }
-    for (int round = 0;; round++) {
-        if (verifier->count < LP_LEAST_INLIERS)
-            return false;
-        lp_fit_matches(verifier);
-        lp_keep_inliers(verifier);
-        if (round == 2)
-            return verifier->count >= LP_LEAST_INLIERS;
-        lp_map model = lp_map_of(&verifier->fit.fundamental.matrix);
-        lp_grow_matches(verifier, &model);
-        lp_keep_supported(verifier, 2);
-    }
+    /* A model from the seeds alone may rest on one plane, so the first growth goes without. */
+    if (!lp_grow_and_fit(verifier, NULL))
+        return false;
+    lp_map model = lp_map_of(&verifier->fit.fundamental.matrix);
+    return lp_grow_and_fit(verifier, &model) && verifier->count >= LP_LEAST_INLIERS &&
+           lp_seeds_confirm(verifier);
 }
 
 LP_TEAM void lp_verify(lp_verifier *verifier, const lp_verify_task *task) {
     const lp_camera cameras[2] = {task->frames[0].camera, task->frames[1].camera};
     verifier->task = task;
     verifier->pixels = lp_allowed_pixels(&cameras[1], 0);
-    verifier->count = task->count;
     lp_set_cameras(&verifier->fit, cameras, task->max_error);
-    LP_FOR_EACH(i, task->count) {
-        verifier->matches[i] = task->candidates[i];
-    }
-    if (task->count < LP_LEAST_INLIERS / 2 || !lp_find_matches(verifier))
+    if (!lp_find_matches(verifier))
         verifier->count = verifier->fit.fundamental.inliers = 0;
     lp_describe_pair(&verifier->fit, task->geometry);
     LP_FOR_EACH(i, verifier->count) {

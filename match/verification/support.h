@@ -4,14 +4,10 @@
 
 #include "match/verification/verifier.h"
 
-LP_SHARED float lp_square_length(float x, float y) {
-    return x * x + y * y;
-}
-
 LP_SHARED bool lp_supports(const lp_motion *own, const lp_motion *other, float pixels) {
     /* A neighbour that is very near may be the same point, found on another octave. */
     const float least_gap = 2.7f * pixels, slack = 1.3f * pixels;
-    const float miss_per_pixel = 0.45f, turn_change = 0.6f;
+    const float miss_per_pixel = 0.33f, turn_change = 0.7f;
     lp_complex step = {other->x - own->x, other->y - own->y}, expected = lp_times(own->turn, step);
     float dx = other->to_x - own->to_x, dy = other->to_y - own->to_y;
     float allowed = slack + miss_per_pixel * sqrtf(lp_square_length(dx, dy));
@@ -24,7 +20,7 @@ LP_SHARED bool lp_supports(const lp_motion *own, const lp_motion *other, float p
 
 /* Keeps the matches that have `needed` supporters among their nearest neighbours. */
 LP_TEAM void lp_keep_supported(lp_verifier *verifier, int needed) {
-    const int neighbours = 22;
+    const int neighbours = 60;
     lp_update_field(verifier);
     const lp_point_grid grid = verifier->field.grid;
     const lp_motion *motions = verifier->field.motions;

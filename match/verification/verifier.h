@@ -6,6 +6,8 @@
 #include "match/motion_field.h"
 #include "match/verify.h"
 
+enum { LP_MIDDLE_SIDE = 5, LP_MIDDLE_CELLS = LP_MIDDLE_SIDE * LP_MIDDLE_SIDE };
+
 /* Each thread of the team has its own copy; the arrays are shared. */
 typedef struct lp_verifier {
     const lp_verify_task *task;
@@ -13,16 +15,18 @@ typedef struct lp_verifier {
 
     latchpipe_match *matches, *next_matches; /* in the order of `first` */
     int count;
+    latchpipe_match *seeds; /* the candidates that have support */
+    int seed_count;
     int *keep; /* a step sets 1 for each match that stays, and 0 for the others */
 
     lp_motion *motions; /* one for each match */
     lp_motion_field field;
     lp_two_view fit;
 
-    /* For each keypoint of each frame. */
-    lp_ray *rays[2];
-    uint8_t *fixed[2]; /* 1 if it stays in place while the scene moves */
+    float fixed_shift; /* see fixed_points.h */
+    int *middle_counts;
 
+    lp_ray *rays[2]; /* of each frame's keypoints */
     lp_point_grid second_grid;
     int *claims; /* for each keypoint of the second frame, the best match that wants it */
 } lp_verifier;
@@ -32,14 +36,14 @@ LP_SHARED lp_verifier lp_verifier_take(lp_arena *arena, int first_count, int sec
     memset(&verifier, 0, sizeof verifier);
     verifier.matches = LP_TAKE(arena, latchpipe_match, first_count);
     verifier.next_matches = LP_TAKE(arena, latchpipe_match, first_count);
+    verifier.seeds = LP_TAKE(arena, latchpipe_match, first_count);
     verifier.keep = LP_TAKE(arena, int, first_count);
     verifier.motions = LP_TAKE(arena, lp_motion, first_count);
     verifier.field = lp_motion_field_take(arena, first_count);
     verifier.fit = lp_two_view_take(arena, first_count);
-    for (int side = 0; side < 2; side++) {
-        verifier.rays[side] = LP_TAKE(arena, lp_ray, side ? second_count : first_count);
-        verifier.fixed[side] = LP_TAKE(arena, uint8_t, side ? second_count : first_count);
-    }
+    verifier.middle_counts = LP_TAKE(arena, int, 2 * LP_MIDDLE_CELLS);
+    verifier.rays[0] = LP_TAKE(arena, lp_ray, first_count);
+    verifier.rays[1] = LP_TAKE(arena, lp_ray, second_count);
     verifier.second_grid = lp_grid_take(arena, second_count);
     verifier.claims = LP_TAKE(arena, int, second_count);
     return verifier;
@@ -58,6 +62,35 @@ LP_TEAM void lp_drop_matches(lp_verifier *verifier) {
     verifier->next_matches = from;
     verifier->count = kept;
     lp_barrier();
+}
+
+/* Takes `next_matches`, which has one for each keypoint of the first frame, as the matches. Where several
+ * want one keypoint of the second the nearest wins, and those of more than `limit` bits are dropped. */
+LP_TEAM void lp_take_proposals(lp_verifier *verifier, int limit) {
+    const int row_bits = 20, rows = verifier->task->frames[0].count;
+    latchpipe_match *proposals = verifier->next_matches;
+    int *claims = verifier->claims;
+    LP_FOR_EACH(i, verifier->task->frames[1].count) {
+        claims[i] = INT32_MAX;
+    }
+    lp_barrier();
+    LP_FOR_EACH(row, rows) {
+        if (proposals[row].distance <= limit)
+            lp_atomic_min(&claims[proposals[row].second], proposals[row].distance << row_bits | row);
+    }
+    lp_barrier();
+    LP_FOR_EACH(row, rows) {
+        verifier->keep[row] =
+            proposals[row].distance <= limit && claims[proposals[row].second] % (1 << row_bits) == row;
+    }
+    verifier->next_matches = verifier->matches;
+    verifier->matches = proposals;
+    verifier->count = rows;
+    lp_drop_matches(verifier);
+}
+
+LP_SHARED float lp_square_length(float x, float y) {
+    return x * x + y * y;
 }
 
 LP_SHARED lp_motion lp_motion_between(const latchpipe_keypoint *from, const latchpipe_keypoint *to) {

@@ -111,13 +111,12 @@ static latchpipe_status reserve(latchpipe_matcher *matcher, const lp_match_task 
                                                                           : lp_out_of_memory(error);
 }
 
-/* Replaces a task's candidates, which are in `matches`, by its verified matches. */
+/* Replaces the search's results, which are in `matches`, by its verified matches. */
 static void verify_on_cpu(const latchpipe_matcher *matcher, lp_match_task *pair, latchpipe_match *matches,
                           latchpipe_geometry *geometry) {
     lp_verify_task task =
         lp_verify_task_of(pair, matcher->cpu.bits, matcher->cpu.rules.max_distance, matcher->max_error);
-    task.candidates = task.matches = matches;
-    task.count = pair->count;
+    task.nearest = task.matches = matches;
     pair->geometry = task.geometry = geometry;
     lp_best_cpu_functions()->verify(&task, &(lp_arena){matcher->cpu.workspace, 0});
     pair->count = geometry->inliers;
@@ -136,7 +135,7 @@ static latchpipe_status run(latchpipe_matcher *matcher, lp_match_task *tasks, in
     latchpipe_match *matches = matcher->matches;
     lp_pair_matcher cpu = matcher->cpu;
     if (verify)
-        cpu.rules = lp_candidate_rules(cpu.rules.max_distance);
+        cpu.rules = (lp_match_rules){LP_RATIO_ONE, false, LATCHPIPE_NO_DISTANCE}; /* these keep all */
     for (int i = 0; !status && i < count; matches += tasks[i++].count) {
         tasks[i].matches = matches;
         tasks[i].count = lp_match_pair(&cpu, tasks[i].sets[0], tasks[i].sets[1], matches);
