@@ -2,7 +2,7 @@
 # What the scripts share: installing what is missing, and building. Source it from the repository's root.
 
 BUILD_PACKAGES=(build-essential cmake ninja-build pkg-config libavcodec-dev libavformat-dev libswscale-dev
-    libffmpeg-nvenc-dev libheif-dev libjpeg-dev libpng-dev libsqlite3-dev libtiff-dev)
+    libdeflate-dev libffmpeg-nvenc-dev libheif-dev libjpeg-dev libpng-dev libsqlite3-dev libtiff-dev)
 TEST_PACKAGES=(ccache ffmpeg groff-base iproute2 libcmocka-dev libheif-examples libtiff-tools python3-dev python3-venv)
 # shellcheck disable=SC2034 # for the scripts that source this
 PACKAGING_PACKAGES=(dpkg-dev file git mmdebstrap)
