@@ -69,7 +69,9 @@ static void kill_at(const char *input, int keyframes, size_t size) {
 }
 
 static void a_run_is_killed_at_fifty_points(void **state) {
-    const size_t size = size_of("whole.bin");
+    make_sample_clip("short.mp4", 16, "scale=160:90");
+    run_ok(EXTRACT "short.mp4 -o short.bin");
+    const size_t size = size_of("short.bin");
     /* In the preamble, the header and the index; the rest are drawn. */
     const size_t edges[] = {0, 5, 24, 70, size - 100, size - 1};
     uint64_t seed = 4;
@@ -77,12 +79,12 @@ static void a_run_is_killed_at_fifty_points(void **state) {
         size_t point = i < COUNT(edges) ? edges[i] : random_below(&seed, (uint32_t)size);
         assert_int_equal(start_afresh(state), 0);
         if (i % 4 == 0) /* so that the run which is killed next is a resumed one */
-            kill_at("clip.mp4", 0, point / 2);
-        kill_at("clip.mp4", 0, point);
-        outcome resumed = run_ok(EXTRACT "clip.mp4 -o out.bin --resume");
+            kill_at("short.mp4", 0, point / 2);
+        kill_at("short.mp4", 0, point);
+        outcome resumed = run_ok(EXTRACT "short.mp4 -o out.bin --resume");
         if (point > size / 10)
             assert_contains(resumed.err, "resumed at frame");
-        assert_same_files("out.bin", "whole.bin");
+        assert_same_files("out.bin", "short.bin");
         assert_false(exists("out.bin.partial"));
     }
 }
