@@ -78,24 +78,34 @@ static void convert(const lp_colour_source *source, const uint32_t *sums, int co
         lp_hdr_to_srgb(source->transfer, values, colours, (size_t)count);
 }
 
-/* Nearly every row that is read misses the cache, so all are asked for first. */
+static void prefetch_place(const lp_channel *channel, lp_subpixel place) {
+    const uint8_t *pixel = channel->pixels + (place.y >> LP_SUBPIXEL_BITS) * channel->stride +
+                           (ptrdiff_t)(place.x >> LP_SUBPIXEL_BITS) * channel->step;
+    __builtin_prefetch(pixel);
+    __builtin_prefetch(pixel + channel->stride);
+}
+
+/* Nearly every row that is read misses the cache, so each is asked for a few keypoints ahead. A processor
+ * drops the requests that it has no room for. */
 static void sum_on_host(const lp_colour_planes *planes, const latchpipe_keypoint *keypoints, int count,
                         uint32_t *sums) {
-    lp_subpixel places[CHUNK][LP_CHANNELS];
-    for (int k = 0; k < count; k++) {
-        lp_subpixel stored = lp_stored_place(planes, keypoints[k]);
-        for (int i = 0; i < LP_CHANNELS; i++) {
-            const lp_channel *channel = &planes->channels[i];
-            lp_subpixel place = places[k][i] = lp_place_in_channel(channel, stored);
-            const uint8_t *pixel = channel->pixels + (place.y >> LP_SUBPIXEL_BITS) * channel->stride +
-                                   (ptrdiff_t)(place.x >> LP_SUBPIXEL_BITS) * channel->step;
-            __builtin_prefetch(pixel, 0, 2);
-            __builtin_prefetch(pixel + channel->stride, 0, 2);
+    enum { AHEAD = 12 };
+    lp_subpixel stored[CHUNK];
+    for (int k = 0; k < count; k++)
+        stored[k] = lp_stored_place(planes, keypoints[k]);
+    for (int i = 0; i < LP_CHANNELS; i++) {
+        const lp_channel channel = planes->channels[i];
+        bool wide = planes->depth > 8;
+        lp_subpixel places[CHUNK];
+        for (int k = 0; k < count; k++)
+            places[k] = lp_place_in_channel(&channel, stored[k]);
+        for (int k = -AHEAD; k < count; k++) {
+            if (k + AHEAD < count)
+                prefetch_place(&channel, places[k + AHEAD]);
+            if (k >= 0)
+                sums[k * LP_CHANNELS + i] = lp_weighted_sum(&channel, wide, places[k]);
         }
     }
-    for (int k = 0; k < count; k++)
-        for (int i = 0; i < LP_CHANNELS; i++)
-            *sums++ = lp_weighted_sum(&planes->channels[i], planes->depth > 8, places[k][i]);
 }
 
 latchpipe_status lp_sample_colours(lp_backend *backend, const lp_colour_source *source,
