@@ -8,7 +8,7 @@
 
 #include <stdatomic.h>
 
-enum { LP_MAX_PACKING_HELPERS = 3 };
+enum { LP_MAX_PACKING_HELPERS = 5 };
 
 /* Start from zeros, with the first two fields set. */
 typedef struct lp_mask_packer {
