@@ -4,6 +4,9 @@ target_link_libraries(bench_decode PRIVATE latchpipe)
 add_executable(bench_match match.c)
 target_link_libraries(bench_match PRIVATE latchpipe)
 
+add_executable(bench_similar similar.c)
+target_link_libraries(bench_similar PRIVATE pictures)
+
 add_executable(bench_read read.c)
 target_link_libraries(bench_read PRIVATE latchpipe)
 

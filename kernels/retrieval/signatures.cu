@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 enum {
-    ROW_VECTORS = sizeof(lp_signature::coarse) / sizeof(uint4),
+    ROW_VECTORS = LP_HALF_WORDS * sizeof(uint64_t) / sizeof(uint4),
     TILE_DISTANCES = LP_TILE_QUERIES * LP_TILE_TARGETS,
     WARP_QUERIES = 32,
     BLOCK_TARGETS = 64, /* all warps of a block have the same */

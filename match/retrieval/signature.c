@@ -147,7 +147,7 @@ void LP_ISA(lp_compare_coarse)(const lp_signature *signatures, lp_signature_tile
 int LP_ISA(lp_compare_fine)(const lp_signature *first, const lp_signature *second) {
     uint64_t least = UINT64_MAX;
     for (int shift = 0; shift < LP_SECTORS; shift++) {
-        uint64_t distance = 0;
+        uint64_t distance = shift ? LP_ROLL_PENALTY : 0;
         for (int word = 0; word < SECTOR_WORDS; word++)
 #pragma GCC unroll 4
             for (int sector = 0; sector < LP_SECTORS; sector++)

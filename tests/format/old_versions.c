@@ -53,6 +53,28 @@ static void matches_keep_their_values_and_their_source(void **state) {
     latchpipe_file_close(file);
 }
 
+static void verified_matches_keep_their_geometry_and_their_files(void **state) {
+    (void)state;
+    run_ok("cp \"$LATCHPIPE_SOURCE\"/tests/format/stored/version2/* . && latchpipe verify *.matches");
+    latchpipe_file *a = open_features("a.bin"), *b = open_features("b.bin");
+    latchpipe_matches *matches = NULL;
+    latchpipe_pair pair;
+    assert_status(latchpipe_matches_open("collection.matches", &matches, &error), LATCHPIPE_OK, &error);
+    assert_status(latchpipe_matches_check_sources(matches, (const latchpipe_file *[]){a, b}, 2, &error), LATCHPIPE_OK, &error);
+    assert_status(latchpipe_matches_read(matches, 2, &pair, &error), LATCHPIPE_OK, &error);
+    assert_true(pair.first_file == 0 && pair.first_frame == 2 && pair.second_file == 1 && pair.second_frame == 4);
+    assert_true(pair.count == 34 && pair.matches[33].distance == 25 && pair.cameras[1].cy == 179.5);
+    assert_true(pair.geometry->kind == LATCHPIPE_PAIR_GENERAL && pair.geometry->homography_inliers == 23);
+    assert_float_equal(pair.geometry->rotation[2], -0.02986486, 1e-7);
+    latchpipe_matches_close(matches);
+    assert_status(latchpipe_matches_open("verified.matches", &matches, &error), LATCHPIPE_OK, &error);
+    assert_status(latchpipe_matches_read(matches, 0, &pair, &error), LATCHPIPE_OK, &error);
+    assert_true(latchpipe_matches_get_info(matches)->version == 1 && pair.geometry->inliers == 31 && !pair.cameras);
+    latchpipe_matches_close(matches);
+    latchpipe_file_close(a);
+    latchpipe_file_close(b);
+}
+
 static void an_arrangement_keeps_its_hash(void **state) {
     (void)state;
     char *text = read_file("arrangement.txt", NULL);
@@ -72,6 +94,7 @@ int main(void) {
         cmocka_unit_test(features_keep_every_value),
         cmocka_unit_test(a_partial_file_gives_its_whole_frames),
         cmocka_unit_test(matches_keep_their_values_and_their_source),
+        cmocka_unit_test(verified_matches_keep_their_geometry_and_their_files),
         cmocka_unit_test(an_arrangement_keeps_its_hash),
     };
     return cmocka_run_group_tests(tests, copy_version_1, leave_scratch);

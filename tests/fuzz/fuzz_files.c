@@ -34,16 +34,25 @@ static void read_features(lp_bytes bytes) {
     latchpipe_file_close(file);
 }
 
+static void touch(const latchpipe_pair *pair) {
+    const struct iovec parts[] = {{(void *)pair->matches, pair->count * sizeof *pair->matches},
+                                  {(void *)pair->geometry, pair->geometry ? sizeof *pair->geometry : 0},
+                                  {(void *)pair->cameras, pair->cameras ? 2 * sizeof *pair->cameras : 0}};
+    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
+        if (parts[i].iov_len)
+            (void)lp_checksum(&parts[i], 1);
+}
+
 static void read_matches(lp_bytes bytes) {
     latchpipe_matches *matches = NULL;
     if (lp_matches_open_memory(bytes, &matches, NULL) != LATCHPIPE_OK)
         return;
     bool sound = latchpipe_matches_verify(matches, NULL) == LATCHPIPE_OK;
-    latchpipe_pair pair = {0};
-    (void)lp_matches_find(matches, 1, 2, &pair, NULL);
+    latchpipe_pair pair = {.first_frame = 1, .second_frame = 2};
+    (void)lp_matches_seek(matches, &pair, NULL);
     for (int64_t i = 0; i < matches->info.pairs; i++)
         if (latchpipe_matches_read(matches, i, &pair, NULL) == LATCHPIPE_OK)
-            (void)lp_checksum(&(struct iovec){(void *)pair.matches, pair.count * sizeof *pair.matches}, 1);
+            touch(&pair);
         else if (sound)
             abort();
     latchpipe_matches_close(matches);

@@ -1,5 +1,8 @@
 latchpipe_test(matching matching.c)
 latchpipe_test(pair_list pair_list.c)
+latchpipe_test(pairing pairing.c)
+latchpipe_test(signatures signatures.c)
+latchpipe_command_test(pairing_cuda test_pairing cuda)
 latchpipe_command_test(matching_cuda test_matching cuda)
 foreach(set baseline avx2)
   latchpipe_command_test(matching_${set} env LATCHPIPE_ISA=${set} $<TARGET_FILE:test_matching>)
