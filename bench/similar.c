@@ -35,7 +35,8 @@ static void write_file(const char *path, int64_t frames) {
     latchpipe_keypoint *keypoints = allocate(SCENE_LENGTH + KEYPOINTS, sizeof *keypoints);
     uint8_t *rows = allocate(SCENE_LENGTH + KEYPOINTS, ROW_SIZE);
     make_scene(keypoints, rows);
-    const latchpipe_header header = {LP_MAX_BITS, lp_builtin_centres_arrangement, 1, .time_base_denominator = 1};
+    const latchpipe_header header = {LP_MAX_BITS, lp_builtin_centres_arrangement, 1,
+                                     .time_base_denominator = 1};
     latchpipe_writer *writer = NULL;
     latchpipe_error error;
     insist(latchpipe_writer_open(&(latchpipe_destination){.path = path}, &header, &writer, &error), &error);
@@ -56,8 +57,10 @@ static void time_choice(const char *path, latchpipe_device device) {
     latchpipe_error error;
     latchpipe_file *file = NULL;
     insist(latchpipe_file_open(path, &file, &error), &error);
-    latchpipe_match_job job = {file, .pairing = LATCHPIPE_PAIRING_NONE, .settings.device = device, .similar = SIMILAR};
-    latchpipe_frame_pair *pairs = allocate((size_t)latchpipe_file_get_info(file)->totals.frames + 1, SIMILAR * sizeof *pairs);
+    latchpipe_match_job job = {file, .pairing = LATCHPIPE_PAIRING_NONE, .settings.device = device,
+                               .similar = SIMILAR};
+    latchpipe_frame_pair *pairs =
+        allocate((size_t)latchpipe_file_get_info(file)->totals.frames + 1, SIMILAR * sizeof *pairs);
     insist(latchpipe_find_similar(&job, pairs, &count, &error), &error);
     latchpipe_file_close(file);
     printf("%" PRId64 " pairs in %.2f s; checksum %08" PRIx32 "\n", count,

@@ -121,27 +121,33 @@ void LP_ISA(lp_sign)(const lp_signer *signer, const latchpipe_frame *frame, lp_s
     }
 }
 
-static void compare_block(const lp_signature *queries, int count, const lp_signature *target,
-                          uint16_t *column) {
-    const uint64_t *rows[QUERY_BLOCK];
-    uint64_t sums[QUERY_BLOCK] = {0};
-    for (int i = 0; i < QUERY_BLOCK; i++)
-        rows[i] = queries[i < count ? i : 0].coarse;
-    for (int word = 0; word < LP_HALF_WORDS; word++)
+/* `count` is a constant where this is inlined, so that the sums stay in registers. */
+LP_SHARED void compare_block(const lp_signature *queries, int count, const lp_signature *targets,
+                             int target_count, uint16_t *distances) {
+    for (int target = 0; target < target_count; target++) {
+        uint64_t sums[QUERY_BLOCK] = {0};
+        for (int word = 0; word < LP_HALF_WORDS; word++)
 #pragma GCC unroll 4
-        for (int i = 0; i < QUERY_BLOCK; i++)
-            sums[i] += (uint64_t)__builtin_popcountll(rows[i][word] ^ target->coarse[word]);
-    for (int i = 0; i < QUERY_BLOCK && i < count; i++)
-        column[i * LP_TILE_TARGETS] = (uint16_t)sums[i];
+            for (int i = 0; i < count; i++)
+                sums[i] +=
+                    (uint64_t)__builtin_popcountll(queries[i].coarse[word] ^ targets[target].coarse[word]);
+        for (int i = 0; i < count; i++)
+            distances[i * LP_TILE_TARGETS + target] = (uint16_t)sums[i];
+    }
 }
 
 void LP_ISA(lp_compare_coarse)(const lp_signature *signatures, lp_signature_tile tile, uint16_t *distances) {
-    const lp_signature *queries = signatures + tile.first_query, *targets = signatures + tile.first_target;
-    for (int start = 0; start < tile.target_count; start += TARGET_BLOCK)
-        for (int query = 0; query < tile.query_count; query += QUERY_BLOCK)
-            for (int target = start; target < start + TARGET_BLOCK && target < tile.target_count; target++)
-                compare_block(queries + query, tile.query_count - query, targets + target,
-                              distances + query * LP_TILE_TARGETS + target);
+    const lp_signature *queries = signatures + tile.first_query;
+    for (int start = 0; start < tile.target_count; start += TARGET_BLOCK) {
+        const lp_signature *targets = signatures + tile.first_target + start;
+        int count = tile.target_count - start < TARGET_BLOCK ? tile.target_count - start : TARGET_BLOCK,
+            query = 0;
+        for (; query + QUERY_BLOCK <= tile.query_count; query += QUERY_BLOCK)
+            compare_block(queries + query, QUERY_BLOCK, targets, count,
+                          distances + query * LP_TILE_TARGETS + start);
+        for (; query < tile.query_count; query++)
+            compare_block(queries + query, 1, targets, count, distances + query * LP_TILE_TARGETS + start);
+    }
 }
 
 int LP_ISA(lp_compare_fine)(const lp_signature *first, const lp_signature *second) {

@@ -20,8 +20,8 @@ enum {
     LP_SECTORS = 4,
     LP_CELL_BITS = 256,
     LP_HALF_WORDS = LP_COARSE_CENTRES * LP_CELL_BITS / 64,
-    /* Added to the distance at any shift but 0: most cameras are level, and the best of several shifts would favour
-     * unrelated frames. It is twice the deviation of the distance between random halves. */
+    /* Added to the distance at any shift but 0: most cameras are level, and the best of several shifts would
+     * favour unrelated frames. It is twice the deviation of the distance between random halves. */
     LP_ROLL_PENALTY = 128,
     LP_ALWAYS_SET = UINT8_MAX, /* the mean of a bit that every descriptor has */
 };

@@ -180,7 +180,6 @@ static latchpipe_status check_job(const latchpipe_match_job *job, latchpipe_erro
     return LATCHPIPE_OK;
 }
 
-/* The output is opened before the search for similar frames, so that a wrong one is refused at once. */
 static latchpipe_status prepare(shared *all, latchpipe_error *note, latchpipe_error *error) {
     const latchpipe_match_job *job = all->job;
     const lp_frame_labels *labels = &all->frames.labels;
@@ -200,9 +199,11 @@ static latchpipe_status prepare(shared *all, latchpipe_error *note, latchpipe_er
     if (labels->file_count > 1 && !labels->between)
         all->writer.head.flags |= LP_MATCHES_COLLECTION;
     if (!status)
-        status = lp_match_writer_open(&all->writer, &job->destination, all->frames.files, labels->file_count,
-                                      error);
-    return status ? status : lp_pair_iterator_open(&all->pairing, &all->frames, note, error);
+        status = lp_pair_iterator_open(&all->pairing, &all->frames, note, error);
+    if (status)
+        return status;
+    return lp_match_writer_open(&all->writer, &job->destination, all->frames.files, labels->file_count,
+                                error);
 }
 
 latchpipe_status latchpipe_match_files(const latchpipe_match_job *job, latchpipe_match_summary *summary,

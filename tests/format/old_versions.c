@@ -60,16 +60,19 @@ static void verified_matches_keep_their_geometry_and_their_files(void **state) {
     latchpipe_matches *matches = NULL;
     latchpipe_pair pair;
     assert_status(latchpipe_matches_open("collection.matches", &matches, &error), LATCHPIPE_OK, &error);
-    assert_status(latchpipe_matches_check_sources(matches, (const latchpipe_file *[]){a, b}, 2, &error), LATCHPIPE_OK, &error);
+    assert_status(latchpipe_matches_check_sources(matches, (const latchpipe_file *[]){a, b}, 2, &error),
+                  LATCHPIPE_OK, &error);
     assert_status(latchpipe_matches_read(matches, 2, &pair, &error), LATCHPIPE_OK, &error);
-    assert_true(pair.first_file == 0 && pair.first_frame == 2 && pair.second_file == 1 && pair.second_frame == 4);
+    assert_true(pair.first_file == 0 && pair.first_frame == 2 && pair.second_file == 1 &&
+                pair.second_frame == 4);
     assert_true(pair.count == 34 && pair.matches[33].distance == 25 && pair.cameras[1].cy == 179.5);
     assert_true(pair.geometry->kind == LATCHPIPE_PAIR_GENERAL && pair.geometry->homography_inliers == 23);
     assert_float_equal(pair.geometry->rotation[2], -0.02986486, 1e-7);
     latchpipe_matches_close(matches);
     assert_status(latchpipe_matches_open("verified.matches", &matches, &error), LATCHPIPE_OK, &error);
     assert_status(latchpipe_matches_read(matches, 0, &pair, &error), LATCHPIPE_OK, &error);
-    assert_true(latchpipe_matches_get_info(matches)->version == 1 && pair.geometry->inliers == 31 && !pair.cameras);
+    assert_true(latchpipe_matches_get_info(matches)->version == 1 && pair.geometry->inliers == 31 &&
+                !pair.cameras);
     latchpipe_matches_close(matches);
     latchpipe_file_close(a);
     latchpipe_file_close(b);

@@ -42,7 +42,8 @@ static latchpipe_matches *run_job(const latchpipe_match_job *job, latchpipe_matc
 }
 
 static bool is_among(latchpipe_frame_pair pair, const latchpipe_frame_pair *pairs, int64_t count) {
-    const latchpipe_frame_pair turned = {pair.second_frame, pair.first_frame, pair.second_file, pair.first_file};
+    const latchpipe_frame_pair turned = {pair.second_frame, pair.first_frame, pair.second_file,
+                                         pair.first_file};
     for (int64_t i = 0; i < count; i++)
         if (memcmp(&pairs[i], &pair, sizeof pair) == 0 || memcmp(&pairs[i], &turned, sizeof pair) == 0)
             return true;
@@ -56,20 +57,23 @@ static void assert_pairs(const latchpipe_match_job *job, const latchpipe_frame_p
     for (int a = 0; a < job->file_count; a++)
         for (int i = 0; i < latchpipe_file_get_info(job->files[a])->totals.frames; i++)
             for (int b = a; b < job->file_count; b++)
-                for (int j = a == b ? i + 1 : 0; j < latchpipe_file_get_info(job->files[b])->totals.frames; j++) {
+                for (int j = a == b ? i + 1 : 0; j < latchpipe_file_get_info(job->files[b])->totals.frames;
+                     j++) {
                     const latchpipe_frame_pair expected = {frame_at(job->files[a], i).index,
                                                            frame_at(job->files[b], j).index, a, b};
                     if (job->pairing != LATCHPIPE_PAIRING_EXHAUSTIVE && !(a == b && j - i <= job->window) &&
                         !is_among(expected, pairs, count))
                         continue;
                     latchpipe_pair pair;
-                    assert_status(latchpipe_matches_read(matches, read++, &pair, &error), LATCHPIPE_OK, &error);
+                    assert_status(latchpipe_matches_read(matches, read++, &pair, &error), LATCHPIPE_OK,
+                                  &error);
                     const latchpipe_frame_pair found = {pair.first_frame, pair.second_frame, pair.first_file,
                                                         pair.second_file};
                     assert_memory_equal(&found, &expected, sizeof found);
                 }
     assert_int_equal(latchpipe_matches_get_info(matches)->pairs, read);
-    assert_status(latchpipe_matches_check_sources(matches, job->files, job->file_count, &error), LATCHPIPE_OK, &error);
+    assert_status(latchpipe_matches_check_sources(matches, job->files, job->file_count, &error), LATCHPIPE_OK,
+                  &error);
     latchpipe_matches_close(matches);
 }
 
@@ -78,7 +82,8 @@ static void the_ways_of_pairing_add_up(void **state) {
     enum { FILES = 4, SIMILAR = 2, GIVEN = 4 };
     latchpipe_file *files[FILES] = {make_file("a.bin", 12), make_file("none.bin", 0), make_file("b.bin", 1),
                                     make_file("c.bin", 9)};
-    int64_t a0 = frame_at(files[0], 0).index, a1 = frame_at(files[0], 1).index, c8 = frame_at(files[3], 8).index;
+    int64_t a0 = frame_at(files[0], 0).index, a1 = frame_at(files[0], 1).index,
+            c8 = frame_at(files[3], 8).index;
     latchpipe_frame_pair pairs[GIVEN + 1 + 22 * SIMILAR] = {
         {c8, a0, 3, 0}, {a0, c8, 0, 3}, {a0, a1, 0, 0}, {a1, a1, 0, 0}, {a1, c8, 0, 3}};
     latchpipe_match_job job = new_job();
@@ -122,8 +127,9 @@ static void a_collection_is_not_taken_for_other_files(void **state) {
         const latchpipe_matches_info *info = latchpipe_matches_get_info(matches);
         assert_true(info->version == 2 && info->file_count == job.file_count && !info->two_files);
         assert_status(latchpipe_matches_check_source(matches, a, b, &error), LATCHPIPE_ERROR_INPUT, &error);
-        assert_status(latchpipe_matches_check_sources(matches, (const latchpipe_file *[]){a, b, a}, 3, &error),
-                      LATCHPIPE_ERROR_INPUT, &error);
+        assert_status(
+            latchpipe_matches_check_sources(matches, (const latchpipe_file *[]){a, b, a}, 3, &error),
+            LATCHPIPE_ERROR_INPUT, &error);
         latchpipe_matches_close(matches);
     }
     latchpipe_file_close(a);
@@ -133,13 +139,13 @@ static void a_collection_is_not_taken_for_other_files(void **state) {
 
 enum { LAP = 190, PLACE_ROWS = 150 };
 
-/* Each lap passes the same places, and sees two thirds of each one's keypoints, with noise and at a roll of its own.
- * Frame 7 has no keypoints. */
+/* Each lap passes the same places, and sees two thirds of each one's keypoints, with noise and at a roll of
+ * its own. Frame 7 has no keypoints. */
 static latchpipe_file *make_laps(const char *path, int first_lap, int laps, int bits, uint64_t arrangement) {
     const latchpipe_header header = {bits, arrangement, 1, .time_base_denominator = 1};
     latchpipe_writer *writer = NULL;
-    assert_status(latchpipe_writer_open(&(latchpipe_destination){.path = path}, &header, &writer, &error), LATCHPIPE_OK,
-                  &error);
+    assert_status(latchpipe_writer_open(&(latchpipe_destination){.path = path}, &header, &writer, &error),
+                  LATCHPIPE_OK, &error);
     for (int index = 0; index < laps * LAP; index++) {
         latchpipe_keypoint keypoints[PLACE_ROWS] = {0};
         uint8_t rows[PLACE_ROWS * 64];
@@ -169,7 +175,8 @@ static void similar_frames_show_the_same_place(void **state) {
     for (int variant = 0; variant < 4; variant++) {
         int bits = variant & 1 ? 256 : 512;
         uint64_t arrangement = lp_builtin_centres_arrangement + variant / 2;
-        latchpipe_file *files[] = {make_laps("a.bin", 0, 2, bits, arrangement), make_laps("b.bin", 2, 1, bits, arrangement)};
+        latchpipe_file *files[] = {make_laps("a.bin", 0, 2, bits, arrangement),
+                                   make_laps("b.bin", 2, 1, bits, arrangement)};
         latchpipe_match_job job = new_job();
         job.file = files[0];
         job.other = variant < 2 ? files[1] : NULL;
@@ -180,7 +187,8 @@ static void similar_frames_show_the_same_place(void **state) {
         for (const latchpipe_frame_pair *pair = pairs[0]; pair < pairs[0] + count; pair++) {
             bool same_place = pair->first_frame % LAP == pair->second_frame % LAP;
             assert_true(same_place == ((pair - pairs[0]) % SIMILAR == 0 && pair->first_frame % LAP != 7));
-            assert_true(pair->first_frame != 7 && pair->second_frame != 7 && pair->second_file == (job.other != NULL));
+            assert_true(pair->first_frame != 7 && pair->second_frame != 7 &&
+                        pair->second_file == (job.other != NULL));
         }
         job.settings.device = LATCHPIPE_DEVICE_CPU;
         job.threads = 1;
@@ -205,7 +213,8 @@ static void ties_go_to_the_earlier_frame(void **state) {
     latchpipe_file *queries = make_file("a.bin", QUERIES);
     latchpipe_writer *writer = NULL;
     assert_status(latchpipe_writer_open(&(latchpipe_destination){.path = "b.bin"},
-                                        &latchpipe_file_get_info(queries)->header, &writer, &error), LATCHPIPE_OK, &error);
+                                        &latchpipe_file_get_info(queries)->header, &writer, &error),
+                  LATCHPIPE_OK, &error);
     for (int index = 0; index < TARGETS; index++) {
         latchpipe_frame frame = frame_at(queries, index < LP_TILE_TARGETS - 2 ? 0 : 1);
         frame.index = index;
@@ -230,7 +239,8 @@ static void ties_go_to_the_earlier_frame(void **state) {
 
 static void a_verified_file_keeps_what_the_matcher_finds(void **state) {
     (void)state;
-    run_ok("latchpipe \"$LATCHPIPE_SOURCE/data/sample.mp4\" -o a.bin --every 6 --end 0.6 --max-keypoints 400 --device cpu");
+    run_ok("latchpipe \"$LATCHPIPE_SOURCE/data/sample.mp4\" -o a.bin --every 6 --end 0.6 --max-keypoints 400 "
+           "--device cpu");
     latchpipe_file *files[] = {open_file("a.bin"), NULL};
     files[1] = make_laps("b.bin", 0, 0, 512, latchpipe_file_get_info(files[0])->header.arrangement);
     latchpipe_match_job job = new_job();
@@ -239,18 +249,23 @@ static void a_verified_file_keeps_what_the_matcher_finds(void **state) {
     job.pairing = LATCHPIPE_PAIRING_EXHAUSTIVE;
     job.verify = true;
     job.camera_options = &(latchpipe_camera_options){.focal_length = 500};
-    const latchpipe_camera camera = {.fx = 500, .fy = 500, .cx = 319.5, .cy = 179.5}, cameras[] = {camera, camera, camera};
+    const latchpipe_camera camera = {.fx = 500, .fy = 500, .cx = 319.5, .cy = 179.5},
+                           cameras[] = {camera, camera, camera};
     latchpipe_match_summary summary;
     latchpipe_matches *matches = run_job(&job, &summary);
-    assert_true(summary.pairs == 3 && summary.verified_pairs == 3 && latchpipe_matches_get_info(matches)->verified);
+    assert_true(summary.pairs == 3 && summary.verified_pairs == 3 &&
+                latchpipe_matches_get_info(matches)->verified);
     latchpipe_matcher *matcher = NULL;
     assert_status(latchpipe_matcher_open(&job.settings, 512, &matcher, &error), LATCHPIPE_OK, &error);
     for (int i = 0; i < summary.pairs; i++) {
         latchpipe_pair pair, expected;
         assert_status(latchpipe_matches_read(matches, i, &pair, &error), LATCHPIPE_OK, &error);
-        const latchpipe_frame first = frame_at(files[0], pair.first_frame / 6), second = frame_at(files[0], pair.second_frame / 6);
-        assert_status(latchpipe_matcher_verify(matcher, &first, &second, cameras, &expected, &error), LATCHPIPE_OK, &error);
-        assert_true(pair.count == expected.count && pair.geometry->has_pose && pair.cameras[1].cx == camera.cx);
+        const latchpipe_frame first = frame_at(files[0], pair.first_frame / 6),
+                              second = frame_at(files[0], pair.second_frame / 6);
+        assert_status(latchpipe_matcher_verify(matcher, &first, &second, cameras, &expected, &error),
+                      LATCHPIPE_OK, &error);
+        assert_true(pair.count == expected.count && pair.geometry->has_pose &&
+                    pair.cameras[1].cx == camera.cx);
         assert_memory_equal(pair.matches, expected.matches, pair.count * sizeof *pair.matches);
         assert_memory_equal(pair.geometry, expected.geometry, sizeof *pair.geometry);
     }
@@ -274,7 +289,8 @@ static void pairs_without_a_geometry_take_no_room(void **state) {
     latchpipe_match_summary summary;
     latchpipe_matches *matches = run_job(&job, &summary);
     const latchpipe_matches_info *info = latchpipe_matches_get_info(matches);
-    assert_true(summary.pairs == 190 && summary.verified_pairs == 0 && info->pairs == 0 && info->version == 1);
+    assert_true(summary.pairs == 190 && summary.verified_pairs == 0 && info->pairs == 0 &&
+                info->version == 1);
     latchpipe_matches_close(matches);
     latchpipe_file_close((latchpipe_file *)job.file);
 }

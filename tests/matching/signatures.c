@@ -54,7 +54,8 @@ static void a_signature_is_the_sign_of_the_residuals(void **state) {
             add_residuals(rows + i * bits / 8, bits, false, 0, sums);
             add_residuals(rows + i * bits / 8, bits, true, sector, sums);
         }
-        const latchpipe_frame frame = {.height = 400, .count = ROWS, .keypoints = keypoints, .descriptors = rows};
+        const latchpipe_frame frame = {
+            .height = 400, .count = ROWS, .keypoints = keypoints, .descriptors = rows};
         lp_signer signer;
         lp_signer_init(&signer, &lp_builtin_centres, bits);
         for (int table = lp_list_cpu_functions(tables); table-- > 0;) {
@@ -88,11 +89,13 @@ static void distances_equal_a_plain_count(void **state) {
             for (int b = 0; b < SIGNATURES; b++) {
                 int least = INT32_MAX;
                 for (int shift = 0; shift < words; shift += words / LP_SECTORS) {
-                    int distance = distance_between(all[a].fine, all[b].fine, words, shift) + (shift ? LP_ROLL_PENALTY : 0);
+                    int distance = distance_between(all[a].fine, all[b].fine, words, shift) +
+                                   (shift ? LP_ROLL_PENALTY : 0);
                     least = distance < least ? distance : least;
                 }
                 assert_int_equal(tables[table]->compare_fine(&all[a], &all[b]), least);
-                assert_int_equal(distances[a - 1][b], distance_between(all[a].coarse, all[b].coarse, LP_HALF_WORDS, 0));
+                assert_int_equal(distances[a - 1][b],
+                                 distance_between(all[a].coarse, all[b].coarse, LP_HALF_WORDS, 0));
             }
     }
 }
@@ -108,9 +111,12 @@ static void the_builtin_centres_are_those_of_the_builtin_arrangement(void **stat
 
 static void the_trainer_writes_centres_as_the_build_reads_them(void **state) {
     (void)state;
-    run_ok("photo=$LATCHPIPE_SOURCE/tests/features/golden/photo.jpg built=$LATCHPIPE_SOURCE/data/centres.txt && "
-           "latchpipe-train \"$photo\" --centres -o a && LATCHPIPE_ISA=baseline latchpipe-train \"$photo\" --centres -o b && "
-           "cmp a b && test \"$(head -1 a; wc < a)\" = \"$(head -1 \"$built\"; wc < \"$built\")\" && test $(sort -u a | wc -l) -gt 64");
+    run_ok(
+        "photo=$LATCHPIPE_SOURCE/tests/features/golden/photo.jpg built=$LATCHPIPE_SOURCE/data/centres.txt && "
+        "latchpipe-train \"$photo\" --centres -o a && LATCHPIPE_ISA=baseline latchpipe-train \"$photo\" "
+        "--centres -o b && "
+        "cmp a b && test \"$(head -1 a; wc < a)\" = \"$(head -1 \"$built\"; wc < \"$built\")\" && test "
+        "$(sort -u a | wc -l) -gt 64");
 }
 
 int main(void) {
