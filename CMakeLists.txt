@@ -117,6 +117,7 @@ add_subdirectory(io)
 add_subdirectory(kernels)
 add_subdirectory(match)
 add_subdirectory(pipeline)
+add_subdirectory(refine)
 add_subdirectory(cli)
 
 # scikit-build-core, which builds the Python package, sets SKBUILD.

@@ -10,6 +10,9 @@ target_link_libraries(bench_similar PRIVATE pictures)
 add_executable(bench_read read.c)
 target_link_libraries(bench_read PRIVATE latchpipe)
 
+add_executable(bench_refine refine.c)
+target_link_libraries(bench_refine PRIVATE pictures)
+
 add_library(workload STATIC workload.c)
 target_link_libraries(workload PUBLIC pictures)
 add_executable(bench_extract extract.c)

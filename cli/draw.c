@@ -37,6 +37,8 @@ int run_draw(int argc, char **argv) {
     latchpipe_drawing drawing = {0};
     const char *matches_path = NULL;
     int frame = UNSET, partner = UNSET;
+    bool refine = false;
+    latchpipe_refine_settings refinement = {0};
     const cli_option table[] = {
         output_option(&drawing.destination, "PICTURE", "a .png or .jpg file, or '-' for a PNG"),
         force_option(&drawing.destination),
@@ -44,6 +46,7 @@ int run_draw(int argc, char **argv) {
         {"matches", "MATCHES", "what 'latchpipe match' made of FILE", parse_text, .target = &matches_path},
         {"with", "N", "the second frame (the next that was matched)", parse_integer, &partner,
          .max = INT_MAX},
+        {"refine", NULL, "refine the pair first; it must be verified", parse_switch, .target = &refine},
         source_option(&drawing.source),
         {"other-source", "PATH", "the same for OTHER", parse_text, .target = &drawing.other_source},
     };
@@ -55,6 +58,9 @@ int run_draw(int argc, char **argv) {
         return usage_error(&line, "name the picture with -o");
     if (!matches_path && (partner != UNSET || line.operand_count == 2))
         return usage_error(&line, "a second frame needs --matches MATCHES");
+    if (!matches_path && refine)
+        return usage_error(&line, "--refine needs --matches MATCHES");
+    drawing.refine = refine ? &refinement : NULL;
     latchpipe_file *files[2];
     result = open_feature_files(&line, files);
     drawing.file = files[0];

@@ -3,6 +3,7 @@
 #include "cli/progress.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 static const char usage[] = "Usage: latchpipe export FILE... [--format FORMAT] -o OUTPUT [OPTION]...\n"
                             "Writes a feature file in a form that other tools take:\n"
@@ -18,14 +19,15 @@ enum { FORMAT_CSV, FORMAT_FRAMES, FORMAT_MATCHES, FORMAT_COLMAP };
  * tells that it found no model. */
 static const char verify_with_list[] =
     "matches_importer --match_type pairs --match_list_path \"$project/pairs.txt\"";
-static const char colmap_script[] =
+static const char verify_script[] =
     "# Verify the matches. COLMAP 3.13 renamed the option that keeps it from asking for a GPU.\n"
     "case $(colmap matches_importer --help 2>&1) in\n"
     "*FeatureMatching.use_gpu*) options=FeatureMatching ;;\n"
     "*) options=SiftMatching ;;\n"
     "esac\n"
     "colmap %s \\\n"
-    "    --database_path \"$project/database.db\" \"--$options.use_gpu\" 0 || exit\n"
+    "    --database_path \"$project/database.db\" \"--$options.use_gpu\" 0 || exit\n";
+static const char mapper_script[] =
     "# Reconstruct. This function ends the script, unless the mapper ran and found no model.\n"
     "log=$(mktemp) || exit\n"
     "trap 'rm -f \"$log\"' EXIT\n"
@@ -42,14 +44,15 @@ static const char colmap_script[] =
     "    'and the frames must overlap, so try more keyframes.' >&2\n"
     "exit 1\n";
 
-static void print_colmap_script(const char *folder, bool pairs_listed) {
+static void print_colmap_script(const char *folder, bool verified, bool pairs_listed) {
     /* With "./" before it, the folder cannot be taken for an option, or by SQLite for a URI. */
     printf("(\nproject='%s", *folder == '/' ? "" : "./");
     for (const char *at = folder; *at; at++)
         *at == '\'' ? fputs("'\\''", stdout) : putchar(*at);
     puts("'");
-    printf(colmap_script, pairs_listed ? verify_with_list : "exhaustive_matcher");
-    puts(")");
+    if (!verified)
+        printf(verify_script, pairs_listed ? verify_with_list : "exhaustive_matcher");
+    printf("%s)\n", mapper_script);
 }
 
 static void name_unreadable(const latchpipe_file *file) {
@@ -74,45 +77,41 @@ static int report_project(const latchpipe_colmap_export *request, const latchpip
     if (latchpipe_matches_get_info(request->matches)->matches == 0)
         say("%s: no two images have matches, so COLMAP cannot reconstruct anything", request->folder.path);
     else if (!quiet)
-        print_colmap_script(request->folder.path, summary->pairs_listed);
+        print_colmap_script(request->folder.path, latchpipe_matches_get_info(request->matches)->verified,
+                            summary->pairs_listed);
     int result = report_incomplete(request->file, NULL, request->matches);
     return left_out ? EXIT_DAMAGED : result;
 }
 
-static int export_colmap(latchpipe_colmap_export request, const char *matches_path, bool quiet) {
+static int export_colmap(latchpipe_colmap_export request, bool quiet) {
     progress_bar bar = progress_start("images", quiet);
     request.user = &bar;
     request.on_progress = progress_update;
     request.should_stop = should_stop;
     catch_stop_signals();
     latchpipe_error error;
-    latchpipe_matches *matches = NULL;
     latchpipe_colmap_summary summary;
-    latchpipe_status status = latchpipe_matches_open(matches_path, &matches, &error);
-    request.matches = matches;
-    if (!status)
-        status = latchpipe_export_colmap(&request, &summary, &error);
+    latchpipe_status status = latchpipe_export_colmap(&request, &summary, &error);
     progress_clear(&bar);
     if (!status && !quiet)
         say("%s: %" PRId64 " image%s, %" PRId64 " camera%s, %" PRId64 " pair%s in %.2f s",
             request.folder.path, summary.images, plural(summary.images), summary.cameras,
             plural(summary.cameras), summary.pairs, plural(summary.pairs), progress_seconds(&bar));
-    int result = status ? exit_status(status, &error) : report_project(&request, &summary, quiet);
-    latchpipe_matches_close(matches);
-    return result;
+    return status ? exit_status(status, &error) : report_project(&request, &summary, quiet);
 }
 
-static int export_matches(latchpipe_match_export request, const char *matches_path) {
+static int export_matches(latchpipe_match_export request, const feature_files *inputs, bool quiet) {
+    progress_bar bar = progress_start("steps", quiet);
+    request.files = inputs->files;
+    request.file_count = inputs->count;
+    request.user = &bar;
+    request.on_progress = progress_update;
+    request.should_stop = should_stop;
+    catch_stop_signals();
     latchpipe_error error;
-    latchpipe_matches *matches = NULL;
-    latchpipe_status status = latchpipe_matches_open(matches_path, &matches, &error);
-    request.matches = matches;
-    if (!status)
-        status = latchpipe_export_matches(&request, &error);
-    int result =
-        status ? exit_status(status, &error) : report_incomplete(request.files[0], request.files[1], matches);
-    latchpipe_matches_close(matches);
-    return result;
+    latchpipe_status status = latchpipe_export_matches(&request, &error);
+    progress_clear(&bar);
+    return status ? exit_status(status, &error) : report_incomplete_operands(inputs, request.matches);
 }
 
 static int export_table(const latchpipe_file *file, int format, const latchpipe_destination *destination) {
@@ -122,60 +121,128 @@ static int export_table(const latchpipe_file *file, int format, const latchpipe_
     return status ? exit_status(status, &error) : report_incomplete(file, NULL, NULL);
 }
 
-int run_export(int argc, char **argv) {
-    latchpipe_colmap_export colmap = {0};
-    latchpipe_destination *destination = &colmap.folder;
-    const char *matches_path = NULL;
-    int format = FORMAT_CSV;
-    bool quiet = false;
+/* What the command line asks for. `colmap` also holds what the other formats have in common with that one. */
+typedef struct choices {
+    int format;
+    latchpipe_colmap_export colmap;
+    const char *matches_path;
+    const char **sources; /* with room for every word of the command line */
+    int source_count;
+    bool refine, quiet;
+    latchpipe_refine_settings refinement;
+    device_choice device;
+} choices;
+
+static bool parse_source(const cli_option *self, const char *text) {
+    choices *chosen = self->target;
+    cli_option one = *self;
+    one.target = (void *)&chosen->sources[chosen->source_count++];
+    return parse_text(&one, text);
+}
+
+/* NULL if the options go together. */
+static const char *find_conflict(const choices *chosen, int file_count) {
+    const latchpipe_colmap_export *colmap = &chosen->colmap;
+    if (!colmap->folder.path)
+        return "name the output with -o OUTPUT";
+    if (chosen->format != FORMAT_MATCHES && file_count > 1)
+        return "too many inputs are named; only --format matches takes several";
+    if (chosen->format == FORMAT_COLMAP && !chosen->matches_path)
+        return "COLMAP cannot match these descriptors, so give --matches MATCHES";
+    if (chosen->format == FORMAT_MATCHES && !chosen->matches_path)
+        return "name the matches with --matches MATCHES";
+    if (chosen->format < FORMAT_MATCHES && (chosen->matches_path || chosen->source_count || chosen->refine))
+        return "matches, a source and --refine are only for --format colmap and --format matches";
+    if (chosen->format != FORMAT_COLMAP &&
+        (colmap->focal_length > 0 || colmap->camera_model || colmap->camera_params))
+        return "a camera is only for --format colmap";
+    if (file_count > 1 && chosen->source_count > 0 && chosen->source_count != file_count)
+        return "give --source once for each FILE, in their order, or not at all";
+    if (chosen->refinement.max_error > 0 && !chosen->refine)
+        return "--max-error is only for --refine";
+    return NULL;
+}
+
+static int export_with_matches(choices *chosen, const feature_files *inputs) {
+    latchpipe_error error;
+    latchpipe_matches *matches = NULL;
+    latchpipe_status status = latchpipe_matches_open(chosen->matches_path, &matches, &error);
+    if (status)
+        return exit_status(status, &error);
+    if (inputs->count == 1 && chosen->source_count > 1) /* as with any option, the last one counts */
+        chosen->sources[0] = chosen->sources[chosen->source_count - 1];
+    chosen->refinement.device = chosen->device.device;
+    chosen->refinement.device_index = chosen->device.index;
+    latchpipe_colmap_export colmap = chosen->colmap;
+    colmap.file = inputs->files[0];
+    colmap.matches = matches;
+    colmap.source = chosen->sources[0];
+    colmap.refine = chosen->refine ? &chosen->refinement : NULL;
+    const latchpipe_match_export table = {.matches = matches,
+                                          .destination = colmap.folder,
+                                          .refine = colmap.refine,
+                                          .sources = chosen->sources,
+                                          .threads = colmap.threads};
+    int result = chosen->format == FORMAT_COLMAP ? export_colmap(colmap, chosen->quiet)
+                                                 : export_matches(table, inputs, chosen->quiet);
+    latchpipe_matches_close(matches);
+    return result;
+}
+
+static int parse_and_export(choices *chosen, int argc, char **argv) {
+    latchpipe_colmap_export *colmap = &chosen->colmap;
     const cli_option table[] = {
         {.help = "Output"},
-        {"format", "csv|frames|matches|colmap", "one of the above (csv)", parse_choice, .target = &format},
-        output_option(destination, "OUTPUT", "a file or '-'; for COLMAP, a folder"),
-        force_option(destination),
-        quiet_option(&quiet),
+        {"format", "csv|frames|matches|colmap", "one of the above (csv)", parse_choice,
+         .target = &chosen->format},
+        output_option(&colmap->folder, "OUTPUT", "a file or '-'; for COLMAP, a folder"),
+        force_option(&colmap->folder),
+        quiet_option(&chosen->quiet),
         {.help = "For matches and COLMAP"},
-        {"matches", "MATCHES", "what 'latchpipe match' made of FILE", parse_text, .target = &matches_path},
-        source_option(&colmap.source),
-        threads_option(&colmap.threads),
+        {"matches", "MATCHES", "what 'latchpipe match' made of FILE...", parse_text,
+         .target = &chosen->matches_path},
+        {"refine", NULL, "align verified matches on the pixels, and find more", parse_switch,
+         .target = &chosen->refine},
+        {"max-error", "PX", "of a refined match; give what 'match' was given", parse_positive,
+         .target = &chosen->refinement.max_error},
+        {"source", "PATH", "each FILE's video or folder of images, if it has moved", parse_source,
+         .target = chosen},
+        device_option(&chosen->device),
+        threads_option(&colmap->threads),
         {.help = "For COLMAP"},
         {"focal-length", "PX", "in pixels (from EXIF, or else a guess)", parse_positive,
-         .target = &colmap.focal_length},
+         .target = &colmap->focal_length},
         {"camera-model", "NAME", "such as OPENCV_FISHEYE (SIMPLE_RADIAL)", parse_text,
-         .target = &colmap.camera_model},
+         .target = &colmap->camera_model},
         {"camera-params", "A,B,...", "all of that model's parameters", parse_text,
-         .target = &colmap.camera_params},
+         .target = &colmap->camera_params},
     };
-    command_line line = {"latchpipe export", usage, table, COUNT(table), .min_operands = 1,
-                         .max_operands = 2};
+    command_line line = {"latchpipe export",  usage, table, COUNT(table), .min_operands = 1,
+                         .max_operands = argc};
     int result = EXIT_DONE;
     if (!parse_command_line(&line, argc, argv, &result))
         return result;
-    if (!destination->path)
-        return usage_error(&line, "name the output with -o OUTPUT");
-    if (format == FORMAT_COLMAP && !matches_path)
-        return usage_error(&line, "COLMAP cannot match these descriptors, so give --matches MATCHES");
-    if (format == FORMAT_MATCHES && !matches_path)
-        return usage_error(&line, "name the matches with --matches MATCHES");
-    if (format < FORMAT_MATCHES && (matches_path || colmap.source))
-        return usage_error(&line, "matches and a source are only for --format colmap and --format matches");
-    if (format != FORMAT_COLMAP && (colmap.focal_length > 0 || colmap.camera_model || colmap.camera_params))
-        return usage_error(&line, "a camera is only for --format colmap");
-    if (format != FORMAT_MATCHES && line.operand_count > 1)
-        return usage_error(&line, "too many inputs are named");
-    if (format != FORMAT_COLMAP && is_misnamed(destination, "CSV", true))
+    const char *conflict = find_conflict(chosen, line.operand_count);
+    if (conflict)
+        return usage_error(&line, conflict);
+    if (chosen->format != FORMAT_COLMAP && is_misnamed(&colmap->folder, "CSV", true))
         return EXIT_USAGE;
-    latchpipe_file *files[2];
-    result = open_feature_files(&line, files);
-    colmap.file = files[0];
-    if (result == EXIT_DONE && format == FORMAT_MATCHES)
-        result = export_matches((latchpipe_match_export){.files = (const latchpipe_file *const *)files,
-                                                         .file_count = line.operand_count,
-                                                         .destination = *destination},
-                                matches_path);
-    else if (result == EXIT_DONE)
-        result = format == FORMAT_COLMAP ? export_colmap(colmap, matches_path, quiet)
-                                         : export_table(files[0], format, destination);
-    close_feature_files(files);
+    feature_files inputs;
+    result = open_operands(&line, &inputs);
+    if (result == EXIT_DONE)
+        result = chosen->matches_path ? export_with_matches(chosen, &inputs)
+                                      : export_table(inputs.files[0], chosen->format, &colmap->folder);
+    close_operands(&inputs);
+    return result;
+}
+
+int run_export(int argc, char **argv) {
+    choices chosen = {.format = FORMAT_CSV, .sources = (const char **)calloc((size_t)argc, sizeof(char *))};
+    if (!chosen.sources) {
+        say("out of memory");
+        return EXIT_FAILED;
+    }
+    int result = parse_and_export(&chosen, argc, argv);
+    free((void *)chosen.sources);
     return result;
 }

@@ -15,14 +15,6 @@ LP_SHARED lp_words clamp(lp_words value, lp_words last) {
     return value;
 }
 
-/* `pixels` holds p00, p01, p10 and p11. */
-LP_SHARED lp_words blend(lp_words pixels, lp_words a, lp_words b) {
-    /* (16 - b, b) in the bytes of both halves, and (16 - a, a) in the halves. */
-    lp_words down = b * 0x00ff00ff + LP_SUBPIXELS * 0x00010001, across = a * 0xffff + LP_SUBPIXELS;
-    lp_unsigned_halves columns = lp_dot_bytes((lp_unsigned_halves)pixels, (lp_unsigned_halves)down);
-    return (lp_dot_halves((lp_words)columns, across) + 128) >> 8;
-}
-
 /* All the addresses of a chunk come first, so that its loads wait for nothing. */
 LP_SHARED void sample_points(const uint16_t *stacked, const lanes *restrict grid, const lp_pair *points,
                              int count, bool clamped, lp_words *restrict samples) {
@@ -45,7 +37,7 @@ LP_SHARED void sample_points(const uint16_t *stacked, const lanes *restrict grid
         }
 #pragma GCC unroll 4
         for (int i = 0; i < LP_SAMPLE_CHUNK; i++)
-            samples[first + i] = blend(lp_gather_halves(stacked, &indices[i]), across[i], down[i]);
+            samples[first + i] = lp_blend_pixels(lp_gather_halves(stacked, &indices[i]), across[i], down[i]);
     }
 }
 

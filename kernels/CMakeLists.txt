@@ -20,6 +20,7 @@ target_sources(latchpipe PRIVATE
   matching/matcher.cu
   matching/verify.cu
   retrieval/signatures.cu
+  refine/aligner.cu
   runtime/device.cu
   runtime/gpus.cu
   runtime/pinned.cu

@@ -1,6 +1,7 @@
 /* What stands for this folder in a build without CUDA. */
 #include "kernels/backend.h"
 #include "kernels/matching/matcher.h"
+#include "kernels/refine/aligner.h"
 #include "kernels/retrieval/signatures.h"
 #include "kernels/runtime/gpus.h"
 #include "kernels/runtime/pinned.h"
@@ -56,6 +57,34 @@ latchpipe_status lp_gpu_signatures_compare(lp_gpu_signatures *gpu, int rank, lp_
 
 void lp_gpu_signatures_close(lp_gpu_signatures *gpu) {
     (void)gpu;
+}
+
+latchpipe_status lp_gpu_aligner_open(int device_index, lp_gpu_aligner **aligner, latchpipe_error *error) {
+    (void)device_index;
+    *aligner = NULL;
+    return absent(error);
+}
+
+latchpipe_status lp_gpu_aligner_load(lp_gpu_aligner *aligner, const lp_patch_picture *picture,
+                                     latchpipe_error *error) {
+    (void)aligner, (void)picture;
+    return absent(error);
+}
+
+latchpipe_status lp_gpu_aligner_cut(lp_gpu_aligner *aligner, const lp_warp *warps, int count,
+                                    lp_patch *patches, latchpipe_error *error) {
+    (void)aligner, (void)warps, (void)count, (void)patches;
+    return absent(error);
+}
+
+latchpipe_status lp_gpu_aligner_align(lp_gpu_aligner *aligner, const lp_patch *const *patches, int count,
+                                      lp_alignment *alignments, latchpipe_error *error) {
+    (void)aligner, (void)patches, (void)count, (void)alignments;
+    return absent(error);
+}
+
+void lp_gpu_aligner_close(lp_gpu_aligner *aligner) {
+    (void)aligner;
 }
 
 void *lp_pinned_allocate(int device_index, size_t size) {

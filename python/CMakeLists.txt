@@ -22,6 +22,7 @@ add_library(python_module MODULE
   native/module.c
   native/objects.c
   native/options.c
+  native/refining.c
   native/watch.c
 )
 target_include_directories(python_module PRIVATE ${PROJECT_SOURCE_DIR})

@@ -70,6 +70,15 @@ LP_SHARED lp_unsigned_halves lp_dot_bytes(lp_unsigned_halves bytes, lp_unsigned_
 #endif
 }
 
+/* lp_bilinear of detect/sample.h. Each word of `pixels` holds p00, p01, p10 and p11; `a` and `b` count
+ * sixteenths. */
+LP_SHARED lp_words lp_blend_pixels(lp_words pixels, lp_words a, lp_words b) {
+    /* (16 - b, b) in the bytes of both halves, and (16 - a, a) in the halves. */
+    lp_words down = b * 0x00ff00ff + 16 * 0x00010001, across = a * 0xffff + 16;
+    lp_unsigned_halves columns = lp_dot_bytes((lp_unsigned_halves)pixels, (lp_unsigned_halves)down);
+    return (lp_dot_halves((lp_words)columns, across) + 128) >> 8;
+}
+
 LP_SHARED bool lp_any(lp_words words) {
 #if defined(__AVX512BW__)
     return _mm512_test_epi32_mask((__m512i)words, (__m512i)words);

@@ -2,7 +2,7 @@
 #ifndef LATCHPIPE_EXPORT_H
 #define LATCHPIPE_EXPORT_H
 
-#include "match.h"
+#include "refine.h"
 
 /* CSV with a row for each keypoint: frame,time,width,height,x,y,size,angle,response,octave,descriptor, and
  * red,green,blue if the file has colours.
@@ -16,14 +16,23 @@ LATCHPIPE_API latchpipe_status latchpipe_export_frames(const latchpipe_file *fil
                                                        const latchpipe_destination *destination,
                                                        latchpipe_error *error);
 
-/* CSV with a row for each match: first_frame,second_frame,first,second,x1,y1,x2,y2. */
+/* CSV with a row for each match: first_frame,second_frame,first,second,x1,y1,x2,y2, and
+ * first_file,second_file if there are several files. */
 typedef struct latchpipe_match_export {
     const latchpipe_file *const *files; /* those that the matches were made from, in the same order */
     int file_count;
     const latchpipe_matches *matches;
     latchpipe_destination destination;
 
+    const latchpipe_refine_settings
+        *refine; /* NULL for the matches as they are; otherwise they must be verified */
+    const char *const
+        *sources; /* NULL, or for each file its video or folder of images, or NULL to look for it */
+    int threads;  /* 0 for all that the process may use */
+
     void *user;
+    /* May be NULL. It follows the refinement, and runs on the export's threads, one call at a time. */
+    void (*on_progress)(void *user, int64_t steps_done, int64_t steps);
     /* May be NULL. It is asked often, on the calling thread; true ends the export with
      * LATCHPIPE_ERROR_STOPPED. */
     bool (*should_stop)(void *user);
@@ -52,7 +61,9 @@ typedef struct latchpipe_colmap_export {
     /* May be NULL. It is asked often, on the calling thread; true ends the export with
      * LATCHPIPE_ERROR_STOPPED. */
     bool (*should_stop)(void *user);
-    uint64_t reserved[7];
+    /* As in a latchpipe_match_export. Progress then counts the refinement's steps first, and starts again. */
+    const latchpipe_refine_settings *refine;
+    uint64_t reserved[6];
 } latchpipe_colmap_export;
 
 typedef struct latchpipe_colmap_summary {
@@ -95,7 +106,8 @@ typedef struct latchpipe_drawing {
     int64_t partner;                   /* the second frame's index; -1 for the nearest that was matched */
     const char *source, *other_source; /* as for a COLMAP export */
     latchpipe_destination destination; /* JPEG if the name ends so, otherwise PNG */
-    uint64_t reserved[4];
+    const latchpipe_refine_settings *refine; /* unless NULL, the pair is refined, without any other */
+    uint64_t reserved[3];
 } latchpipe_drawing;
 
 LATCHPIPE_API latchpipe_status latchpipe_draw(const latchpipe_drawing *drawing, latchpipe_error *error);

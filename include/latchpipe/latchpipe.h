@@ -11,5 +11,6 @@
 #include "job.h"
 #include "match.h"
 #include "names.h"
+#include "refine.h"
 
 #endif

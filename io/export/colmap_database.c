@@ -1,5 +1,6 @@
 #include "io/export/colmap_database.h"
 
+#include "io/export/colmap_geometry.h"
 #include "io/files/read_file.h"
 
 #include <libavutil/avstring.h>
@@ -9,8 +10,8 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { CAMERAS, IMAGES, KEYPOINTS, MATCHES };
-enum { MAX_INTEGERS = 5, KEYPOINT_COLUMNS = 4, MATCH_COLUMNS = 2 };
+enum { CAMERAS, IMAGES, KEYPOINTS, MATCHES, GEOMETRIES };
+enum { MAX_INTEGERS = 5, GEOMETRY_INTEGERS = 4, KEYPOINT_COLUMNS = 4, MATCH_COLUMNS = 2 };
 static const int64_t PAIR_ID_FACTOR = 2147483647;
 static const float PIXEL_CENTRE = 0.5F; /* COLMAP measures from the top-left pixel's corner */
 
@@ -45,6 +46,7 @@ static const char *const INSERTS[LP_COLMAP_TABLES] = {
     [IMAGES] = "INSERT INTO images (image_id, camera_id, name) VALUES (?, ?, CAST(? AS TEXT))",
     [KEYPOINTS] = "INSERT INTO keypoints VALUES (?, ?, ?, ?)",
     [MATCHES] = "INSERT INTO matches VALUES (?, ?, ?, ?)",
+    [GEOMETRIES] = "INSERT INTO two_view_geometries VALUES (?1, ?2, ?3, ?10, ?4, ?5, ?6, ?7, ?8, ?9)",
 };
 
 static latchpipe_status explain(sqlite3 *connection, int result, const char *path, const char *action,
@@ -64,12 +66,12 @@ static latchpipe_status check(const lp_colmap_database *database, int result, la
     return explain(database->connection, result, database->file.name, "write", error);
 }
 
-/* Every row is some integers, then some bytes. */
+/* Every row is some integers, then some bytes. The caller has bound any columns between them. */
 static latchpipe_status insert(const lp_colmap_database *database, int table, const int64_t *integers,
                                const void *bytes, size_t size, latchpipe_error *error) {
     sqlite3_stmt *statement = database->inserts[table];
     int columns = sqlite3_bind_parameter_count(statement);
-    for (int i = 1; i < columns && i <= MAX_INTEGERS; i++)
+    for (int i = 1; i < columns && i <= (table == GEOMETRIES ? GEOMETRY_INTEGERS : MAX_INTEGERS); i++)
         sqlite3_bind_int64(statement, i, integers[i - 1]);
     int result = sqlite3_bind_blob64(statement, columns, bytes, size, SQLITE_STATIC);
     latchpipe_status status = check(database, result == SQLITE_OK ? sqlite3_step(statement) : result, error);
@@ -233,6 +235,20 @@ latchpipe_status lp_colmap_add_image(lp_colmap_database *database, int64_t id, c
                            rows, frame->count * sizeof *rows, error);
 }
 
+static void bind_geometry(sqlite3_stmt *statement, const lp_colmap_geometry *geometry) {
+    const struct {
+        const double *values;
+        int count;
+    } arrays[] = {{geometry->fundamental, 9},
+                  {geometry->has_pose ? geometry->essential : NULL, 9},
+                  {geometry->homography, 9},
+                  {geometry->has_pose ? geometry->quaternion : NULL, 4},
+                  {geometry->has_pose ? geometry->translation : NULL, 3}};
+    for (int i = 0; i < (int)FF_ARRAY_ELEMS(arrays); i++)
+        sqlite3_bind_blob(statement, GEOMETRY_INTEGERS + 1 + i, arrays[i].values,
+                          arrays[i].count * (int)sizeof(double), SQLITE_STATIC);
+}
+
 latchpipe_status lp_colmap_add_matches(lp_colmap_database *database, int64_t first_id, int64_t second_id,
                                        const latchpipe_pair *pair, latchpipe_error *error) {
     uint32_t(*rows)[MATCH_COLUMNS] = reserve(database, pair->count * sizeof *rows);
@@ -242,9 +258,14 @@ latchpipe_status lp_colmap_add_matches(lp_colmap_database *database, int64_t fir
         rows[i][0] = pair->matches[i].first;
         rows[i][1] = pair->matches[i].second;
     }
-    return insert(database, MATCHES,
-                  (int64_t[MAX_INTEGERS]){PAIR_ID_FACTOR * first_id + second_id, pair->count, MATCH_COLUMNS},
-                  rows, pair->count * sizeof *rows, error);
+    int64_t integers[MAX_INTEGERS] = {PAIR_ID_FACTOR * first_id + second_id, pair->count, MATCH_COLUMNS};
+    latchpipe_status status = insert(database, MATCHES, integers, rows, pair->count * sizeof *rows, error);
+    if (status || !pair->geometry)
+        return status;
+    lp_colmap_geometry geometry = lp_colmap_geometry_of(pair->geometry);
+    integers[GEOMETRY_INTEGERS - 1] = geometry.configuration;
+    bind_geometry(database->inserts[GEOMETRIES], &geometry);
+    return insert(database, GEOMETRIES, integers, rows, pair->count * sizeof *rows, error);
 }
 
 latchpipe_status lp_colmap_database_finish(lp_colmap_database *database, latchpipe_error *error) {

@@ -8,7 +8,7 @@
 #include "io/export/image_names.h"
 #include "io/files/atomic_output.h"
 
-enum { LP_COLMAP_TABLES = 4 };
+enum { LP_COLMAP_TABLES = 5 };
 
 typedef struct lp_colmap_database {
     lp_atomic_output file;
@@ -41,7 +41,7 @@ latchpipe_status lp_colmap_add_camera(lp_colmap_database *database, int64_t id,
                                       const lp_colmap_camera *camera, latchpipe_error *error);
 latchpipe_status lp_colmap_add_image(lp_colmap_database *database, int64_t id, const char *name,
                                      int64_t camera_id, const latchpipe_frame *frame, latchpipe_error *error);
-/* `first_id` must be the smaller. */
+/* `first_id` must be the smaller. A verified pair also gets its two-view geometry. */
 latchpipe_status lp_colmap_add_matches(lp_colmap_database *database, int64_t first_id, int64_t second_id,
                                        const latchpipe_pair *pair, latchpipe_error *error);
 

@@ -25,7 +25,7 @@ static const double MAX_SCALED = 9e18;       /* fits int64_t */
 struct lp_csv {
     lp_atomic_output file;
     int descriptor_size;
-    bool has_colours;
+    bool has_colours, has_files;
     char *end;
     char text[BUFFER_SIZE];
 };
@@ -170,10 +170,15 @@ latchpipe_status lp_csv_close(lp_csv *table, latchpipe_status status, latchpipe_
     return status;
 }
 
-latchpipe_status lp_csv_open_matches(const latchpipe_destination *destination, lp_csv **table,
+latchpipe_status lp_csv_open_matches(const latchpipe_destination *destination, bool has_files, lp_csv **table,
                                      latchpipe_error *error) {
     static const lp_file_kind kind = {.noun = "table of matches", .signature = "first_frame,second_frame,"};
-    return open_table(destination, &kind, "first,second,x1,y1,x2,y2\n", table, error);
+    latchpipe_status status = open_table(destination, &kind, "first,second,x1,y1,x2,y2", table, error);
+    if (!status) {
+        (*table)->has_files = has_files;
+        (*table)->end = stpcpy((*table)->end, has_files ? ",first_file,second_file\n" : "\n");
+    }
+    return status;
 }
 
 latchpipe_status lp_csv_add_matches(lp_csv *table, const latchpipe_pair *pair,
@@ -192,6 +197,8 @@ latchpipe_status lp_csv_add_matches(lp_csv *table, const latchpipe_pair *pair,
         at = put_float(at, points[0][match->first].y);
         at = put_float(at, points[1][match->second].x);
         at = put_float(at, points[1][match->second].y);
+        if (table->has_files)
+            at = put_scaled(put_scaled(at, pair->first_file, 0), pair->second_file, 0);
         at[-1] = '\n';
         table->end = at;
     }

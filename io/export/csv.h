@@ -7,7 +7,7 @@
 typedef struct lp_csv lp_csv;
 
 /* lp_csv_close is due whether or not this succeeds. */
-latchpipe_status lp_csv_open_matches(const latchpipe_destination *destination, lp_csv **table,
+latchpipe_status lp_csv_open_matches(const latchpipe_destination *destination, bool has_files, lp_csv **table,
                                      latchpipe_error *error);
 
 /* Adds a row for each match. `points` has the two frames' keypoints, to which the matches' rows refer. */

@@ -45,6 +45,10 @@ latchpipe_status lp_file_read_noted(const latchpipe_file *file, int64_t position
 latchpipe_status lp_file_read_unconfirmed(const latchpipe_file *file, int64_t position,
                                           latchpipe_frame *frame, latchpipe_error *error);
 
+/* Reads the frame that has this index. */
+latchpipe_status lp_file_read_index(const latchpipe_file *file, int64_t index, latchpipe_frame *frame,
+                                    latchpipe_error *error);
+
 typedef struct lp_writer_options {
     const char *suffix; /* of the partial file */
     uint64_t stamp;     /* stands for the state of the inputs; 0 for a file that is never resumed */

@@ -181,6 +181,13 @@ latchpipe_status latchpipe_file_find(const latchpipe_file *file, int64_t index, 
                           nearest);
 }
 
+latchpipe_status lp_file_read_index(const latchpipe_file *file, int64_t index, latchpipe_frame *frame,
+                                    latchpipe_error *error) {
+    int64_t position = 0;
+    latchpipe_status status = latchpipe_file_find(file, index, &position, error);
+    return status ? status : latchpipe_file_read(file, position, frame, error);
+}
+
 latchpipe_status latchpipe_file_verify(const latchpipe_file *file, latchpipe_error *error) {
     LP_REQUIRE(file);
     return lp_block_reader_verify(&file->blocks, error);

@@ -8,6 +8,7 @@
 #include "io/files/paths.h"
 #include "io/format/match_file.h"
 #include "pipeline/export/source_pictures.h"
+#include "pipeline/refine/files.h"
 
 #include <pthread.h>
 #include <search.h>
@@ -28,6 +29,7 @@ typedef struct project {
     bool keeps_models; /* the folder has models, and they are of these very images and keypoints */
 
     lp_image_names names;
+    lp_refined_files refined;
     int *camera_ids;
     lp_colmap_camera *cameras;
     int camera_count;
@@ -122,7 +124,7 @@ static latchpipe_status open_outputs(project *self, const char *origin, latchpip
     const latchpipe_destination database = {self->database_path, .force = request->folder.force};
     const latchpipe_destination list = {self->list_path, .force = request->folder.force};
     latchpipe_status status = lp_make_folders_for(self->database_path, error);
-    if (!status)
+    if (!status && !request->refine)
         status = check_models(self, error);
     if (!status)
         status = lp_colmap_database_open(&self->database, &database, inputs, FF_ARRAY_ELEMS(inputs), error);
@@ -133,6 +135,25 @@ static latchpipe_status open_outputs(project *self, const char *origin, latchpip
         status =
             lp_colmap_images_open(&self->images, request, &self->names, self->database_path, origin, error);
     return status;
+}
+
+/* The outputs are open by now, so that a refusal of them does not come after all this work. Only the refined
+ * keypoints can tell whether an earlier model is of them. */
+static latchpipe_status refine(project *self, latchpipe_error *error) {
+    const latchpipe_colmap_export *request = self->request;
+    self->refined = (lp_refined_files){.files = &request->file,
+                                       .sources = &request->source,
+                                       .file_count = 1,
+                                       .matches = request->matches,
+                                       .settings = request->refine,
+                                       .threads = request->threads,
+                                       .user = request->user,
+                                       .on_progress = request->on_progress,
+                                       .should_stop = request->should_stop};
+    latchpipe_status status = lp_refine_files(&self->refined, error);
+    for (int64_t i = 0; !status && i < self->names.count; i++)
+        lp_use_refined_points(&self->refined, 0, &self->names.frames[i]);
+    return status ? status : check_models(self, error);
 }
 
 static latchpipe_status save_image(void *user, const lp_source_picture *original, latchpipe_error *error) {
@@ -204,6 +225,8 @@ static latchpipe_status add_pairs(project *self, latchpipe_error *error) {
     for (int64_t i = 0; !status && i < matches->info.pairs; i++) {
         latchpipe_pair pair = {0};
         status = should_stop(self) ? lp_stopped(error) : latchpipe_matches_read(matches, i, &pair, error);
+        if (!status && self->request->refine)
+            lp_use_refined_matches(&self->refined, i, &pair);
         if (!status)
             status = add_pair(self, &pair, error);
     }
@@ -242,6 +265,8 @@ static latchpipe_status export_project(project *self, latchpipe_error *error) {
         status = make_paths(self, error);
     if (!status)
         status = open_outputs(self, origin, error);
+    if (!status && request->refine)
+        status = refine(self, error);
     if (!status)
         status = add_images(self, error);
     if (!status)
@@ -276,6 +301,7 @@ latchpipe_status latchpipe_export_colmap(const latchpipe_colmap_export *request,
     lp_colmap_database_close(&self.database); /* last, as its lock keeps other exports out */
     lp_paths_free(&self.models);
     lp_image_names_close(&self.names);
+    lp_refined_files_free(&self.refined);
     free(self.camera_ids);
     tdestroy(self.camera_tree, leave_camera);
     free(self.cameras);

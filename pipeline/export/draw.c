@@ -1,9 +1,11 @@
 /* Makes the picture of a frame's keypoints, or of a pair's matches. */
 #include "common/errors.h"
 #include "io/files/find_source.h"
+#include "io/format/feature_file.h"
 #include "io/format/match_file.h"
 #include "io/image/overlay.h"
 #include "pipeline/export/source_pictures.h"
+#include "pipeline/refine/files.h"
 
 #include <inttypes.h>
 #include <latchpipe/export.h>
@@ -12,13 +14,6 @@
 static latchpipe_status keep_picture(void *pictures, const lp_source_picture *original,
                                      latchpipe_error *error) {
     return lp_rgb_of(original->decoded, (lp_rgb *)pictures + original->place, error);
-}
-
-static latchpipe_status read_frame(const latchpipe_file *file, int64_t index, latchpipe_frame *frame,
-                                   latchpipe_error *error) {
-    int64_t position = 0;
-    latchpipe_status status = latchpipe_file_find(file, index, &position, error);
-    return status ? status : latchpipe_file_read(file, position, frame, error);
 }
 
 static latchpipe_status load_pictures(const latchpipe_drawing *drawing, bool from_other,
@@ -67,12 +62,25 @@ static latchpipe_status draw_matches(const latchpipe_drawing *drawing, lp_rgb *r
     if (!status)
         status = find_pair(drawing, &pair, error);
     if (!status)
-        status = read_frame(drawing->file, pair.first_frame, &frames[0], error);
+        status = lp_file_read_index(drawing->file, pair.first_frame, &frames[0], error);
     if (!status)
-        status =
-            read_frame(drawing->other ? drawing->other : drawing->file, pair.second_frame, &frames[1], error);
+        status = lp_file_read_index(drawing->other ? drawing->other : drawing->file, pair.second_frame,
+                                    &frames[1], error);
     if (!status)
         status = lp_matches_check_rows(drawing->matches, &pair, frames[0].count, frames[1].count, error);
+    lp_refined_files refined = {.files = (const latchpipe_file *[]){drawing->file, drawing->other},
+                                .sources = (const char *[]){drawing->source, drawing->other_source},
+                                .file_count = drawing->other ? 2 : 1,
+                                .matches = drawing->matches,
+                                .only = &pair,
+                                .settings = drawing->refine};
+    if (!status && drawing->refine)
+        status = lp_refine_files(&refined, error);
+    if (!status && drawing->refine) {
+        lp_use_refined_points(&refined, pair.first_file, &frames[0]);
+        lp_use_refined_points(&refined, pair.second_file, &frames[1]);
+        lp_use_refined_matches(&refined, 0, &pair);
+    }
     /* Two frames of one video are decoded in one pass. */
     int at_once = !drawing->other && frames[0].index < frames[1].index ? 2 : 1;
     for (int side = 0; !status && side < 2; side += at_once)
@@ -80,6 +88,7 @@ static latchpipe_status draw_matches(const latchpipe_drawing *drawing, lp_rgb *r
             load_pictures(drawing, side && drawing->other, &frames[side], at_once, &pictures[side], error);
     if (!status)
         status = lp_overlay_matches(pictures, frames, &pair, result, error);
+    lp_refined_files_free(&refined);
     free(pictures[0].pixels);
     free(pictures[1].pixels);
     return status;
@@ -88,6 +97,9 @@ static latchpipe_status draw_matches(const latchpipe_drawing *drawing, lp_rgb *r
 latchpipe_status latchpipe_draw(const latchpipe_drawing *drawing, latchpipe_error *error) {
     LP_REQUIRE_STRUCT(drawing);
     LP_REQUIRE(drawing->file);
+    if (drawing->refine && !drawing->matches)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
+                              "only matches can be refined, and none are given");
     const char *path = drawing->destination.path;
     lp_rgb_format format = LP_RGB_PNG;
     if (!path || (!lp_rgb_format_of(path, &format) && !lp_atomic_output_is_direct(path)))
@@ -99,7 +111,7 @@ latchpipe_status latchpipe_draw(const latchpipe_drawing *drawing, latchpipe_erro
     latchpipe_frame frame;
     latchpipe_status status = lp_protect_inputs(path, &inputs, error);
     if (!status)
-        status = read_frame(drawing->file, drawing->frame, &frame, error);
+        status = lp_file_read_index(drawing->file, drawing->frame, &frame, error);
     if (!status)
         status = drawing->matches ? draw_matches(drawing, &picture, error)
                                   : load_pictures(drawing, false, &frame, 1, &picture, error);

@@ -5,7 +5,7 @@
 #include "io/files/find_source.h"
 #include "io/files/fingerprint.h"
 #include "io/format/feature_file.h"
-#include "io/image/read.h"
+#include "io/image/mask.h"
 #include "pipeline/decode/for_each_frame.h"
 
 #include <libavformat/avformat.h>
@@ -57,16 +57,36 @@ static latchpipe_status check_image(const latchpipe_file *file, const latchpipe_
     return status || found == frame->fingerprint ? status : not_the_source(file, path, error);
 }
 
-static latchpipe_status visit_picture(const source_pass *self, const lp_source_picture *picture,
-                                      latchpipe_error *error) {
+/* Takes the steps that a job takes between a decoder and an extractor. */
+static latchpipe_status visit_luma(const lp_source_pictures *request, lp_source_picture picture,
+                                   lp_picture *decoded, latchpipe_error *error) {
+    lp_mask_reader reader = {0};
+    latchpipe_image luma;
+    latchpipe_status status = lp_mask_transparency(&reader, decoded, error);
+    picture.luma = &luma;
+    picture.transparent = decoded->mask != NULL;
+    av_frame_free(&decoded->mask);
+    if (!status)
+        status = lp_luma_of(&reader.converter, decoded, &luma, error);
+    if (!status)
+        status = request->visit(request->user, &picture, error);
+    lp_mask_reader_free(&reader);
+    return status;
+}
+
+static latchpipe_status visit_picture(const source_pass *self, int64_t place, const char *path,
+                                      lp_picture *decoded, latchpipe_error *error) {
     const lp_source_pictures *request = self->request;
-    const latchpipe_frame *record = &request->frames[picture->place];
-    const lp_picture *decoded = picture->decoded;
+    const latchpipe_frame *record = &request->frames[place];
+    const lp_source_picture picture = {place, path, .decoded = decoded};
     lp_size size = lp_upright_size(decoded->frame->width, decoded->frame->height, decoded->orientation);
     if (size.width != record->width || size.height != record->height)
-        return not_the_source(request->file, picture->path, error);
+        return not_the_source(request->file, path, error);
     latchpipe_status status = latchpipe_file_check_unchanged(request->file, error);
-    return status ? status : request->visit(request->user, picture, error);
+    if (status)
+        return status;
+    return request->luma ? visit_luma(request, picture, decoded, error)
+                         : request->visit(request->user, &picture, error);
 }
 
 static bool should_stop(void *argument) {
@@ -89,8 +109,8 @@ static latchpipe_status visit_image(const source_pass *self, lp_image_reader *re
     if (!status)
         status = check_image(self->request->file, record, path, error);
     if (!status)
-        status = visit_picture(self, &(lp_source_picture){place, path, &decoded}, error);
-    av_frame_free(&decoded.frame);
+        status = visit_picture(self, place, path, &decoded, error);
+    lp_picture_free(&decoded);
     av_free(path);
     return status;
 }
@@ -98,7 +118,7 @@ static latchpipe_status visit_image(const source_pass *self, lp_image_reader *re
 static void take_images(void *argument, int rank) {
     (void)rank;
     source_pass *self = argument;
-    lp_image_reader reader = {.colour = true};
+    lp_image_reader reader = {.colour = !self->request->luma, .alpha = self->request->luma};
     for (int64_t place; !self->status && (place = self->count++) < self->request->count;) {
         latchpipe_error error;
         latchpipe_status status = visit_image(self, &reader, place, &error);
@@ -137,8 +157,7 @@ static latchpipe_status visit_video_frame(void *user, lp_pending_picture *pictur
                 self->source_path, frame->index, latchpipe_file_get_info(self->request->file)->path);
     }
     self->count++;
-    return visit_picture(
-        self, &(lp_source_picture){found - self->indices, self->source_path, &picture->decoded}, error);
+    return visit_picture(self, found - self->indices, self->source_path, &picture->decoded, error);
 }
 
 static latchpipe_status visit_video(source_pass *self) {

@@ -1,4 +1,4 @@
-/* Decodes again, in colour, the pictures that frames of a feature file were made from. */
+/* Decodes again the pictures that frames of a feature file were made from. */
 #ifndef LATCHPIPE_PIPELINE_EXPORT_SOURCE_PICTURES_H
 #define LATCHPIPE_PIPELINE_EXPORT_SOURCE_PICTURES_H
 
@@ -10,6 +10,8 @@ typedef struct lp_source_picture {
     int64_t place;    /* among the frames that were asked for */
     const char *path; /* of the image or the video */
     const lp_picture *decoded;
+    const latchpipe_image *luma; /* as the extractor got it, if that was asked for */
+    bool transparent;            /* then also, whether any of its pixels were masked for being so */
 } lp_source_picture;
 
 typedef struct lp_source_pictures {
@@ -18,6 +20,7 @@ typedef struct lp_source_pictures {
     const latchpipe_frame *frames; /* records of `file`, by rising index; at least one */
     int64_t count;
     int threads;
+    bool luma; /* is wanted, and not the colours */
 
     /* Runs on several threads at once, in no order. A failure ends the call. */
     latchpipe_status (*visit)(void *user, const lp_source_picture *picture, latchpipe_error *error);

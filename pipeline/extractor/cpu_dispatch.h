@@ -7,6 +7,7 @@
 #include "match/retrieval/signature.h"
 #include "match/search.h"
 #include "match/verify.h"
+#include "refine/patch.h"
 
 typedef struct lp_cpu_functions {
     const char *name;
@@ -25,6 +26,9 @@ typedef struct lp_cpu_functions {
     lp_probe_function *probe;
     lp_shapes_function *find_scales, *find_angles;
     lp_compare_function *compare;
+    lp_stretch_function *stretch;
+    lp_cut_function *cut_patches;
+    lp_align_function *align_patches;
     lp_search_function *search;
     lp_verify_function *verify;
     lp_fit_function *fit_points;

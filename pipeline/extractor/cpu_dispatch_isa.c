@@ -3,6 +3,7 @@
 #include "detect/cpu/loops.h"
 #include "match/loops.h"
 #include "pipeline/extractor/cpu_dispatch.h"
+#include "refine/loops.h"
 
 const lp_cpu_functions LP_ISA(lp_cpu_table) = {
     .name = "CPU (" LP_ISA_NAME ")",
@@ -22,6 +23,9 @@ const lp_cpu_functions LP_ISA(lp_cpu_table) = {
     .find_scales = LP_ISA(lp_find_scales),
     .find_angles = LP_ISA(lp_find_angles),
     .compare = LP_ISA(lp_compare),
+    .stretch = LP_ISA(lp_stretch_plane),
+    .cut_patches = LP_ISA(lp_cut_patches),
+    .align_patches = LP_ISA(lp_align_patches),
     .search = LP_ISA(lp_search_nearest),
     .verify = LP_ISA(lp_verify_pair),
     .fit_points = LP_ISA(lp_fit_points),

@@ -1,4 +1,6 @@
 /* The public extractor: checks what callers hand in, chooses a back end, and keeps its slots in order. */
+#include "pipeline/extractor/extractor.h"
+
 #include "common/errors.h"
 #include "detect/ingest.h"
 #include "io/image/mask.h"
@@ -134,22 +136,27 @@ latchpipe_status latchpipe_extractor_open(const latchpipe_settings *settings, la
     return status;
 }
 
-/* Checks the caller's image, settles its depth, and lays out its frame. */
-static latchpipe_status prepare(const latchpipe_extractor *extractor, latchpipe_image *image,
-                                lp_layout *layout, latchpipe_error *error) {
+latchpipe_status lp_settle_image(latchpipe_image *image, latchpipe_error *error) {
     bool measured = image->depth == LATCHPIPE_DEPTH_IN_USE;
     if (measured && image->memory == LATCHPIPE_MEMORY_CUDA)
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "an image on a GPU must state its depth");
     if (measured)
         image->depth = 16;
     latchpipe_status status = check_image(image, error);
+    if (status == LATCHPIPE_OK && measured && !image->limited_range)
+        image->depth = lp_depth_in_use(image);
+    return status;
+}
+
+/* Settles the caller's image, and lays out its frame. */
+static latchpipe_status prepare(const latchpipe_extractor *extractor, latchpipe_image *image,
+                                lp_layout *layout, latchpipe_error *error) {
+    latchpipe_status status = lp_settle_image(image, error);
     if (status != LATCHPIPE_OK)
         return status;
     if (image->memory == LATCHPIPE_MEMORY_CUDA && extractor->backend->device == LATCHPIPE_DEVICE_CPU)
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
                               "the image is on a GPU, and the extractor is not");
-    if (measured && !image->limited_range)
-        image->depth = lp_depth_in_use(image);
     bool transpose = lp_turn_of(image->orientation).transpose;
     lp_layout_init(layout, transpose ? image->height : image->width, transpose ? image->width : image->height,
                    extractor->config.max_size);

@@ -22,6 +22,7 @@ from ._matching import MatchSummary, find_similar, match, match_files, verify
 from ._native import version as __version__
 from ._opencv import LATCH, LATCH_create, from_cv_keypoints, to_cv_keypoints, to_cv_matches
 from ._records import KEYPOINT, MATCH, Features, Frame, Header, Pair, Totals, make_keypoints
+from ._refining import RefinedPair, export_matches, match_images
 
 __all__ = [
     "KEYPOINT",
@@ -50,12 +51,14 @@ __all__ = [
     "Outcome",
     "OutputError",
     "Pair",
+    "RefinedPair",
     "Summary",
     "Totals",
     "__version__",
     "batch",
     "export_colmap",
     "export_hloc",
+    "export_matches",
     "extract",
     "find_similar",
     "fit_geometry",
@@ -64,6 +67,7 @@ __all__ = [
     "make_keypoints",
     "match",
     "match_files",
+    "match_images",
     "open",
     "open_matches",
     "to_cv_keypoints",

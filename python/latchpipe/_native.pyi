@@ -109,6 +109,19 @@ def matches_check_sources(matches: Handle, files: list[Handle], /) -> None: ...
 def export_colmap(
     watch: Handle, file: Handle, matches: Handle, folder: bytes, options: _Options, /
 ) -> tuple[int, int, int, bool]: ...
+def export_matches(
+    watch: Handle,
+    files: list[Handle],
+    sources: list[bytes] | None,
+    matches: Handle,
+    output: bytes,
+    options: _Options,
+    /,
+) -> None: ...
+def refiner_open(bits: int, options: _Options, /) -> Handle: ...
+def refiner_refine(
+    refiner: Handle, bits: int, cameras: bytes, /, *images_and_features: object
+) -> tuple[bytes, Matches, bytes]: ...
 def export_images(
     watch: Handle, file: Handle, folder: bytes, source: bytes, images: list[tuple[int, str, str, bool]], /
 ) -> None: ...

@@ -76,12 +76,18 @@ class MatchFilesOptions(MatchOptions, VerifyOptions, SimilarOptions, total=False
     force: bool | None
 
 
-class ColmapOptions(TypedDict, total=False):
+class ExportMatchesOptions(TypedDict, total=False):
+    refine: bool | None
+    max_error: float | None
+    device: str | None
+    threads: int | None
+    force: bool | None
+
+
+class ColmapOptions(ExportMatchesOptions, total=False):
     source: AnyPath | None
     focal_length: float | None
     camera_model: str | None
-    threads: int | None
-    force: bool | None
 
 
 def paths_of(source: Source) -> list[bytes]:

@@ -31,7 +31,7 @@
 /* Each file's functions. module.c lists the tables. */
 extern PyMethodDef lp_py_batch_functions[], lp_py_export_functions[], lp_py_extractor_functions[],
     lp_py_file_functions[], lp_py_geometry_functions[], lp_py_image_functions[], lp_py_job_functions[],
-    lp_py_match_functions[], lp_py_watch_functions[];
+    lp_py_match_functions[], lp_py_refine_functions[], lp_py_watch_functions[];
 
 /* objects.c */
 
@@ -102,6 +102,10 @@ bool lp_py_take(lp_py_options *options, const lp_py_option *table, int count);
 /* These take settings that hold the defaults. */
 bool lp_py_take_features(lp_py_options *options, latchpipe_settings *settings);
 bool lp_py_take_job(lp_py_options *options, latchpipe_job_settings *settings);
+
+/* Fills in the settings. `chosen` points to them if refinement is asked for, and is NULL otherwise. */
+bool lp_py_take_refinement(lp_py_options *options, latchpipe_refine_settings *settings,
+                           const latchpipe_refine_settings **chosen);
 
 /* Raises a TypeError if an option was not taken. */
 bool lp_py_took_all(const lp_py_options *options);

@@ -1,4 +1,4 @@
-/* The COLMAP export, and the images of the hloc export. */
+/* The COLMAP export, the table of matches, and the images of the hloc export. */
 #include "python/native/binding.h"
 
 LP_PY_FUNCTION(export_colmap) {
@@ -19,13 +19,43 @@ LP_PY_FUNCTION(export_colmap) {
     latchpipe_colmap_summary summary = {0};
     latchpipe_error error;
     latchpipe_status status = LATCHPIPE_OK;
-    if (lp_py_take(&options, table, COUNT(table)) && lp_py_took_all(&options))
+    latchpipe_refine_settings refinement;
+    if (lp_py_take(&options, table, COUNT(table)) &&
+        lp_py_take_refinement(&options, &refinement, &request.refine) && lp_py_took_all(&options))
         LP_PY_UNLOCKED(status = latchpipe_export_colmap(&request, &summary, &error));
     lp_py_options_free(&options);
     if (!lp_py_succeeded(status, &error))
         return NULL;
     return Py_BuildValue("LLLN", (long long)summary.images, (long long)summary.cameras,
                          (long long)summary.pairs, PyBool_FromLong(summary.pairs_listed));
+}
+
+LP_PY_FUNCTION(export_matches) {
+    latchpipe_match_export request = {.on_progress = lp_py_on_progress, .should_stop = lp_py_should_stop};
+    lp_py_files inputs;
+    PyObject *sources = NULL;
+    lp_py_options options;
+    if (!PyArg_ParseTuple(args, "O&O&OO&yO&", lp_py_watch_of, &request.user, lp_py_files_of, &inputs,
+                          &sources, lp_py_matches_of, &request.matches, &request.destination.path,
+                          lp_py_options_of, &options))
+        return NULL;
+    request.files = inputs.files;
+    request.file_count = inputs.count;
+    const lp_py_option table[] = {
+        {"force", lp_py_read_bool, .target = &request.destination.force},
+        {"threads", lp_py_read_int, .target = &request.threads},
+    };
+    if (sources != Py_None) /* the package has checked that there is one for each file */
+        request.sources = lp_py_paths(sources, options.kept, &(int){0});
+    latchpipe_refine_settings refinement;
+    latchpipe_error error;
+    latchpipe_status status = LATCHPIPE_OK;
+    if (!PyErr_Occurred() && lp_py_take(&options, table, COUNT(table)) &&
+        lp_py_take_refinement(&options, &refinement, &request.refine) && lp_py_took_all(&options))
+        LP_PY_UNLOCKED(status = latchpipe_export_matches(&request, &error));
+    lp_py_options_free(&options);
+    free((void *)inputs.files);
+    return lp_py_none(status, &error);
 }
 
 typedef struct image_callbacks {
@@ -63,4 +93,5 @@ LP_PY_FUNCTION(export_images) {
     return callbacks.failed ? PyErr_NoMemory() : lp_py_none(status, &error);
 }
 
-PyMethodDef lp_py_export_functions[] = {LP_PY_ENTRY(export_colmap), LP_PY_ENTRY(export_images), {0}};
+PyMethodDef lp_py_export_functions[] = {
+    LP_PY_ENTRY(export_colmap), LP_PY_ENTRY(export_matches), LP_PY_ENTRY(export_images), {0}};

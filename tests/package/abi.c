@@ -37,3 +37,6 @@ PIN(match_summary, 1392);
 PIN(pair, 64);
 PIN(camera_options, 48);
 PIN(frame_pair, 32);
+PIN(match_export, 168);
+PIN(refine_settings, 64);
+PIN(refined_pair, 384);

@@ -62,6 +62,8 @@ static void the_null_of_a_failed_open_is_refused(void **state) {
     assert_refused(latchpipe_matches_read(NULL, 0, &pair, &error));
     assert_refused(latchpipe_batch_run(NULL, NULL, 0, &error));
     assert_refused(latchpipe_export_csv(NULL, &(latchpipe_destination){.path = "a.csv"}, &error));
+    assert_refused(latchpipe_export_matches(&(latchpipe_match_export){0}, &error));
+    assert_refused(latchpipe_refiner_refine(NULL, NULL, NULL, NULL, NULL, &error));
     assert_refused(latchpipe_match_files(&(latchpipe_match_job){0}, NULL, &error));
     assert_refused(latchpipe_export_colmap(&(latchpipe_colmap_export){0}, NULL, &error));
     assert_refused(latchpipe_draw(&(latchpipe_drawing){.destination.path = "a.png"}, &error));

@@ -1,0 +1,10 @@
+/* What other parts of the library take from the public extractor. */
+#ifndef LATCHPIPE_PIPELINE_EXTRACTOR_EXTRACTOR_H
+#define LATCHPIPE_PIPELINE_EXTRACTOR_EXTRACTOR_H
+
+#include <latchpipe/extractor.h>
+
+/* Checks a caller's image, and replaces LATCHPIPE_DEPTH_IN_USE by the depth that it stands for. */
+latchpipe_status lp_settle_image(latchpipe_image *image, latchpipe_error *error);
+
+#endif

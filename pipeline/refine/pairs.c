@@ -1,0 +1,291 @@
+/* A pair's matches are the tracks that its views share. Its geometry is fitted to them, third views are
+ * asked, and each match then votes for or against its two observations. An observation with too many votes
+ * against it leaves all its pairs, since it may fit some of them by chance. */
+#include "pipeline/refine/pairs.h"
+
+#include "common/errors.h"
+#include "pipeline/refine/stages.h"
+#include "refine/pair_test.h"
+#include "refine/three_views.h"
+#include "refine/track_index.h"
+#include "refine/tracks.h"
+
+#include <stdatomic.h>
+
+enum {
+    MAX_FITTED = 512,               /* more points would cost time, and hardly change a geometry */
+    CONFIRMED_PER_CONTRADICTED = 8, /* the least, in a pair whose untested matches are believed */
+};
+
+typedef struct lp_row_votes {
+    atomic_int in_favour, against;
+    atomic_int blamed;   /* the votes against that its partner has not earned more */
+    atomic_bool matched; /* in the end */
+} lp_row_votes;
+
+typedef struct lp_pair_result {
+    lp_view_pair verified;    /* as screening left it */
+    latchpipe_match *matches; /* the refined ones; NULL if the verified ones stay */
+} lp_pair_result;
+
+static lp_row_votes *votes_of(const lp_refinement *self, const lp_view_pair *pair, int side,
+                              const latchpipe_match *match) {
+    return &self->votes[pair->views[side] - self->views][side ? match->second : match->first];
+}
+
+static const lp_warp *warp_of(const lp_view_pair *pair, int side, const latchpipe_match *match) {
+    return &lp_observation_at(pair->views[side], (int)(side ? match->second : match->first))->warp;
+}
+
+static latchpipe_status open_verdicts(lp_refinement *self, int64_t position, latchpipe_error *error) {
+    lp_view_pair *pair = &self->pairs[position];
+    latchpipe_status status = LATCHPIPE_OK;
+    for (int side = 0; side < 2; side++)
+        pair->verdicts[side] = lp_store_take(&self->store, (size_t)pair->count, &status, error);
+    return status;
+}
+
+static latchpipe_status ask_third_views(lp_refinement *self, int64_t view, latchpipe_error *error) {
+    return lp_test_third_views(&self->views[view], self->settings.max_error) ? LATCHPIPE_OK
+                                                                             : lp_out_of_memory(error);
+}
+
+/* If most of a pair's matches are contradicted, the rest and its geometry are suspect too. Tracks through
+ * other views may still give it matches. */
+static latchpipe_status screen_pair(lp_refinement *self, int64_t position, latchpipe_error *error) {
+    lp_view_pair *pair = &self->pairs[position];
+    int tallies[LP_CONTRADICTED + 1] = {0}, kept = 0;
+    for (int i = 0; i < pair->count; i++)
+        tallies[lp_verdict_on(pair, i)]++;
+    if (tallies[LP_CONTRADICTED] == 0)
+        return LATCHPIPE_OK;
+    if (tallies[LP_CONTRADICTED] > tallies[LP_CONFIRMED]) {
+        pair->geometry = (latchpipe_geometry){0};
+        pair->count = 0;
+        return LATCHPIPE_OK;
+    }
+    /* Where many are wrong, so are many of those that could not be tested. */
+    bool needs_proof = CONFIRMED_PER_CONTRADICTED * tallies[LP_CONTRADICTED] > tallies[LP_CONFIRMED];
+    latchpipe_status status = LATCHPIPE_OK;
+    latchpipe_match *matches =
+        lp_store_take(&self->store, (size_t)pair->count * sizeof *matches, &status, error);
+    for (int i = 0; !status && i < pair->count; i++)
+        if (lp_verdict_on(pair, i) == LP_CONFIRMED || (lp_verdict_on(pair, i) == LP_UNTESTED && !needs_proof))
+            matches[kept++] = pair->matches[i];
+    pair->matches = matches;
+    pair->count = kept;
+    return status;
+}
+
+typedef struct stage {
+    int64_t count;
+    lp_item_step *step;
+} stage;
+
+/* The list ends with a stage that has no step. */
+static latchpipe_status run_stages(lp_refinement *self, const stage *stages, latchpipe_error *error) {
+    latchpipe_status status = LATCHPIPE_OK;
+    for (; !status && stages->step; stages++)
+        status = lp_for_each_item(self, stages->count, stages->step, error);
+    return status;
+}
+
+latchpipe_status lp_screen_pairs(lp_refinement *self, latchpipe_error *error) {
+    const stage stages[] = {{self->pair_count, open_verdicts},
+                            {self->view_count, ask_third_views},
+                            {self->pair_count, screen_pair},
+                            {0}};
+    return run_stages(self, stages, error);
+}
+
+static latchpipe_status open_votes(lp_refinement *self, int64_t view, latchpipe_error *error) {
+    latchpipe_status status = LATCHPIPE_OK;
+    self->votes[view] = lp_store_take(
+        &self->store, (size_t)lp_row_count(&self->views[view]) * sizeof(lp_row_votes), &status, error);
+    return status;
+}
+
+static int list_shared_tracks(const lp_view_pair *pair, lp_track_index index, latchpipe_match *matches) {
+    for (int row = 0; row < lp_row_count(pair->views[1]); row++) {
+        int32_t track = lp_observation_at(pair->views[1], row)->track;
+        if (track != LP_NO_TRACK)
+            *lp_track_entry_of(index, track) = (lp_track_entry){track, row};
+    }
+    int count = 0;
+    for (int row = 0; row < lp_row_count(pair->views[0]); row++) {
+        int32_t other = lp_track_entry_of(index, lp_observation_at(pair->views[0], row)->track)->row;
+        matches[count] =
+            (latchpipe_match){(uint32_t)row, (uint32_t)other, LATCHPIPE_NO_DISTANCE, LATCHPIPE_NO_DISTANCE};
+        count += other != LP_NO_ROW;
+    }
+    return count;
+}
+
+static latchpipe_status fit_geometry(lp_view_pair *pair, const latchpipe_match *matches, int count,
+                                     double max_error, latchpipe_error *error) {
+    latchpipe_point_pair points[MAX_FITTED];
+    latchpipe_correspondences fitted = {points, lp_min(count, MAX_FITTED), .max_error = max_error};
+    for (int i = 0; i < fitted.count; i++) {
+        const latchpipe_match *match = &matches[(int64_t)i * count / fitted.count];
+        const lp_warp *first = warp_of(pair, 0, match), *second = warp_of(pair, 1, match);
+        points[i] = (latchpipe_point_pair){first->x, first->y, second->x, second->y};
+    }
+    for (int side = 0; side < 2; side++) {
+        fitted.widths[side] = pair->views[side]->width;
+        fitted.heights[side] = pair->views[side]->height;
+        if (pair->cameras)
+            fitted.cameras[side] = pair->cameras[side];
+    }
+    return latchpipe_fit_geometry(&fitted, &pair->geometry, NULL, error);
+}
+
+static void mark_outliers(const lp_view_pair *pair, double max_error) {
+    lp_pair_test model = lp_pair_test_of(pair, max_error);
+    for (int i = 0; i < pair->count; i++)
+        if (!lp_fits_model(&model, warp_of(pair, 0, &pair->matches[i]), warp_of(pair, 1, &pair->matches[i]),
+                           1))
+            pair->verdicts[0][i] = pair->verdicts[1][i] = LP_CONTRADICTED;
+}
+
+static latchpipe_status refit_pair(lp_refinement *self, int64_t position, latchpipe_error *error) {
+    lp_pair_result *result = &self->refitted[position];
+    lp_view_pair *pair = &self->pairs[position];
+    result->verified = *pair;
+    lp_track_index index = lp_track_index_make(lp_row_count(pair->views[1]));
+    latchpipe_match *shared = malloc(((size_t)lp_row_count(pair->views[0]) + 1) * sizeof *shared);
+    latchpipe_status status = index.entries && shared ? LATCHPIPE_OK : lp_out_of_memory(error);
+    if (index.entries && shared) {
+        int count = list_shared_tracks(pair, index, shared);
+        status = fit_geometry(pair, shared, count, self->settings.max_error, error);
+        pair->count = pair->geometry.kind == LATCHPIPE_PAIR_NONE ? 0 : count;
+        pair->matches = result->matches =
+            lp_store_take(&self->store, (size_t)pair->count * sizeof *shared, &status, error);
+        if (!status)
+            memcpy(result->matches, shared, (size_t)pair->count * sizeof *shared);
+    }
+    free(index.entries);
+    free(shared);
+    if (!status)
+        status = open_verdicts(self, position, error);
+    if (!status)
+        mark_outliers(pair, self->settings.max_error);
+    return status;
+}
+
+static latchpipe_status cast_votes(lp_refinement *self, int64_t position, latchpipe_error *error) {
+    (void)error;
+    const lp_view_pair *pair = &self->pairs[position];
+    for (int i = 0; i < pair->count; i++)
+        for (int side = 0; side < 2; side++) {
+            lp_row_votes *votes = votes_of(self, pair, side, &pair->matches[i]);
+            atomic_fetch_add_explicit(lp_verdict_on(pair, i) == LP_CONTRADICTED ? &votes->against
+                                                                                : &votes->in_favour,
+                                      1, memory_order_relaxed);
+        }
+    return LATCHPIPE_OK;
+}
+
+/* A wrong observation makes all its matches wrong, and a right one only that with the wrong one. So a wrong
+ * match is blamed on the end that has the larger share of votes against it, or on both. */
+static latchpipe_status assign_blame(lp_refinement *self, int64_t position, latchpipe_error *error) {
+    (void)error;
+    const lp_view_pair *pair = &self->pairs[position];
+    for (int i = 0; i < pair->count; i++)
+        for (int side = 0; side < 2 && lp_verdict_on(pair, i) == LP_CONTRADICTED; side++) {
+            lp_row_votes *own = votes_of(self, pair, side, &pair->matches[i]),
+                         *other = votes_of(self, pair, !side, &pair->matches[i]);
+            if ((int64_t)own->against * other->in_favour >= (int64_t)other->against * own->in_favour)
+                atomic_fetch_add_explicit(&own->blamed, 1, memory_order_relaxed);
+        }
+    return LATCHPIPE_OK;
+}
+
+static bool is_trusted(const lp_row_votes *votes) {
+    return votes->in_favour >= votes->blamed;
+}
+
+/* Where patches do much worse than descriptors did, as between a sharp and a blurred picture, the pair stays
+ * as it was verified. */
+static latchpipe_status choose_matches(lp_refinement *self, int64_t position, latchpipe_error *error) {
+    (void)error;
+    lp_pair_result *result = &self->refitted[position];
+    lp_view_pair *pair = &self->pairs[position];
+    int kept = 0;
+    for (int i = 0; i < pair->count; i++) {
+        const latchpipe_match *match = &pair->matches[i];
+        if (lp_verdict_on(pair, i) != LP_CONTRADICTED && is_trusted(votes_of(self, pair, 0, match)) &&
+            is_trusted(votes_of(self, pair, 1, match)))
+            result->matches[kept++] = *match;
+    }
+    pair->count = kept;
+    if (2 * kept <= result->verified.count) {
+        *pair = result->verified;
+        result->matches = NULL;
+    }
+    for (const latchpipe_match *match = pair->matches; match < pair->matches + pair->count; match++)
+        for (int side = 0; side < 2; side++)
+            atomic_store_explicit(&votes_of(self, pair, side, match)->matched, true, memory_order_relaxed);
+    return LATCHPIPE_OK;
+}
+
+/* Numbers the added rows that are in a match, and leaves out the rest. */
+static latchpipe_status list_points(lp_refinement *self, int64_t index, latchpipe_error *error) {
+    const lp_view *view = &self->views[index];
+    const lp_row_votes *votes = self->votes[index];
+    lp_refined_view *result = &self->results[index];
+    size_t capacity = (size_t)lp_row_count(view);
+    latchpipe_status status = LATCHPIPE_OK;
+    result->points = lp_store_take(&self->store, capacity * sizeof *result->points, &status, error);
+    result->tracks = lp_store_take(&self->store, capacity * sizeof *result->tracks, &status, error);
+    for (int row = 0; !status && row < lp_row_count(view); row++) {
+        const lp_observation *seen = lp_observation_at(view, row);
+        bool matched = votes[row].matched, added = row >= view->keypoint_count;
+        if (added && !matched)
+            continue;
+        latchpipe_keypoint point = added ? lp_keypoint_of_warp(&seen->warp) : view->keypoints[row];
+        point.x = matched ? seen->warp.x : point.x;
+        point.y = matched ? seen->warp.y : point.y;
+        result->points[result->count] = point;
+        result->tracks[result->count] = matched && is_trusted(&votes[row]) ? seen->track : LP_NO_TRACK;
+        self->row_maps[index][row] = result->count++;
+    }
+    return status;
+}
+
+static latchpipe_status renumber_matches(lp_refinement *self, int64_t position, latchpipe_error *error) {
+    (void)error;
+    lp_view_pair *pair = &self->pairs[position];
+    latchpipe_match *matches = self->refitted[position].matches;
+    pair->geometry.inliers = pair->count;
+    if (!matches) {
+        pair->geometry.homography_inliers = lp_min(pair->geometry.homography_inliers, pair->count);
+        return LATCHPIPE_OK;
+    }
+    lp_pair_test plane = lp_pair_test_of(pair, self->settings.max_error);
+    pair->geometry.homography_inliers = 0;
+    for (latchpipe_match *match = matches; match < matches + pair->count; match++) {
+        pair->geometry.homography_inliers +=
+            lp_fits_homography(&plane, warp_of(pair, 0, match), warp_of(pair, 1, match));
+        match->first = (uint32_t)self->row_maps[pair->views[0] - self->views][match->first];
+        match->second = (uint32_t)self->row_maps[pair->views[1] - self->views][match->second];
+    }
+    return LATCHPIPE_OK;
+}
+
+latchpipe_status lp_finish_pairs(lp_refinement *self, latchpipe_error *error) {
+    latchpipe_status status = LATCHPIPE_OK;
+    self->votes =
+        (lp_row_votes **)lp_store_take(&self->store, self->view_count * sizeof(void *), &status, error);
+    self->results = lp_store_take(&self->store, self->view_count * sizeof *self->results, &status, error);
+    self->refitted = lp_store_take(&self->store, self->pair_count * sizeof *self->refitted, &status, error);
+    const stage stages[] = {{self->view_count, open_votes},
+                            {self->pair_count, refit_pair},
+                            {self->view_count, ask_third_views},
+                            {self->pair_count, cast_votes},
+                            {self->pair_count, assign_blame},
+                            {self->pair_count, choose_matches},
+                            {self->view_count, list_points},
+                            {self->pair_count, renumber_matches},
+                            {0}};
+    return status ? status : run_stages(self, stages, error);
+}

@@ -1,0 +1,5 @@
+latchpipe_test(aligner aligner.c)
+latchpipe_test(refinement refinement.c)
+latchpipe_test(tracks tracks.c)
+latchpipe_command_test(aligner_cuda test_aligner cuda)
+latchpipe_command_test(refinement_cuda test_refinement cuda)
