@@ -8,7 +8,8 @@
 static const char usage[] =
     "Usage: latchpipe match FILE... -o MATCHES [OPTION]...\n"
     "Matches the frames of a feature file with each other, or with those of a second.\n"
-    "Three or more files are one collection, with pairs both within and between them.\n";
+    "Three or more files are one collection, with pairs both within and between them.\n"
+    "By default one file gets --window 10, two --exhaustive, and a collection --window 10 --similar 10.\n";
 
 static int match(latchpipe_match_job job, bool quiet) {
     progress_bar bar = progress_start("pairs", quiet);
@@ -42,7 +43,6 @@ static int open_and_match(const command_line *line, latchpipe_match_job job, boo
         job.other = inputs.files[1];
     } else {
         job.files = inputs.files;
-        job.file_count = inputs.count;
     }
     if (result == EXIT_DONE)
         result = match(job, quiet);
@@ -64,7 +64,7 @@ int run_match(int argc, char **argv) {
         output_option(&job.destination, "MATCHES", "the match file, or '-' for standard output"),
         force_option(&job.destination),
         quiet_option(&quiet),
-        {.help = "Which frames; these add up (--window 10, but --exhaustive between two files)"},
+        {.help = "Which frames; these add up"},
         {"window", "N", "those that are at most N apart in a file", parse_integer, &job.window,
          .max = INT_MAX},
         {"similar", "K", "each with the K others that look most like it", parse_integer, &job.similar, 1,
@@ -110,6 +110,7 @@ int run_match(int argc, char **argv) {
     if (!job.verify && (job.camera_options || job.settings.max_error > 0))
         return usage_error(&line, "--max-error and a camera are only for --verify");
     bool between = line.operand_count == 2 && !collection;
+    job.file_count = between ? 0 : line.operand_count;
     (void)latchpipe_choose_pairing(&job, exhaustive, between, NULL);
     if (ratio > 0)
         job.settings.ratio = ratio;

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SFM_KEYPOINTS = 8000, DEFAULT_WINDOW = 10 };
+enum { SFM_KEYPOINTS = 8000, DEFAULT_WINDOW = 10, DEFAULT_SIMILAR = 10 };
 
 const char *latchpipe_version(void) {
     return LATCHPIPE_VERSION;
@@ -73,6 +73,8 @@ latchpipe_status latchpipe_choose_pairing(latchpipe_match_job *job, bool exhaust
         job->pairing = windowed ? LATCHPIPE_PAIRING_WINDOW_AND_LISTED : LATCHPIPE_PAIRING_LISTED;
     else
         job->pairing = windowed || unspecified ? LATCHPIPE_PAIRING_WINDOW : LATCHPIPE_PAIRING_NONE;
+    if (unspecified && !exhaustive && job->file_count > 1) /* a window alone would join no file to another */
+        job->similar = DEFAULT_SIMILAR;
     job->window = windowed ? job->window : DEFAULT_WINDOW;
     return LATCHPIPE_OK;
 }

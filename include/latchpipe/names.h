@@ -27,8 +27,8 @@ LATCHPIPE_API latchpipe_status latchpipe_choose_camera(const latchpipe_camera_op
                                                        latchpipe_error *error);
 
 /* Sets `pairing` to add up `exhaustive`, a `pairs_path`, and a `window` other than LATCHPIPE_NO_WINDOW. With
- * none of them, and no `similar` or `pairs` either, two files get every pair, and one file or a collection a
- * window of 10. */
+ * none of them, and no `similar` or `pairs` either, one file gets a window of 10, two get every pair, and a
+ * collection gets that window and 10 similar frames. */
 LATCHPIPE_API latchpipe_status latchpipe_choose_pairing(latchpipe_match_job *job, bool exhaustive,
                                                         bool two_files, latchpipe_error *error);
 

@@ -184,16 +184,20 @@ latchpipe_status lp_job_frames_open(lp_job_frames *frames, const latchpipe_match
     return lp_job_frames_confirm(frames, status, error);
 }
 
+lp_range lp_window_in_file(const lp_job_frames *frames, int file, int64_t middle) {
+    const int64_t *bounds = &frames->labels.starts[file];
+    return (lp_range){av_clip64(middle - frames->job->window, bounds[0], bounds[1]),
+                      av_clip64(middle + frames->job->window + 1, bounds[0], bounds[1])};
+}
+
 lp_range lp_neighbours_of(const lp_job_frames *frames, int64_t position) {
     const latchpipe_match_job *job = frames->job;
     if (job->pairing == LATCHPIPE_PAIRING_EXHAUSTIVE)
         return frames->sides[1];
     if (!lp_has_window(job))
         return (lp_range){position, position + 1};
-    const int64_t *file = &frames->labels.starts[frames->labels.between ? 1 : lp_file_at(frames, position)];
-    int64_t middle = frames->sides[1].first + position;
-    return (lp_range){av_clip64(middle - job->window, file[0], file[1]),
-                      av_clip64(middle + job->window + 1, file[0], file[1])};
+    int file = frames->labels.between ? 1 : lp_file_at(frames, position);
+    return lp_window_in_file(frames, file, frames->sides[1].first + position);
 }
 
 latchpipe_status lp_job_frames_confirm(const lp_job_frames *frames, latchpipe_status status,

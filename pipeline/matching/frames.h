@@ -39,6 +39,9 @@ static inline bool lp_has_list(const latchpipe_match_job *job) {
 /* The number of the file that holds a frame. */
 int lp_file_at(const lp_job_frames *frames, int64_t position);
 
+/* The frames of one file that are at most the job's `window` from a position. */
+lp_range lp_window_in_file(const lp_job_frames *frames, int file, int64_t middle);
+
 /* The frames that the job's window, or its exhaustive pairing, gives a frame of the first side. Where both
  * sides are the same, they include the earlier ones, and always the frame itself. */
 lp_range lp_neighbours_of(const lp_job_frames *frames, int64_t position);

@@ -2,7 +2,10 @@
  * shortlist. The fine halves then order the shortlist.
  *
  * Some frames are near to all others, and would crowd every list. So half of a target's median distance from
- * the queries is taken off its distances: a score is twice the distance, less that median. */
+ * the queries is taken off its distances: a score is twice the distance, less that median.
+ *
+ * A job with a window has sequences, where the next most similar frame is mostly the last one's neighbour. So
+ * a frame that has a better one within its window goes behind all that have none. */
 #include "pipeline/matching/similar.h"
 
 #include "common/errors.h"
@@ -14,13 +17,16 @@
 #include <stdlib.h>
 
 enum {
-    MEDIAN_QUERIES = 63, /* spread over all that have keypoints */
-    SHORTLIST_FACTOR = 8,
+    MEDIAN_QUERIES = 63,      /* spread over all that have keypoints */
+    MIN_SHORTLIST_FACTOR = 8, /* places in the shortlist for each frame that is wanted */
+    MAX_SHORTLIST_FACTOR = 32,
     MIN_SHORTLIST = 128,
     SCAN_BLOCK = 32,    /* distances that are tested at once, for whether any makes the shortlist */
     POSITION_BITS = 40, /* a key is a score above a position, so that ties go to the earlier frame */
     SCORE_OFFSET = 8 * sizeof(lp_signature), /* keeps scores positive */
 };
+
+static const uint64_t RANK_LAST = 1ULL << 63; /* in a key, above its score */
 
 typedef struct search {
     const lp_job_frames *frames;
@@ -126,22 +132,55 @@ static int compare_keys(const void *a, const void *b) {
     return FFDIFFSIGN(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
-static void finish_row(const search *self, int64_t query, const uint64_t *shortlist) {
-    const lp_job_frames *frames = self->frames;
-    int count = frames->job->similar;
-    uint64_t best[LATCHPIPE_MAX_SIMILAR];
-    memset(best, UINT8_MAX, count * sizeof *best);
-    for (int i = 0; frames->sets[query].count > 0 && i < self->shortlist_size; i++) {
-        if (shortlist[i] == UINT64_MAX)
-            continue;
-        int64_t target = position_of(shortlist[i]);
-        int distance = self->functions->compare_fine(&frames->signatures[query], &frames->signatures[target]);
-        offer(best, count,
-              key_of(score_of(shortlist[i]) + 2 * distance - self->fine_medians[target], target));
+static int compare_positions(const void *a, const void *b) {
+    return FFDIFFSIGN(position_of(*(const uint64_t *)a), position_of(*(const uint64_t *)b));
+}
+
+/* Whether a better key is within the job's window of one. The keys are by rising position. Looking both ways
+ * in turn keeps the work for all keys within count log count. */
+static bool has_better_neighbour(const lp_job_frames *frames, const uint64_t *keys, int count, int at) {
+    int64_t position = position_of(keys[at]);
+    const lp_range window = lp_window_in_file(frames, lp_file_at(frames, position), position);
+    for (int step = 1;; step++) {
+        bool before = at - step >= 0 && position_of(keys[at - step]) >= window.first;
+        bool after = at + step < count && position_of(keys[at + step]) < window.end;
+        if (!before && !after)
+            return false;
+        if ((before && keys[at - step] < keys[at]) || (after && keys[at + step] < keys[at]))
+            return true;
     }
-    qsort(best, (size_t)count, sizeof *best, compare_keys);
+}
+
+/* Uses up the shortlist. */
+static void finish_row(const search *self, int64_t query, uint64_t *keys) {
+    const lp_job_frames *frames = self->frames;
+    int count = 0, wanted = frames->job->similar;
+    for (int i = 0; frames->sets[query].count > 0 && i < self->shortlist_size; i++) {
+        if (keys[i] == UINT64_MAX)
+            continue;
+        int64_t target = position_of(keys[i]);
+        int distance = self->functions->compare_fine(&frames->signatures[query], &frames->signatures[target]);
+        keys[count++] = key_of(score_of(keys[i]) + 2 * distance - self->fine_medians[target], target);
+    }
+    bool in_sequence = lp_has_window(frames->job);
+    if (in_sequence)
+        qsort(keys, (size_t)count, sizeof *keys, compare_positions);
+    uint64_t best[LATCHPIPE_MAX_SIMILAR];
+    memset(best, UINT8_MAX, wanted * sizeof *best);
     for (int i = 0; i < count; i++)
-        self->rows[query * count + i] = best[i] == UINT64_MAX ? LP_NO_FRAME : position_of(best[i]);
+        offer(best, wanted,
+              keys[i] | (in_sequence && has_better_neighbour(frames, keys, count, i) ? RANK_LAST : 0));
+    qsort(best, (size_t)wanted, sizeof *best, compare_keys);
+    for (int i = 0; i < wanted; i++)
+        self->rows[query * wanted + i] = best[i] == UINT64_MAX ? LP_NO_FRAME : position_of(best[i]);
+}
+
+/* With a window, each place that is found brings about a window's frames on either side into the shortlist.
+ */
+static size_t shortlist_size_of(const latchpipe_match_job *job) {
+    int64_t factor = lp_has_window(job) ? 2 * (int64_t)job->window + 1 : 0;
+    return (size_t)FFMAX(MIN_SHORTLIST,
+                         job->similar * av_clip64(factor, MIN_SHORTLIST_FACTOR, MAX_SHORTLIST_FACTOR));
 }
 
 static latchpipe_status search_part(void *context, int rank, lp_range queries, latchpipe_error *error) {
@@ -217,8 +256,7 @@ latchpipe_status lp_find_similar(const lp_job_frames *frames, int64_t **rows, la
                    .functions = lp_best_cpu_functions(),
                    .coarse_medians = calloc(room, sizeof *self.coarse_medians),
                    .fine_medians = calloc(room, sizeof *self.fine_medians),
-                   .shortlist_size =
-                       (int)FFMIN(room, (size_t)FFMAX(MIN_SHORTLIST, SHORTLIST_FACTOR * job->similar)),
+                   .shortlist_size = (int)FFMIN(room, shortlist_size_of(job)),
                    .rows = *rows = calloc(row_count * job->similar + 1, sizeof **rows)};
     choose_sample(&self);
     latchpipe_status status =

@@ -97,6 +97,8 @@ def test_a_list_of_files_is_a_collection(feature_path, command):
     assert pairs.find(3, 3, files=(0, 1)) == pairs[1]
     with pytest.raises(latchpipe.InputError, match="collection"):
         pairs.check_source(*files)
+    command("match", *files, feature_path, "-o", "c", "--max-distance", 0)
+    assert {key[2:] for key in keys_of("c")} == {(0, 0), (0, 1), (0, 2), (1, 1), (1, 2), (2, 2)}
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,19 @@ static latchpipe_file *make_file(const char *path, int frames) {
     return open_file(path);
 }
 
+static latchpipe_writer *open_writer(const char *path, const latchpipe_header *header) {
+    latchpipe_writer *writer = NULL;
+    assert_status(latchpipe_writer_open(&(latchpipe_destination){.path = path}, header, &writer, &error),
+                  LATCHPIPE_OK, &error);
+    return writer;
+}
+
+static latchpipe_file *finish_and_open(latchpipe_writer *writer, const char *path) {
+    assert_status(latchpipe_writer_finish(writer, &error), LATCHPIPE_OK, &error);
+    latchpipe_writer_close(writer);
+    return open_file(path);
+}
+
 static latchpipe_frame frame_at(const latchpipe_file *file, int64_t position) {
     latchpipe_frame frame;
     assert_status(latchpipe_file_read(file, position, &frame, &error), LATCHPIPE_OK, &error);
@@ -110,6 +123,7 @@ static void the_ways_of_pairing_add_up(void **state) {
     assert_contains(error.message, "c.bin: has no frame");
     pairs[0].first_file = FILES;
     assert_status(latchpipe_match_files(&job, NULL, &error), LATCHPIPE_ERROR_ARGUMENT, &error);
+    job.pair_count = 0;
     job.destination = (latchpipe_destination){"c.bin", .force = true};
     assert_status(latchpipe_match_files(&job, NULL, &error), LATCHPIPE_ERROR_OUTPUT, &error);
     for (int i = 0; i < FILES; i++)
@@ -143,9 +157,7 @@ enum { LAP = 190, PLACE_ROWS = 150 };
  * its own. Frame 7 has no keypoints. */
 static latchpipe_file *make_laps(const char *path, int first_lap, int laps, int bits, uint64_t arrangement) {
     const latchpipe_header header = {bits, arrangement, 1, .time_base_denominator = 1};
-    latchpipe_writer *writer = NULL;
-    assert_status(latchpipe_writer_open(&(latchpipe_destination){.path = path}, &header, &writer, &error),
-                  LATCHPIPE_OK, &error);
+    latchpipe_writer *writer = open_writer(path, &header);
     for (int index = 0; index < laps * LAP; index++) {
         latchpipe_keypoint keypoints[PLACE_ROWS] = {0};
         uint8_t rows[PLACE_ROWS * 64];
@@ -163,9 +175,7 @@ static latchpipe_file *make_laps(const char *path, int first_lap, int laps, int 
                                        .descriptors = rows};
         assert_status(latchpipe_writer_add(writer, &frame, &error), LATCHPIPE_OK, &error);
     }
-    assert_status(latchpipe_writer_finish(writer, &error), LATCHPIPE_OK, &error);
-    latchpipe_writer_close(writer);
-    return open_file(path);
+    return finish_and_open(writer, path);
 }
 
 static void similar_frames_show_the_same_place(void **state) {
@@ -206,25 +216,43 @@ static void similar_frames_show_the_same_place(void **state) {
     }
 }
 
+/* The first 20 frames are equal, and the last 10 have two thirds of their keypoints. */
+static void a_window_spreads_similar_frames_over_places(void **state) {
+    (void)state;
+    latchpipe_file *source = make_laps("a.bin", 0, 1, 512, lp_builtin_centres_arrangement);
+    latchpipe_writer *writer = open_writer("b.bin", &latchpipe_file_get_info(source)->header);
+    for (int index = 0; index < LAP; index++) {
+        latchpipe_frame frame = frame_at(source, index < 20 || index >= LAP - 10 ? 0 : index);
+        frame.index = index;
+        frame.count -= index >= LAP - 10 ? PLACE_ROWS / 3 : 0;
+        assert_status(latchpipe_writer_add(writer, &frame, &error), LATCHPIPE_OK, &error);
+    }
+    latchpipe_file *file = finish_and_open(writer, "b.bin");
+    latchpipe_match_job job = new_job();
+    job.file = file;
+    job.pairing = LATCHPIPE_PAIRING_WINDOW;
+    job.window = job.similar = 2;
+    latchpipe_frame_pair pairs[2 * LAP];
+    assert_status(latchpipe_find_similar(&job, pairs, &(int64_t){0}, &error), LATCHPIPE_OK, &error);
+    assert_true(pairs[0].second_frame == 3 && pairs[1].second_frame == LAP - 10);
+    latchpipe_file_close(source);
+    latchpipe_file_close(file);
+}
+
 /* Past one tile of targets, and with many equal frames, whose ties go to the earlier. */
 static void ties_go_to_the_earlier_frame(void **state) {
     (void)state;
     enum { SIMILAR = 5, QUERIES = 3, TARGETS = LP_TILE_TARGETS + 203 };
     latchpipe_file *queries = make_file("a.bin", QUERIES);
-    latchpipe_writer *writer = NULL;
-    assert_status(latchpipe_writer_open(&(latchpipe_destination){.path = "b.bin"},
-                                        &latchpipe_file_get_info(queries)->header, &writer, &error),
-                  LATCHPIPE_OK, &error);
+    latchpipe_writer *writer = open_writer("b.bin", &latchpipe_file_get_info(queries)->header);
     for (int index = 0; index < TARGETS; index++) {
         latchpipe_frame frame = frame_at(queries, index < LP_TILE_TARGETS - 2 ? 0 : 1);
         frame.index = index;
         assert_status(latchpipe_writer_add(writer, &frame, &error), LATCHPIPE_OK, &error);
     }
-    assert_status(latchpipe_writer_finish(writer, &error), LATCHPIPE_OK, &error);
-    latchpipe_writer_close(writer);
     latchpipe_match_job job = new_job();
     job.file = queries;
-    job.other = open_file("b.bin");
+    job.other = finish_and_open(writer, "b.bin");
     job.similar = SIMILAR;
     latchpipe_frame_pair pairs[QUERIES * SIMILAR];
     int64_t count = 0;
@@ -304,6 +332,7 @@ int main(int argc, char **argv) {
         scratch_test(the_ways_of_pairing_add_up),
         scratch_test(a_collection_is_not_taken_for_other_files),
         scratch_test(similar_frames_show_the_same_place),
+        scratch_test(a_window_spreads_similar_frames_over_places),
         scratch_test(ties_go_to_the_earlier_frame),
         scratch_test(a_verified_file_keeps_what_the_matcher_finds),
         scratch_test(pairs_without_a_geometry_take_no_room),
