@@ -5,6 +5,13 @@
 
 enum { UNSET = -1 };
 
+bool parse_keyframes(const cli_option *self, const char *text) {
+    if (strcmp(text, "auto") != 0)
+        return parse_integer(self, text);
+    *(int *)self->target = LATCHPIPE_KEYFRAMES_AUTO;
+    return true;
+}
+
 void job_options_init(job_options *options, cli_option table[JOB_OPTION_COUNT]) {
     *options = (job_options){.max_keypoints = UNSET, .bits_choice = UNSET, .end = UNSET};
     latchpipe_job_settings *job = &options->settings;
@@ -33,7 +40,7 @@ void job_options_init(job_options *options, cli_option table[JOB_OPTION_COUNT]) 
         {"end", "TIME", "stop before this", parse_time, .target = &options->end},
         {"every", "N", "keep frames 0, N, 2N and so on", parse_integer, &job->every, .min = 1,
          .max = INT_MAX},
-        {"keyframes", "N", "keep N sharp frames along the camera's path", parse_integer,
+        {"keyframes", "N|auto", "keep N sharp frames along the camera's path", parse_keyframes,
          &options->output.keyframes, .min = 1, .max = INT_MAX},
         {"stream", "N", "which video stream, as ffprobe numbers them", parse_integer, &job->stream,
          .max = INT_MAX},

@@ -70,6 +70,9 @@ typedef struct latchpipe_job_settings {
     uint64_t reserved[5];
 } latchpipe_job_settings;
 
+/* A value of `keyframes`: as many as the length of the camera's path calls for. */
+enum { LATCHPIPE_KEYFRAMES_AUTO = INT32_MIN };
+
 typedef struct latchpipe_job_output {
     latchpipe_destination destination;
     bool resume;   /* go on from the partial file of an interrupted run, if there is one */

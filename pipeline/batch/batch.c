@@ -62,7 +62,7 @@ static latchpipe_status prepare(latchpipe_batch *batch, latchpipe_error *error) 
         job.should_stop)
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
                               "a batch's job settings can have no inputs, trace or callbacks");
-    if (settings->keyframes < 0)
+    if (settings->keyframes < 0 && settings->keyframes != LATCHPIPE_KEYFRAMES_AUTO)
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "the number of keyframes is negative");
     if (job.masks_folder && !settings->output_folder)
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "a batch with masks needs its output_folder");

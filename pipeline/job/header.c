@@ -133,7 +133,9 @@ static void add_options(lp_job_header *job_header, const latchpipe_job_settings 
     add_time(job_header, "end", job->end);
     if (job->every > 1)
         add(job_header, "every", "%d", job->every);
-    if (keyframes)
+    if (keyframes == LATCHPIPE_KEYFRAMES_AUTO)
+        add(job_header, "keyframes", "auto");
+    else if (keyframes)
         add(job_header, "keyframes", "%d", keyframes);
 }
 

@@ -11,7 +11,8 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { SPANS_PER_KEYFRAME = 2, LEAST_SPANS = 512 };
+enum { SPANS_PER_KEYFRAME = 2, LEAST_SPANS = 512, LEAST_AUTOMATIC = 24 };
+static const double AUTOMATIC_STEP = 0.025; /* of the path, between keyframes */
 static const double LEAST_PATH = 0.02; /* a shorter one is tremor, and frames are then spread over time */
 static const double TIME_AS_SHARE_OF_PATH = 0.02;
 
@@ -207,11 +208,14 @@ latchpipe_status lp_keyframes_write(lp_keyframes *self, latchpipe_writer *writer
         return status;
     writer->blocks.flags = self->spool->blocks.flags;
     candidate *candidates = self->candidates;
+    int wanted = self->wanted;
+    if (wanted == LATCHPIPE_KEYFRAMES_AUTO)
+        wanted = (int)fmax(LEAST_AUTOMATIC, candidates[self->count - 1].position / AUTOMATIC_STEP);
     make_positions_rise(candidates, self->count);
     remainder_of_path rest = {candidates, candidates + self->count - 1, candidates->position};
     latchpipe_file *spool = NULL;
     status = lp_file_open_written(self->spool, &spool, error);
-    for (int left = FFMIN(self->wanted, self->count); !status && left > 0; left--) {
+    for (int left = FFMIN(wanted, self->count); !status && left > 0; left--) {
         latchpipe_frame frame;
         status = latchpipe_file_read(spool, take_stretch(&rest, left) - candidates, &frame, error);
         if (!status)

@@ -16,7 +16,7 @@ static latchpipe_status check_request(const latchpipe_job_output *request, latch
     const char *path = request->destination.path;
     if (!path)
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "the output has no name");
-    if (request->keyframes < 0)
+    if (request->keyframes < 0 && request->keyframes != LATCHPIPE_KEYFRAMES_AUTO)
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "the number of keyframes is negative");
     if (request->resume && lp_atomic_output_is_direct(path))
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "--resume needs an output that is a file");

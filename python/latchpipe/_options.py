@@ -37,12 +37,12 @@ class JobOptions(VideoOptions, total=False):
 
 
 class BatchOptions(VideoOptions, total=False):
-    keyframes: int | None
+    keyframes: int | Literal["auto"] | None
     force: bool | None
 
 
 class ExtractOptions(JobOptions, total=False):
-    keyframes: int | None
+    keyframes: int | Literal["auto"] | None
     resume: bool | None
     force: bool | None
 

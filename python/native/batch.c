@@ -72,7 +72,7 @@ static PyObject *open_batch(PyObject *folder, lp_py_options *options) {
     latchpipe_default_batch_settings(&settings);
     const lp_py_option table[] = {
         {"force", lp_py_read_bool, .target = &settings.force},
-        {"keyframes", lp_py_read_int, .target = &settings.keyframes},
+        {"keyframes", lp_py_read_keyframes, .target = &settings.keyframes},
     };
     const lp_py_option output = {"folder", .target = (void *)&settings.output_folder};
     if (!lp_py_read_text(&output, folder, options->kept) || !lp_py_take(options, table, COUNT(table)) ||

@@ -86,6 +86,7 @@ typedef struct lp_py_option {
 } lp_py_option;
 
 bool lp_py_read_int(const lp_py_option *self, PyObject *value, PyObject *kept);
+bool lp_py_read_keyframes(const lp_py_option *self, PyObject *value, PyObject *kept); /* or "auto" */
 bool lp_py_read_bool(const lp_py_option *self, PyObject *value, PyObject *kept);
 bool lp_py_read_double(const lp_py_option *self, PyObject *value, PyObject *kept);
 bool lp_py_read_text(const lp_py_option *self, PyObject *value, PyObject *kept); /* or a path */

@@ -113,7 +113,7 @@ LP_PY_FUNCTION(job_write) {
     const lp_py_option table[] = {
         {"force", lp_py_read_bool, .target = &output.destination.force},
         {"resume", lp_py_read_bool, .target = &output.resume},
-        {"keyframes", lp_py_read_int, .target = &output.keyframes},
+        {"keyframes", lp_py_read_keyframes, .target = &output.keyframes},
     };
     latchpipe_job *job = lp_py_take(&options, table, COUNT(table)) ? open_job(inputs, &options, watch) : NULL;
     PyObject *result = job ? write_and_close(job, &output) : NULL;

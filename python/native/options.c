@@ -31,6 +31,14 @@ bool lp_py_read_int(const lp_py_option *self, PyObject *value, PyObject *Py_UNUS
     return PyArg_Parse(value, "i", self->target);
 }
 
+bool lp_py_read_keyframes(const lp_py_option *self, PyObject *value, PyObject *kept) {
+    if (!PyUnicode_Check(value))
+        return lp_py_read_int(self, value, kept);
+    *(int *)self->target = LATCHPIPE_KEYFRAMES_AUTO;
+    return PyUnicode_CompareWithASCIIString(value, "auto") == 0 ||
+           expect(self, "an integer or 'auto'", value);
+}
+
 bool lp_py_read_bool(const lp_py_option *self, PyObject *value, PyObject *Py_UNUSED(kept)) {
     int truth = PyNumber_Check(value) ? PyObject_IsTrue(value) : -1;
     *(bool *)self->target = truth > 0;

@@ -86,6 +86,22 @@ static void the_count_is_exact_up_to_every_frame(void **state) {
     choose("scale=64:64,geq=0", 12, 5);
 }
 
+static int64_t automatic_count(const char *filters, int frames) {
+    latchpipe_file *file = NULL;
+    make_sample_clip("clip.mp4", frames, filters);
+    run_ok("latchpipe clip.mp4 --keyframes auto --max-keypoints 300 -o chosen.bin");
+    assert_int_equal(latchpipe_file_open("chosen.bin", &file, NULL), LATCHPIPE_OK);
+    int64_t count = latchpipe_file_get_info(file)->totals.frames;
+    latchpipe_file_close(file);
+    return count;
+}
+
+static void the_automatic_count_follows_the_path(void **state) {
+    (void)state;
+    assert_in_range(automatic_count("scale=320:180", 72), 12, 36);
+    assert_int_equal(automatic_count("scale=320:180,select='not(mod(n,12))',setpts=N/24/TB", 6), 6);
+}
+
 static void records_equal_those_of_a_full_run(void **state) {
     (void)state;
     choose("scale=160:90", 20, 4);
@@ -104,6 +120,7 @@ int main(void) {
         scratch_test(a_pan_does_not_crowd_out_the_walk),
         scratch_test(a_camera_that_never_moves_is_sampled_in_time),
         scratch_test(the_count_is_exact_up_to_every_frame),
+        scratch_test(the_automatic_count_follows_the_path),
         scratch_test(records_equal_those_of_a_full_run),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
