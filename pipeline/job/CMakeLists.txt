@@ -3,6 +3,7 @@ target_sources(latchpipe PRIVATE
   extractor_pool.c
   header.c
   job.c
+  keyframe_choice.c
   keyframes.c
   mask_list.c
   output.c

@@ -2,8 +2,10 @@
 
 #include "match/path_length.h"
 #include "pipeline/extractor/cpu_dispatch.h"
+#include "pipeline/job/keyframe_choice.h"
 
 #include <errno.h>
+#include <latchpipe/job.h>
 #include <libavutil/common.h>
 #include <libavutil/mem.h>
 #include <limits.h>
@@ -11,20 +13,12 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { SPANS_PER_KEYFRAME = 2, LEAST_SPANS = 512, LEAST_AUTOMATIC = 24 };
-static const double AUTOMATIC_STEP = 0.025; /* of the path, between keyframes */
-static const double LEAST_PATH = 0.02; /* a shorter one is tremor, and frames are then spread over time */
-static const double TIME_AS_SHARE_OF_PATH = 0.02;
-
-typedef struct candidate {
-    double position; /* along the camera's path, as the odometer measures it */
-    int64_t ordinal; /* how many frames had been seen with it */
-    double merit;
-} candidate;
+enum { SPANS_PER_KEYFRAME = 2, LEAST_SPANS = 512, SPANS_PER_AUTOMATIC_STEP = 3 };
+static const double DAMAGED_MERIT = 1e-9; /* a factor by which any sound frame is better than a damaged one */
 
 /* A candidate's note: itself, and the state at the end of its span. */
 typedef struct note {
-    candidate best;
+    lp_candidate best;
     int64_t next_index;
     lp_odometer odometer;
 } note;
@@ -35,7 +29,7 @@ struct lp_keyframes {
     void *workspace;
     latchpipe_writer *spool;  /* the partial file, in which the candidates wait */
     char temporary[PATH_MAX]; /* the spool's name, if the output is not a file */
-    candidate *candidates;    /* one for each of the spool's records */
+    lp_candidate *candidates; /* one for each of the spool's records */
     int count;
 
     note state;
@@ -48,7 +42,7 @@ struct lp_keyframes {
 
 static latchpipe_status add_candidate(lp_keyframes *self, latchpipe_error *error) {
     const uint8_t *best = (const uint8_t *)&self->state.best;
-    return av_dynarray2_add((void **)&self->candidates, &self->count, sizeof(candidate), best)
+    return av_dynarray2_add((void **)&self->candidates, &self->count, sizeof(lp_candidate), best)
                ? LATCHPIPE_OK
                : lp_out_of_memory(error);
 }
@@ -62,7 +56,7 @@ static latchpipe_status read_note(lp_keyframes *self, const latchpipe_file *spoo
     if (status)
         return status;
     if (bytes.size != sizeof *found || (uint32_t)found->odometer.anchor.count > LP_LANDMARKS ||
-        (uint32_t)found->odometer.stray.count > LP_LANDMARKS)
+        (uint32_t)found->odometer.last.count > LP_LANDMARKS)
         return lp_block_reader_malformed(&spool->blocks, position, error);
     self->state = *found;
     return add_candidate(self, error);
@@ -146,60 +140,50 @@ static latchpipe_status end_span(lp_keyframes *self, latchpipe_error *error) {
     return status ? status : add_candidate(self, error);
 }
 
+/* A span is a small share both of the frames and of the path so far. */
+static bool is_span_complete(const lp_keyframes *self) {
+    const lp_odometer *odometer = &self->state.odometer;
+    int64_t spans = FFMAX(LEAST_SPANS, (int64_t)SPANS_PER_KEYFRAME * self->wanted);
+    double longest = (odometer->position + LP_LEAST_PATH) / (double)spans;
+    if (self->wanted == LATCHPIPE_KEYFRAMES_AUTO)
+        longest = fmin(longest, LP_AUTOMATIC_STEP / SPANS_PER_AUTOMATIC_STEP);
+    return self->span_frames >= odometer->frames / spans || odometer->position - self->span_start > longest;
+}
+
 latchpipe_status lp_keyframes_add(lp_keyframes *self, const latchpipe_frame *frame, latchpipe_error *error) {
     lp_odometer *odometer = &self->state.odometer;
     if (self->span_frames++ == 0)
         self->span_start = odometer->position;
     lp_odometer_advance(odometer, frame, self->bits, self->search, self->workspace);
     self->state.next_index = frame->index + 1;
-    /* Any sound frame is better than a damaged one. */
-    double merit = frame->damaged ? -1 / (1.0 + frame->sharpness) : frame->sharpness;
+    double merit = (frame->sharpness + 1e-6) * (frame->damaged ? DAMAGED_MERIT : 1);
     if (self->span_frames == 1 || merit > self->state.best.merit) {
-        self->state.best = (candidate){odometer->position, odometer->frames, merit};
+        self->state.best = (lp_candidate){odometer->position, odometer->frames, merit};
         latchpipe_status status = keep_as_best(self, frame, error);
         if (status)
             return status;
     }
-    int64_t spans = FFMAX(LEAST_SPANS, (int64_t)SPANS_PER_KEYFRAME * self->wanted);
-    bool is_long = self->span_frames >= odometer->frames / spans;
-    bool is_far = (odometer->position - self->span_start) * (double)spans > odometer->position + LEAST_PATH;
-    return is_long || is_far ? end_span(self, error) : LATCHPIPE_OK;
+    return is_span_complete(self) ? end_span(self, error) : LATCHPIPE_OK;
 }
 
 latchpipe_status lp_keyframes_note_loss(lp_keyframes *self, latchpipe_error *error) {
     return latchpipe_writer_mark_lost_frames(self->spool, error);
 }
 
-/* Motion that the camera later reverses does not count as path, and time counts a little. */
-static void make_positions_rise(candidate *candidates, int64_t count) {
-    for (int64_t i = count - 2; i >= 0; i--)
-        candidates[i].position = fmin(candidates[i].position, candidates[i + 1].position);
-    const candidate last = candidates[count - 1];
-    double path_per_frame = TIME_AS_SHARE_OF_PATH * last.position / (double)last.ordinal;
-    for (int64_t i = 0; i < count; i++) {
-        double time = (double)candidates[i].ordinal;
-        candidates[i].position =
-            last.position < LEAST_PATH ? time : candidates[i].position + path_per_frame * time;
+static latchpipe_status copy_chosen(const lp_keyframes *self, const int *chosen, int count,
+                                    latchpipe_writer *writer, latchpipe_error *error) {
+    latchpipe_file *spool = NULL;
+    latchpipe_status status = lp_file_open_written(self->spool, &spool, error);
+    for (int i = 0; !status && i < count; i++) {
+        latchpipe_frame frame;
+        status = latchpipe_file_read(spool, chosen[i], &frame, error);
+        if (!status)
+            status = latchpipe_writer_add(writer, &frame, error);
     }
-}
-
-/* What is left of the path. */
-typedef struct remainder_of_path {
-    const candidate *first, *last;
-    double start;
-} remainder_of_path;
-
-/* Takes the first of `stretches` equal stretches, and returns its best candidate. It has at least one, and
- * leaves one for each of the others. */
-static const candidate *take_stretch(remainder_of_path *rest, int64_t stretches) {
-    double end = rest->start + (rest->last->position - rest->start) / (double)stretches;
-    const candidate *best = rest->first++;
-    rest->start = fmax(end, best->position);
-    for (; rest->last - rest->first >= stretches - 1 && (stretches == 1 || rest->first->position < end);
-         rest->first++)
-        if (rest->first->merit > best->merit)
-            best = rest->first;
-    return best;
+    if (!status)
+        status = latchpipe_file_check_unchanged(spool, error);
+    latchpipe_file_close(spool);
+    return status;
 }
 
 latchpipe_status lp_keyframes_write(lp_keyframes *self, latchpipe_writer *writer, latchpipe_error *error) {
@@ -207,23 +191,15 @@ latchpipe_status lp_keyframes_write(lp_keyframes *self, latchpipe_writer *writer
     if (status || self->count == 0)
         return status;
     writer->blocks.flags = self->spool->blocks.flags;
-    candidate *candidates = self->candidates;
-    int wanted = self->wanted;
-    if (wanted == LATCHPIPE_KEYFRAMES_AUTO)
-        wanted = (int)fmax(LEAST_AUTOMATIC, candidates[self->count - 1].position / AUTOMATIC_STEP);
-    make_positions_rise(candidates, self->count);
-    remainder_of_path rest = {candidates, candidates + self->count - 1, candidates->position};
-    latchpipe_file *spool = NULL;
-    status = lp_file_open_written(self->spool, &spool, error);
-    for (int left = FFMIN(wanted, self->count); !status && left > 0; left--) {
-        latchpipe_frame frame;
-        status = latchpipe_file_read(spool, take_stretch(&rest, left) - candidates, &frame, error);
-        if (!status)
-            status = latchpipe_writer_add(writer, &frame, error);
-    }
-    if (!status)
-        status = latchpipe_file_check_unchanged(spool, error);
-    latchpipe_file_close(spool);
+    const lp_odometer *odometer = &self->state.odometer;
+    bool far_apart = 2 * odometer->guesses > odometer->frames; /* too far for the path to be measured */
+    int wanted = self->wanted == LATCHPIPE_KEYFRAMES_AUTO && far_apart ? self->count : self->wanted;
+    int *chosen = calloc((size_t)self->count, sizeof *chosen);
+    if (!chosen)
+        return lp_out_of_memory(error);
+    int count = lp_choose_keyframes(self->candidates, self->count, wanted, chosen);
+    status = copy_chosen(self, chosen, count, writer, error);
+    free(chosen);
     return status;
 }
 

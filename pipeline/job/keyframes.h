@@ -1,5 +1,4 @@
-/* Keeps a given number of frames: the camera's path is cut into that many stretches, and each gives its
- * sharpest frame.
+/* Keeps sharp frames at even steps along the camera's path.
  *
  * The path's length is known only at the end, so candidates wait in the output's partial file. Early on
  * every frame is one; later only the best of each short span is, so their number grows with the logarithm of
@@ -11,7 +10,8 @@
 
 typedef struct lp_keyframes lp_keyframes;
 
-/* `options` are those of the candidates' file. lp_keyframes_close is due whether or not this succeeds. */
+/* `wanted` is as in latchpipe_job_output. `options` are those of the candidates' file. lp_keyframes_close is
+ * due whether or not this succeeds. */
 latchpipe_status lp_keyframes_open(int wanted, const latchpipe_destination *destination,
                                    const latchpipe_header *header, const lp_writer_options *options,
                                    lp_keyframes **keyframes, latchpipe_error *error);

@@ -1,6 +1,7 @@
 latchpipe_test(colour colour.c)
 latchpipe_command_test(colour_cuda test_colour cuda)
 latchpipe_test(keyframes keyframes.c)
+latchpipe_command_test(keyframes_real test_keyframes real)
 latchpipe_test(masks masks.c)
 latchpipe_test(resume resume.c)
 latchpipe_test(streaming streaming.c)

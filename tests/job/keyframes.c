@@ -1,21 +1,20 @@
-/* --keyframes keeps the sharpest frame of each stretch of the camera's path. */
+/* --keyframes keeps sharp frames at even steps along the camera's path. */
 #include "tests/support/support.h"
 
-enum { MAX_KEYFRAMES = 72 };
+enum { MAX_KEYFRAMES = 128 };
 
 typedef struct choice {
     int count;
     int64_t indices[MAX_KEYFRAMES];
 } choice;
 
-static choice choose(const char *filters, int frames, int wanted) {
+static choice choose_from(const char *input, const char *options) {
     latchpipe_file *file = NULL;
-    make_sample_clip("clip.mp4", frames, filters);
-    run_ok("latchpipe clip.mp4 --keyframes %d --max-keypoints 300 -o chosen.bin", wanted);
+    run_ok("latchpipe \"%s\" %s -o chosen.bin", input, options);
     assert_int_equal(latchpipe_file_open("chosen.bin", &file, NULL), LATCHPIPE_OK);
     assert_int_equal(latchpipe_file_verify(file, NULL), LATCHPIPE_OK);
     choice result = {.count = (int)latchpipe_file_get_info(file)->totals.frames};
-    assert_int_equal(result.count, wanted < frames ? wanted : frames);
+    assert_in_range(result.count, 1, MAX_KEYFRAMES);
     for (int i = 0; i < result.count; i++) {
         latchpipe_frame frame;
         assert_int_equal(latchpipe_file_read(file, i, &frame, NULL), LATCHPIPE_OK);
@@ -23,6 +22,23 @@ static choice choose(const char *filters, int frames, int wanted) {
     }
     latchpipe_file_close(file);
     return result;
+}
+
+/* With 0, the number is left to latchpipe. */
+static choice choose(const char *filters, int frames, int wanted) {
+    char options[64] = "--max-keypoints 300 --keyframes auto";
+    if (wanted)
+        (void)snprintf(options, sizeof options, "--max-keypoints 300 --keyframes %d", wanted);
+    make_sample_clip("clip.mp4", frames, filters);
+    choice result = choose_from("clip.mp4", options);
+    if (wanted)
+        assert_int_equal(result.count, wanted < frames ? wanted : frames);
+    return result;
+}
+
+static void assert_steps_within(const choice *chosen, int shortest, int longest) {
+    for (int i = 1; i < chosen->count; i++)
+        assert_in_range(chosen->indices[i] - chosen->indices[i - 1], shortest, longest);
 }
 
 static int count_between(const choice *chosen, int first, int last) {
@@ -86,20 +102,48 @@ static void the_count_is_exact_up_to_every_frame(void **state) {
     choose("scale=64:64,geq=0", 12, 5);
 }
 
-static int64_t automatic_count(const char *filters, int frames) {
-    latchpipe_file *file = NULL;
-    make_sample_clip("clip.mp4", frames, filters);
-    run_ok("latchpipe clip.mp4 --keyframes auto --max-keypoints 300 -o chosen.bin");
-    assert_int_equal(latchpipe_file_open("chosen.bin", &file, NULL), LATCHPIPE_OK);
-    int64_t count = latchpipe_file_get_info(file)->totals.frames;
-    latchpipe_file_close(file);
-    return count;
+/* The scene moves from frame 30 to frame 70. */
+#define STAND_WALK_STAND "trim=end_frame=41,loop=30:1:40,loop=30:1:0,setpts=N/24/TB"
+
+static void what_is_burnt_in_has_no_say(void **state) {
+    (void)state;
+    choice chosen = choose("scale=400:224,split[a][b];[a]eq=contrast=0.4," STAND_WALK_STAND "[scene];"
+                           "[b]trim=end_frame=1,crop=400:48:0:120,eq=contrast=3[caption];"
+                           "[scene][caption]overlay=0:176",
+                           100, 8);
+    assert_int_equal(count_between(&chosen, 30, 70), 8);
+    assert_steps_within(&chosen, 3, 8);
+}
+
+static void the_room_behind_a_turntable_has_no_say(void **state) {
+    (void)state;
+    choice chosen = choose("split[a][b];[a]scale=200:130," STAND_WALK_STAND "[subject];"
+                           "[b]trim=end_frame=1,scale=400:224,vflip[room];[room][subject]overlay=100:47",
+                           100, 8);
+    assert_int_equal(count_between(&chosen, 30, 70), 8);
+    assert_steps_within(&chosen, 3, 8);
 }
 
 static void the_automatic_count_follows_the_path(void **state) {
     (void)state;
-    assert_in_range(automatic_count("scale=320:180", 72), 12, 36);
-    assert_int_equal(automatic_count("scale=320:180,select='not(mod(n,12))',setpts=N/24/TB", 6), 6);
+    const char *back_and_forth = "scale=320:180,split[a][b];[b]reverse[back];[a][back]concat,loop=1:144:0";
+    int once = choose(back_and_forth, 144, 0).count;
+    assert_in_range(once, 25, 60);
+    assert_in_range(choose(back_and_forth, 288, 0).count, 2 * once - 6, 2 * once + 6);
+    assert_int_equal(choose("scale=320:180,select='not(mod(n,12))',setpts=N/24/TB", 6, 0).count, 6);
+    assert_int_equal(choose("scale=96:64,geq='255*random(0)'", 30, 0).count, 30);
+}
+
+static void real_captures_are_sampled_evenly(void **state) {
+    (void)state;
+    choice chosen = choose_from("$LATCHPIPE_TEST_DATA/cases/caption_pan.mp4", "--keyframes 12");
+    assert_steps_within(&chosen, 3, 7);
+    assert_int_equal(count_between(&chosen, 60, 120), 12);
+    chosen = choose_from("$LATCHPIPE_TEST_DATA/cases/turntable.mp4", "--keyframes 12");
+    assert_steps_within(&chosen, 3, 6);
+    assert_int_equal(count_between(&chosen, 50, 100), 12);
+    chosen = choose_from("$LATCHPIPE_TEST_DATA/video/gopro_max_walk.mp4", "--keyframes 40");
+    assert_steps_within(&chosen, 4, 16);
 }
 
 static void records_equal_those_of_a_full_run(void **state) {
@@ -112,7 +156,12 @@ static void records_equal_those_of_a_full_run(void **state) {
     assert_string_equal(run_expecting(1, "latchpipe export chosen.bin -o - | grep -vxFf all.csv").out, "");
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    const struct CMUnitTest real[] = {scratch_test(real_captures_are_sampled_evenly)};
+    if (argc > 1 && strcmp(argv[1], "real") == 0) {
+        need_test_data();
+        return cmocka_run_group_tests(real, NULL, NULL);
+    }
     const struct CMUnitTest tests[] = {
         scratch_test(the_sharp_frames_are_chosen_all_along),
         scratch_test(a_blurred_stretch_gives_its_best_frame),
@@ -121,6 +170,8 @@ int main(void) {
         scratch_test(a_camera_that_never_moves_is_sampled_in_time),
         scratch_test(the_count_is_exact_up_to_every_frame),
         scratch_test(the_automatic_count_follows_the_path),
+        scratch_test(what_is_burnt_in_has_no_say),
+        scratch_test(the_room_behind_a_turntable_has_no_say),
         scratch_test(records_equal_those_of_a_full_run),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
