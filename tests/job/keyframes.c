@@ -1,6 +1,8 @@
 /* --keyframes keeps sharp frames at even steps along the camera's path. */
 #include "tests/support/support.h"
 
+#include <string.h>
+
 enum { MAX_KEYFRAMES = 128 };
 
 typedef struct choice {
