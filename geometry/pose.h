@@ -35,8 +35,8 @@ LP_TEAM void lp_score_pose(lp_ray_pairs pairs, lp_map essential, lp_pose *pose) 
         lp_ray normal = lp_ray_cross(q, p);
         /* Both depths are positive, or the point is too far for them to have a sign. */
         int before =
-            (lp_ray_dot(lp_ray_cross(t, q), normal) > 0) & (lp_ray_dot(lp_ray_cross(t, p), normal) > 0);
-        int far = (lp_ray_dot(normal, normal) < least_parallax) & (lp_ray_dot(p, q) > 0);
+            (int)(lp_ray_dot(lp_ray_cross(t, q), normal) > 0) & (lp_ray_dot(lp_ray_cross(t, p), normal) > 0);
+        int far = (int)(lp_ray_dot(normal, normal) < least_parallax) & (lp_ray_dot(p, q) > 0);
         int gain = lp_msac_gain(lp_error_at(&pairs, i, &essential, true));
         score += before ? gain : far ? gain / 2 : 0;
         inliers += (before | far) & (gain > 0);

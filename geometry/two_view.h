@@ -6,7 +6,7 @@
 #include "geometry/ransac.h"
 
 /* Any 7 pairs fit a fundamental matrix, and a few more do by chance. */
-#define LP_LEAST_INLIERS (15)
+enum { LP_LEAST_INLIERS = 15 };
 
 typedef struct lp_two_view {
     lp_camera cameras[2];
@@ -81,7 +81,7 @@ LP_TEAM void lp_fit_models(lp_two_view *fit) {
 LP_TEAM int lp_count_common_inliers(lp_ray_pairs pairs, lp_map fundamental, lp_map homography) {
     int count = 0;
     LP_VECTOR_FOR(i, pairs.count) {
-        count += (lp_error_at(&pairs, i, &fundamental, true) < 1) &
+        count += (int)(lp_error_at(&pairs, i, &fundamental, true) < 1) &
                  (lp_error_at(&pairs, i, &homography, false) < 1);
     }
     return lp_team_sum(count);

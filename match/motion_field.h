@@ -43,6 +43,10 @@ LP_TEAM void lp_motion_field_build(lp_motion_field *field, const lp_motion *moti
     lp_barrier();
 }
 
+LP_SHARED float lp_square_length(float x, float y) {
+    return x * x + y * y;
+}
+
 /* Puts a key among the least, which are sorted. It has no branch, and keeps them in registers. */
 LP_SHARED void lp_keep_least(int *least, int count, int key) {
     LP_UNROLL
@@ -112,41 +116,71 @@ LP_SHARED void lp_fit_affine(const lp_motion *near, const float *weights, int co
     fit->y = v - a[2] * x - a[3] * y;
 }
 
+/* Of up to LP_FIT_NEIGHBOURS values; of the two in the middle, the lower. */
+LP_SHARED float lp_median(const float *values, int count) {
+    float least[LP_FIT_NEIGHBOURS / 2], median = 0;
+    for (int k = 0; k < LP_FIT_NEIGHBOURS / 2; k++)
+        least[k] = INFINITY;
+    for (int i = 0; i < count; i++) {
+        float value = values[i];
+        LP_UNROLL
+        for (int k = 0; k < LP_FIT_NEIGHBOURS / 2; k++) {
+            float lower = value < least[k] ? value : least[k];
+            value = value < least[k] ? least[k] : value;
+            least[k] = lower;
+        }
+    }
+    for (int k = 0; k < LP_FIT_NEIGHBOURS / 2; k++)
+        median = k == (count - 1) / 2 ? least[k] : median;
+    return median;
+}
+
+/* The first weights, which no fit has yet checked. Each match's own zoom and rotation say where the place
+ * goes, and a match counts less the further that is from their median. Returns their mean zoom and rotation. */
+LP_SHARED lp_complex lp_weigh_by_agreement(const lp_motion *near, int count, float *weights) {
+    const float least_doubt = 4, doubt_per_pixel = 0.15f;
+    float x[LP_FIT_NEIGHBOURS], y[LP_FIT_NEIGHBOURS], total = 0;
+    for (int i = 0; i < count; i++) {
+        lp_complex step = {near[i].x, near[i].y}, turned = lp_times(near[i].turn, step);
+        x[i] = near[i].to_x - turned.re, y[i] = near[i].to_y - turned.im;
+    }
+    float median_x = lp_median(x, count), median_y = lp_median(y, count);
+    lp_complex turn = {0, 0};
+    for (int i = 0; i < count; i++) {
+        float doubt = least_doubt * least_doubt + doubt_per_pixel * doubt_per_pixel * lp_square_length(near[i].x, near[i].y);
+        weights[i] *= doubt / (doubt + lp_square_length(x[i] - median_x, y[i] - median_y));
+        turn.re += weights[i] * near[i].turn.re, turn.im += weights[i] * near[i].turn.im;
+        total += weights[i];
+    }
+    turn.re /= total, turn.im /= total;
+    return turn;
+}
+
 /* Predicts where a place of the first picture goes, from the matches that are at least `skip` pixels from it.
  * Returns false if there are fewer than 3. */
 LP_SOLO bool lp_predict(const lp_motion_field *field, float x, float y, float skip, lp_prediction *fit) {
-    const int rounds = 4;
+    const int rounds = 3;
     const float usual_miss = 2; /* pixels, at which a match counts half */
     lp_motion near[LP_FIT_NEIGHBOURS];
     int count = lp_nearest_motions(field, x, y, skip, near);
     if (count < 3)
         return false;
-    float third = 1 + near[2].x * near[2].x + near[2].y * near[2].y;
+    float third = 1 + lp_square_length(near[2].x, near[2].y);
     float closeness[LP_FIT_NEIGHBOURS], weights[LP_FIT_NEIGHBOURS], misses[LP_FIT_NEIGHBOURS];
-    lp_complex turn = {0, 0};
-    for (int i = 0; i < count; i++) {
-        weights[i] = closeness[i] = third / (third + near[i].x * near[i].x + near[i].y * near[i].y);
-        turn.re += near[i].turn.re, turn.im += near[i].turn.im;
-    }
-    turn.re /= (float)count, turn.im /= (float)count;
+    for (int i = 0; i < count; i++)
+        weights[i] = closeness[i] = third / (third + lp_square_length(near[i].x, near[i].y));
+    lp_complex turn = lp_weigh_by_agreement(near, count, weights);
     for (int round = 0; round < rounds; round++) {
         lp_fit_affine(near, weights, count, turn, fit);
         for (int i = 0; i < count; i++) {
-            float dx = fit->x + fit->affine[0] * near[i].x + fit->affine[1] * near[i].y - near[i].to_x;
-            float dy = fit->y + fit->affine[2] * near[i].x + fit->affine[3] * near[i].y - near[i].to_y;
-            misses[i] = dx * dx + dy * dy;
+            misses[i] = lp_square_length(fit->x + fit->affine[0] * near[i].x + fit->affine[1] * near[i].y - near[i].to_x,
+                                         fit->y + fit->affine[2] * near[i].x + fit->affine[3] * near[i].y - near[i].to_y);
             weights[i] = closeness[i] / (1 + misses[i] * (1 / (usual_miss * usual_miss)));
         }
     }
-    int least[LP_FIT_NEIGHBOURS / 2];
-    for (int i = 0; i < LP_FIT_NEIGHBOURS / 2; i++)
-        least[i] = INT32_MAX;
-    for (int i = 0; i < count; i++)
-        lp_keep_least(least, LP_FIT_NEIGHBOURS / 2, lp_sortable(misses[i]));
-    memcpy(&fit->spread, &least[(count - 1) / 2], sizeof fit->spread);
-    fit->spread = sqrtf(fit->spread);
+    fit->spread = sqrtf(lp_median(misses, count));
     fit->gap = sqrtf(third);
-    return fit->spread >= 0; /* not NaN */
+    return fit->spread < INFINITY;
 }
 
 #endif

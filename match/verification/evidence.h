@@ -10,23 +10,23 @@
 #include "match/verification/verifier.h"
 
 /* Any 7 seeds fit a fundamental matrix, so they show nothing. */
-#define LP_LEAST_SEEDS (9)
+enum { LP_LEAST_SEEDS = 8 };
 
 /* The evidence of a match that certainly has no twin. */
 enum { LP_FULL_EVIDENCE = 60 };
 
 LP_SHARED int lp_evidence_of(latchpipe_match match, int bits) {
-    /* Among thousands of unrelated keypoints the nearest is about 170 of 512 bits away, and a twin under 135.
+    /* Among thousands of unrelated keypoints the nearest is about 170 of 512 bits away, and a twin under 140.
      */
-    const int twin_distance = 135;
+    const int twin_distance = 140;
     int next = lp_min(match.next_distance, bits) * 512 / bits, distance = match.distance * 512 / bits;
     /* A match that is several times nearer than the twin is told from it all the same. */
-    int evidence = lp_max(next - twin_distance, next - (int)(3 * distance));
+    int evidence = lp_max(next - twin_distance, next - 3 * distance);
     return lp_clamp(evidence, 0, LP_FULL_EVIDENCE);
 }
 
 LP_SHARED bool lp_is_enough_evidence(int evidence, int dissenters) {
-    const int least = 120, against_each = 3;
+    const int least = 90, against_each = 2;
     return evidence > least + against_each * dissenters;
 }
 

@@ -71,6 +71,7 @@ LP_TEAM bool lp_grow_and_fit(lp_verifier *verifier, const lp_map *model) {
 }
 
 LP_TEAM bool lp_find_matches(lp_verifier *verifier) {
+    const int many_matches = 100;
     if (!lp_find_seeds(verifier))
         return false;
     lp_keep_unique(verifier);
@@ -78,9 +79,12 @@ LP_TEAM bool lp_find_matches(lp_verifier *verifier) {
     /* A model from the seeds alone may rest on one plane, so the first growth goes without. */
     if (!lp_grow_and_fit(verifier, NULL))
         return false;
-    lp_map model = lp_map_of(&verifier->fit.fundamental.matrix);
-    return lp_grow_and_fit(verifier, &model) && verifier->count >= LP_LEAST_INLIERS &&
-           lp_seeds_confirm(verifier);
+    for (int rounds = verifier->count < many_matches ? 2 : 1; rounds > 0; rounds--) {
+        lp_map model = lp_map_of(&verifier->fit.fundamental.matrix);
+        if (!lp_grow_and_fit(verifier, &model))
+            return false;
+    }
+    return verifier->count >= LP_LEAST_INLIERS && lp_seeds_confirm(verifier);
 }
 
 LP_TEAM void lp_verify(lp_verifier *verifier, const lp_verify_task *task) {

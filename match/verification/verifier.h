@@ -89,10 +89,6 @@ LP_TEAM void lp_take_proposals(lp_verifier *verifier, int limit) {
     lp_drop_matches(verifier);
 }
 
-LP_SHARED float lp_square_length(float x, float y) {
-    return x * x + y * y;
-}
-
 LP_SHARED lp_motion lp_motion_between(const latchpipe_keypoint *from, const latchpipe_keypoint *to) {
     lp_complex direction = lp_direction(lp_clampf((to->angle - from->angle) * (1.0f / 360), -1, 1));
     float zoom = from->size > 0 && to->size > 0 ? to->size / from->size : 1;

@@ -37,7 +37,7 @@ static latchpipe_status find_cameras(const latchpipe_correspondences *input, lp_
         for (int k = 0; k < 4; k++) {
             if (!isfinite(values[k]))
                 return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "point %d is not finite", i);
-            extents[k] = lp_clampf(values[k], extents[k], INT32_MAX / 2.0f);
+            extents[k] = lp_clampf(values[k], extents[k], (float)(1 << 30));
         }
     }
     for (int side = 0; side < 2; side++) {
