@@ -142,7 +142,7 @@ LP_TEAM void lp_team_gram(const float *columns, int stride, int width, int count
 #define LP_SOLO LP_TEAM
 
 /* Shares the values 0 to `count - 1` among the team. No barrier follows. */
-#define LP_FOR_EACH(i, count) for (int i = 0; (i) < (count); (i)++)
+#define LP_FOR_EACH(i, count) for (int i = 0; (i) < (count); (i)++) // NOLINT(bugprone-macro-parentheses)
 
 /* The same, where no step reads or writes what another writes, so that the CPU may use vectors. */
 #ifdef __clang__

@@ -160,7 +160,7 @@ LP_TEAM void lp_refine_model(const lp_ray_pairs *pairs, const lp_equations *equa
     const float last_reach = 1.5f;
     lp_pair_model moved = *model;
     bool epipolar = lp_is_epipolar(model->family);
-    for (int step = 0; step<steps; step++, reach = reach> 2 * last_reach ? reach / 2 : last_reach) {
+    for (int step = 0; step < steps; step++) {
         if (epipolar)
             lp_linearize_epipolar(*pairs, lp_map_of(&moved.matrix), reach, *equations);
         else
@@ -170,6 +170,7 @@ LP_TEAM void lp_refine_model(const lp_ray_pairs *pairs, const lp_equations *equa
         if (lp_is_leader())
             lp_step_model(&moved, equations->products, equations->free_zooms);
         lp_team_share(&moved);
+        reach = lp_clampf(reach / 2, last_reach, reach);
     }
     lp_score_model(pairs, &moved);
     if (moved.score > model->score)

@@ -87,6 +87,48 @@ LP_TEAM int lp_count_common_inliers(lp_ray_pairs pairs, lp_map fundamental, lp_m
     return lp_team_sum(count);
 }
 
+/* Whether the inliers of one view lie further from every line than errors do. Otherwise they decide no model. */
+LP_TEAM bool lp_inliers_spread(const lp_two_view *fit, int side) {
+    const lp_ray_pairs pairs = fit->ransac.pairs;
+    const lp_equations equations = fit->ransac.equations;
+    const lp_map model = lp_map_of(&fit->fundamental.matrix);
+    int last = 0;
+    LP_FOR_EACH(i, pairs.count) {
+        fit->places[i] = lp_error_at(&pairs, i, &model, true) < 1;
+        last = fit->places[i] ? i : last;
+    }
+    /* Rays of one line lie in a plane. They are summed as steps from one of them, which keeps floats exact enough. */
+    lp_ray origin = lp_ray_at(&pairs, side, lp_team_max(last));
+    LP_FOR_EACH(i, pairs.count) {
+        lp_ray step = lp_ray_plus(fit->places[i] ? lp_ray_at(&pairs, side, i) : origin, -1, origin);
+        equations.columns[i] = step.x;
+        equations.columns[equations.stride + i] = step.y;
+        equations.columns[2 * equations.stride + i] = step.z;
+    }
+    lp_team_gram(equations.columns, equations.stride, 3, pairs.count, equations.products);
+    lp_vector axis = lp_vector_of(origin.x, origin.y, origin.z);
+    lp_matrix scatter = lp_outer(axis, axis);
+    for (int i = 0; i < 9; i++)
+        scatter.at[i] += equations.products[i] / (double)fit->fundamental.inliers;
+    bool spread = lp_is_leader() && lp_decompose(scatter).values[2] > (side ? pairs.tolerance.second : pairs.tolerance.first);
+    lp_team_share(&spread);
+    return spread;
+}
+
+/* Whether the fundamental matrix has more inliers than chance or a degenerate layout would give it. */
+LP_TEAM bool lp_is_significant(const lp_two_view *fit) {
+    /* A random pair is an inlier if it falls in a band across the picture. The best of many models gets about
+     * three times its share. */
+    const float luck = 3, band_length = 1.5f; /* in sides of the picture */
+    const lp_ray_pairs *pairs = &fit->ransac.pairs;
+    const lp_camera *camera = &fit->cameras[1];
+    float band_width = 2 * sqrtf(pairs->tolerance.first + pairs->tolerance.second) * camera->fx;
+    float chance = band_length * band_width / sqrtf((float)camera->width * (float)camera->height);
+    int outliers = pairs->count - fit->fundamental.inliers;
+    return fit->fundamental.inliers >= LP_LEAST_INLIERS + (int)(lp_clampf(luck * chance, 0, 1) * (float)outliers) &&
+           lp_inliers_spread(fit, 0) && lp_inliers_spread(fit, 1);
+}
+
 LP_SOLO void lp_store_matrices(const lp_two_view *fit, const lp_pose *pose, latchpipe_geometry *geometry) {
     lp_matrix second = lp_calibration(&fit->cameras[1]),
               from_first = lp_inverse(lp_calibration(&fit->cameras[0]));
@@ -105,15 +147,15 @@ LP_SOLO void lp_store_matrices(const lp_two_view *fit, const lp_pose *pose, latc
     memcpy(geometry->translation, pose->translation.at, sizeof pose->translation.at);
 }
 
-/* Describes the pair by the models that lp_fit_models has fitted. */
-LP_TEAM void lp_describe_pair(const lp_two_view *fit, latchpipe_geometry *result) {
+/* Describes the pair by the models that lp_fit_models has fitted. Returns the number of its inliers. */
+LP_TEAM int lp_describe_pair(const lp_two_view *fit, latchpipe_geometry *result) {
     const int planar_percent = 85, turn_percent = 95, pose_percent = 80;
     const lp_ray_pairs *pairs = &fit->ransac.pairs;
     const lp_equations *equations = &fit->ransac.equations;
     const lp_pair_model *fundamental = &fit->fundamental, *homography = &fit->homography;
     latchpipe_geometry geometry;
     memset(&geometry, 0, sizeof geometry);
-    if (fundamental->inliers >= LP_LEAST_INLIERS) {
+    if (lp_is_significant(fit)) {
         bool known = fit->cameras[0].known && fit->cameras[1].known;
         lp_pose pose = {lp_diagonal(1, 1, 1), lp_vector_of(0, 0, 0), 0, 0};
         geometry.kind = LATCHPIPE_PAIR_GENERAL;
@@ -141,6 +183,7 @@ LP_TEAM void lp_describe_pair(const lp_two_view *fit, latchpipe_geometry *result
     if (lp_is_leader())
         *result = geometry;
     lp_barrier();
+    return geometry.inliers;
 }
 
 #endif

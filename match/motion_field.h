@@ -136,7 +136,8 @@ LP_SHARED float lp_median(const float *values, int count) {
 }
 
 /* The first weights, which no fit has yet checked. Each match's own zoom and rotation say where the place
- * goes, and a match counts less the further that is from their median. Returns their mean zoom and rotation. */
+ * goes, and a match counts less the further that is from their median. Returns their mean zoom and rotation.
+ */
 LP_SHARED lp_complex lp_weigh_by_agreement(const lp_motion *near, int count, float *weights) {
     const float least_doubt = 4, doubt_per_pixel = 0.15f;
     float x[LP_FIT_NEIGHBOURS], y[LP_FIT_NEIGHBOURS], total = 0;
@@ -147,7 +148,8 @@ LP_SHARED lp_complex lp_weigh_by_agreement(const lp_motion *near, int count, flo
     float median_x = lp_median(x, count), median_y = lp_median(y, count);
     lp_complex turn = {0, 0};
     for (int i = 0; i < count; i++) {
-        float doubt = least_doubt * least_doubt + doubt_per_pixel * doubt_per_pixel * lp_square_length(near[i].x, near[i].y);
+        float doubt = least_doubt * least_doubt +
+                      doubt_per_pixel * doubt_per_pixel * lp_square_length(near[i].x, near[i].y);
         weights[i] *= doubt / (doubt + lp_square_length(x[i] - median_x, y[i] - median_y));
         turn.re += weights[i] * near[i].turn.re, turn.im += weights[i] * near[i].turn.im;
         total += weights[i];
@@ -173,8 +175,9 @@ LP_SOLO bool lp_predict(const lp_motion_field *field, float x, float y, float sk
     for (int round = 0; round < rounds; round++) {
         lp_fit_affine(near, weights, count, turn, fit);
         for (int i = 0; i < count; i++) {
-            misses[i] = lp_square_length(fit->x + fit->affine[0] * near[i].x + fit->affine[1] * near[i].y - near[i].to_x,
-                                         fit->y + fit->affine[2] * near[i].x + fit->affine[3] * near[i].y - near[i].to_y);
+            misses[i] = lp_square_length(
+                fit->x + fit->affine[0] * near[i].x + fit->affine[1] * near[i].y - near[i].to_x,
+                fit->y + fit->affine[2] * near[i].x + fit->affine[3] * near[i].y - near[i].to_y);
             weights[i] = closeness[i] / (1 + misses[i] * (1 / (usual_miss * usual_miss)));
         }
     }

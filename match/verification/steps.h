@@ -84,7 +84,7 @@ LP_TEAM bool lp_find_matches(lp_verifier *verifier) {
         if (!lp_grow_and_fit(verifier, &model))
             return false;
     }
-    return verifier->count >= LP_LEAST_INLIERS && lp_seeds_confirm(verifier);
+    return lp_seeds_confirm(verifier);
 }
 
 LP_TEAM void lp_verify(lp_verifier *verifier, const lp_verify_task *task) {
@@ -93,9 +93,9 @@ LP_TEAM void lp_verify(lp_verifier *verifier, const lp_verify_task *task) {
     verifier->pixels = lp_allowed_pixels(&cameras[1], 0);
     lp_set_cameras(&verifier->fit, cameras, task->max_error);
     if (!lp_find_matches(verifier))
-        verifier->count = verifier->fit.fundamental.inliers = 0;
-    lp_describe_pair(&verifier->fit, task->geometry);
-    LP_FOR_EACH(i, verifier->count) {
+        verifier->fit.fundamental.inliers = 0;
+    int count = lp_describe_pair(&verifier->fit, task->geometry);
+    LP_FOR_EACH(i, count) {
         task->matches[i] = verifier->matches[i];
     }
     lp_barrier();

@@ -23,7 +23,8 @@ LP_TEAM void lp_keep_supported(lp_verifier *verifier, int needed) {
     const int neighbours = 60;
     /* A far neighbour must not be allowed so much of the picture that it lands there by chance. */
     const lp_camera *second = &verifier->task->frames[1].camera;
-    const float share_of_side = 0.06f, most_miss = share_of_side * sqrtf((float)second->width * (float)second->height);
+    const float share_of_side = 0.06f,
+                most_miss = share_of_side * sqrtf((float)second->width * (float)second->height);
     lp_update_field(verifier);
     const lp_point_grid grid = verifier->field.grid;
     const lp_motion *motions = verifier->field.motions;

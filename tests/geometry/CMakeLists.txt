@@ -1,0 +1,6 @@
+latchpipe_test(models models.c two_views.c)
+latchpipe_test(verification verification.c two_views.c)
+latchpipe_command_test(verification_cuda test_verification cuda)
+foreach(set baseline avx2)
+  latchpipe_command_test(verification_${set} env LATCHPIPE_ISA=${set} $<TARGET_FILE:test_verification>)
+endforeach()
