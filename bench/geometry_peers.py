@@ -2,8 +2,8 @@
 
 Usage: geometry_peers.py FOLDER_OF_PHOTOGRAPHS. Needs the latchpipe package and opencv-python-headless.
 
-Both get the ratio-test matches of every pair, and 2 pixels. OpenCV fits a fundamental matrix; latchpipe fits a
-homography too. Inliers are counted here, by Sampson's error, so that both are held to one rule.
+Both get the ratio-test matches of every pair, and 2 pixels. OpenCV fits a fundamental matrix; latchpipe
+fits a homography too. Inliers are counted here, by Sampson's error, so that both are held to one rule.
 """
 
 import itertools
@@ -58,7 +58,7 @@ def main(folder: str) -> None:
     for a, b in itertools.combinations(latchpipe.frames(folder, preset="sfm"), 2):
         matches = latchpipe.match(a, b)
         if len(matches) >= LEAST_MATCHES:
-            pairs.append((a.xy[matches["first"]], b.xy[matches["second"]]))
+            pairs.append((a.points[matches["first"]], b.points[matches["second"]]))
     print(f"{len(pairs)} pairs, with {np.mean([len(first) for first, _ in pairs]):.0f} matches on average")
     ours, our_inliers = measure(fit_latchpipe, pairs)
     print(f"{'latchpipe':14} {ours:5.2f} ms, {our_inliers} inliers")

@@ -87,7 +87,8 @@ LP_TEAM int lp_count_common_inliers(lp_ray_pairs pairs, lp_map fundamental, lp_m
     return lp_team_sum(count);
 }
 
-/* Whether the inliers of one view lie further from every line than errors do. Otherwise they decide no model. */
+/* Whether the inliers of one view lie further from every line than errors do. Otherwise they decide no model.
+ */
 LP_TEAM bool lp_inliers_spread(const lp_two_view *fit, int side) {
     const lp_ray_pairs pairs = fit->ransac.pairs;
     const lp_equations equations = fit->ransac.equations;
@@ -97,7 +98,8 @@ LP_TEAM bool lp_inliers_spread(const lp_two_view *fit, int side) {
         fit->places[i] = lp_error_at(&pairs, i, &model, true) < 1;
         last = fit->places[i] ? i : last;
     }
-    /* Rays of one line lie in a plane. They are summed as steps from one of them, which keeps floats exact enough. */
+    /* Rays of one line lie in a plane. They are summed as steps from one of them, which keeps floats exact
+     * enough. */
     lp_ray origin = lp_ray_at(&pairs, side, lp_team_max(last));
     LP_FOR_EACH(i, pairs.count) {
         lp_ray step = lp_ray_plus(fit->places[i] ? lp_ray_at(&pairs, side, i) : origin, -1, origin);
@@ -110,7 +112,8 @@ LP_TEAM bool lp_inliers_spread(const lp_two_view *fit, int side) {
     lp_matrix scatter = lp_outer(axis, axis);
     for (int i = 0; i < 9; i++)
         scatter.at[i] += equations.products[i] / (double)fit->fundamental.inliers;
-    bool spread = lp_is_leader() && lp_decompose(scatter).values[2] > (side ? pairs.tolerance.second : pairs.tolerance.first);
+    bool spread = lp_is_leader() &&
+                  lp_decompose(scatter).values[2] > (side ? pairs.tolerance.second : pairs.tolerance.first);
     lp_team_share(&spread);
     return spread;
 }
@@ -125,7 +128,8 @@ LP_TEAM bool lp_is_significant(const lp_two_view *fit) {
     float band_width = 2 * sqrtf(pairs->tolerance.first + pairs->tolerance.second) * camera->fx;
     float chance = band_length * band_width / sqrtf((float)camera->width * (float)camera->height);
     int outliers = pairs->count - fit->fundamental.inliers;
-    return fit->fundamental.inliers >= LP_LEAST_INLIERS + (int)(lp_clampf(luck * chance, 0, 1) * (float)outliers) &&
+    return fit->fundamental.inliers >=
+               LP_LEAST_INLIERS + (int)(lp_clampf(luck * chance, 0, 1) * (float)outliers) &&
            lp_inliers_spread(fit, 0) && lp_inliers_spread(fit, 1);
 }
 

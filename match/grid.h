@@ -52,7 +52,8 @@ LP_SHARED int lp_row_end(const lp_point_grid *grid, lp_cell_window window, int r
 /* A small window around a place that holds at least `wanted` points, or else the whole grid. */
 LP_SHARED lp_cell_window lp_window_holding(const lp_point_grid *grid, float x, float y, int wanted) {
     for (int half_cells = 1;; half_cells += 1 + half_cells / 5) {
-        lp_cell_window window = lp_window_within(grid, x, y, 0.5f * (float)half_cells / grid->cells_per_pixel);
+        lp_cell_window window =
+            lp_window_within(grid, x, y, 0.5f * (float)half_cells / grid->cells_per_pixel);
         int count = 0;
         for (int row = window.top; row <= window.bottom; row++)
             count += lp_row_end(grid, window, row) - lp_row_start(grid, window, row);

@@ -4,10 +4,11 @@
 
 #include "match/verification/steps.h"
 
-enum { TEAM_THREADS = 256, TEAMS_PER_MULTIPROCESSOR = 2 };
+/* A multiprocessor has the registers for this many threads: one team, or two where there are pairs enough. */
+enum { MULTIPROCESSOR_THREADS = 512, TEAMS_PER_MULTIPROCESSOR = 2 };
 static const size_t MOST_WORKSPACE_BYTES = (size_t)512 << 20;
 
-__global__ static void __launch_bounds__(TEAM_THREADS, TEAMS_PER_MULTIPROCESSOR)
+__global__ static void __launch_bounds__(MULTIPROCESSOR_THREADS, 1)
     verify_kernel(lp_gpu_verifier batch, int first, int end, size_t workspace_size) {
     __shared__ lp_verify_task task;
     for (;;) {
@@ -52,8 +53,9 @@ cudaError_t lp_launch_verification(lp_gpu_verifier *verifier, int first, int end
             lp_buffer_reserve(&verifier->workspaces, size + size / 4, false)); /* so that it seldom grows */
     }
     LP_TRY(cudaMemsetAsync(verifier->tasks_taken, 0, sizeof(int), stream));
+    int threads = MULTIPROCESSOR_THREADS / lp_divide_up(teams, verifier->multiprocessors);
     const void *arguments[] = {verifier, &first, &end, &workspace.used};
-    return lp_launch((const void *)verify_kernel, teams, TEAM_THREADS, arguments, stream);
+    return lp_launch((const void *)verify_kernel, teams, threads, arguments, stream);
 }
 
 void lp_gpu_verifier_free(lp_gpu_verifier *verifier) {

@@ -21,7 +21,8 @@ static latchpipe_geometry fit_points(const two_views *views, int count, bool kno
     return geometry;
 }
 
-/* Fits right matches off the wall and on it, and wrong ones. Checks that nearly just the right ones are kept. */
+/* Fits right matches off the wall and on it, and wrong ones. Checks that nearly just the right ones are kept.
+ */
 static latchpipe_geometry fit_scene(two_views *views, int off_plane, int on_plane, int wrong, bool known) {
     int right = off_plane + on_plane, lost = 0, chance = 0;
     for (int i = 0; i < right + wrong; i++)
@@ -46,7 +47,8 @@ static double degrees_of(double cosine) {
 
 static void assert_pose(const two_views *views, const latchpipe_geometry *geometry, double degrees) {
     lp_matrix rotation = matrix_of(geometry->rotation), essential = matrix_of(geometry->essential);
-    lp_vector step = lp_vector_of(geometry->translation[0], geometry->translation[1], geometry->translation[2]);
+    lp_vector step =
+        lp_vector_of(geometry->translation[0], geometry->translation[1], geometry->translation[2]);
     assert_true(geometry->has_pose);
     assert_true(degrees_of((lp_inner(&rotation, &views->rotation) - 1) / 2) < degrees / 4);
     if (geometry->kind == LATCHPIPE_PAIR_PURE_TURN)
@@ -67,7 +69,8 @@ static void assert_predicts(two_views views, const latchpipe_geometry *geometry,
         lp_vector line = lp_apply(&f, p), image = lp_apply(&h, p);
         assert_true(fabs(lp_vector_dot(line, q)) < 1.5 * hypot(line.at[0], line.at[1]));
         if (on_plane)
-            assert_true(hypot(image.at[0] / image.at[2] - match.x2, image.at[1] / image.at[2] - match.y2) < 1);
+            assert_true(hypot(image.at[0] / image.at[2] - match.x2, image.at[1] / image.at[2] - match.y2) <
+                        1);
     }
 }
 
@@ -80,7 +83,8 @@ static void cubics_give_their_roots(void **state) {
         float roots[3];
         lp_solve_cubic((float)-(a + b + c), (float)(a * b + b * c + a * c), (float)-(a * b * c), roots);
         for (const double *root = (double[]){a, b, c}, *end = root + 3; root < end; root++)
-            assert_true(fmin(fabs(roots[0] - *root), fmin(fabs(roots[1] - *root), fabs(roots[2] - *root))) < 1e-4 * scale);
+            assert_true(fmin(fabs(roots[0] - *root), fmin(fabs(roots[1] - *root), fabs(roots[2] - *root))) <
+                        1e-4 * scale);
         lp_solve_cubic((float)-a, (float)(c * c), (float)(-a * c * c), roots); /* (x - a)(x^2 + c^2) */
         assert_true(fabs(roots[0] - a) < 1e-4 * scale && isnan(roots[1]) && isnan(roots[2]));
     }
@@ -118,11 +122,14 @@ static void minimal_samples_give_the_true_models(void **state) {
             p[i / RAYS][i % RAYS] = lp_ray_of(&cameras[0], match.x1, match.y1);
             q[i / RAYS][i % RAYS] = lp_ray_of(&cameras[1], match.x2, match.y2);
         }
-        lp_map f[3], h = lp_solve_four_points(p[1], q[1]), parallax = lp_solve_plane_and_parallax(&h, p[0], q[0]);
+        lp_map f[3], h = lp_solve_four_points(p[1], q[1]),
+                     parallax = lp_solve_plane_and_parallax(&h, p[0], q[0]);
         lp_solve_seven_points(p[0], q[0], f);
         bool any = false;
         for (int i = 0; i < 3; i++)
-            any |= lp_epipolar_error(&f[i], tolerance, p[0][7], q[0][7]) + lp_epipolar_error(&f[i], tolerance, p[0][8], q[0][8]) < 1;
+            any |= lp_epipolar_error(&f[i], tolerance, p[0][7], q[0][7]) +
+                       lp_epipolar_error(&f[i], tolerance, p[0][8], q[0][8]) <
+                   1;
         right[0] += any;
         right[1] += lp_transfer_error(&h, tolerance, p[1][8], q[1][8]) < 1;
         right[2] += lp_epipolar_error(&parallax, tolerance, p[0][8], q[0][8]) < 1;
@@ -168,7 +175,8 @@ static void planes_are_planar(void **state) {
         lp_matrix rotation = matrix_of(geometry.rotation);
         posed += geometry.has_pose && degrees_of((lp_inner(&rotation, &views.rotation) - 1) / 2) < 0.5;
     }
-    /* Two poses explain a plane. Where both have it before the cameras, as in a step towards it, nothing decides. */
+    /* Two poses explain a plane. Where both have it before the cameras, as in a step towards it, nothing
+     * decides. */
     assert_in_range(posed, SCENES * 2 / 3, SCENES);
 }
 
@@ -194,9 +202,11 @@ static void every_lens_is_undone(void **state) {
     (void)state;
     const latchpipe_camera lenses[] = {
         {LATCHPIPE_LENS_PERSPECTIVE, 900, 950, 600, 500, .distortion = {-0.28, 0.07, 0.002, -0.001}},
-        {LATCHPIPE_LENS_PERSPECTIVE, 800, 800, 640, 480, .distortion = {0.5, 0.1, 0.001, 0.002, 0.01, 0.8, 0.2, 0.02}},
+        {LATCHPIPE_LENS_PERSPECTIVE, 800, 800, 640, 480,
+         .distortion = {0.5, 0.1, 0.001, 0.002, 0.01, 0.8, 0.2, 0.02}},
         {LATCHPIPE_LENS_FISHEYE, 380, 380, 640, 480, .distortion = {0.02, -0.004, 0.001, 0.0001}},
-        {LATCHPIPE_LENS_FISHEYE, 500, 500, 640, 480, .distortion = {0.02, 0.01, 0, 0, 0.004, -0.003, 0.005, -0.004}},
+        {LATCHPIPE_LENS_FISHEYE, 500, 500, 640, 480,
+         .distortion = {0.02, 0.01, 0, 0, 0.004, -0.003, 0.005, -0.004}},
         {LATCHPIPE_LENS_FOV, 600, 600, 640, 480, .distortion = {0.9}},
         {LATCHPIPE_LENS_EQUIRECTANGULAR, WIDTH / (2 * M_PI), HEIGHT / M_PI, .cx = 639.5, .cy = 479.5},
     };
@@ -258,7 +268,8 @@ static void wrong_arguments_are_named(void **state) {
     };
     for (int i = 0; i < COUNT(cases); i++) {
         latchpipe_geometry geometry;
-        assert_status(latchpipe_fit_geometry(&cases[i].input, &geometry, NULL, &error), LATCHPIPE_ERROR_ARGUMENT, &error);
+        assert_status(latchpipe_fit_geometry(&cases[i].input, &geometry, NULL, &error),
+                      LATCHPIPE_ERROR_ARGUMENT, &error);
         assert_contains(error.message, cases[i].message);
     }
 }

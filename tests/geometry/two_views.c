@@ -15,7 +15,8 @@ two_views random_views(uint64_t seed, double baseline) {
     two_views views = {.noise = 0.5, .seed = seed};
     for (int side = 0; side < 2; side++) {
         double focal_length = uniform(&views.seed, 900, 1400);
-        views.cameras[side] = (latchpipe_camera){.fx = focal_length, .fy = focal_length, .cx = 639.5, .cy = 479.5};
+        views.cameras[side] =
+            (latchpipe_camera){.fx = focal_length, .fy = focal_length, .cx = 639.5, .cy = 479.5};
     }
     views.rotation = lp_cayley(lp_skew(random_vector(&views.seed, 0.15)));
     lp_vector direction = lp_unit(random_vector(&views.seed, 1));
@@ -44,8 +45,10 @@ static bool project(const latchpipe_camera *camera, lp_vector point, float pixel
                  (1 + k[5] * r2 + k[6] * pow(r2, 2) + k[7] * pow(r2, 3));
         p1 = k[2], p2 = k[3];
     }
-    pixel[0] = (float)(camera->cx + camera->fx * (x * radial + 2 * p1 * x * y + p2 * (r2 + 2 * x * x) + prism[0] * r2));
-    pixel[1] = (float)(camera->cy + camera->fy * (y * radial + 2 * p2 * x * y + p1 * (r2 + 2 * y * y) + prism[1] * r2));
+    pixel[0] = (float)(camera->cx +
+                       camera->fx * (x * radial + 2 * p1 * x * y + p2 * (r2 + 2 * x * x) + prism[0] * r2));
+    pixel[1] = (float)(camera->cy +
+                       camera->fy * (y * radial + 2 * p2 * x * y + p1 * (r2 + 2 * y * y) + prism[1] * r2));
     return pixel[0] >= 0 && pixel[0] < WIDTH && pixel[1] >= 0 && pixel[1] < HEIGHT;
 }
 
@@ -56,7 +59,8 @@ latchpipe_point_pair random_match(two_views *views, bool on_plane) {
         lp_vector point = lp_blend(distance, ray, 0, ray);
         float pixels[4];
         if (distance < 0 || !project(&views->cameras[0], point, pixels) ||
-            !project(&views->cameras[1], lp_blend(1, lp_apply(&views->rotation, point), 1, views->translation), pixels + 2))
+            !project(&views->cameras[1],
+                     lp_blend(1, lp_apply(&views->rotation, point), 1, views->translation), pixels + 2))
             continue;
         for (int i = 0; i < 4; i++)
             pixels[i] += (float)uniform(&views->seed, -views->noise, views->noise);

@@ -1,5 +1,5 @@
-/* Verification of made-up frames, in which a keypoint's right match has its row. The argument names the device.
- * Every result is also compared with the CPU's. */
+/* Verification of made-up frames, in which a keypoint's right match has its row. The argument names the
+ * device. Every result is also compared with the CPU's. */
 #include "io/format/checksum.h"
 #include "tests/geometry/two_views.h"
 
@@ -25,8 +25,8 @@ static void start_frames(int bits) {
     frames.seed = 7;
 }
 
-/* Adds a keypoint to each frame. Those of one `look` have descriptors that differ by noise alone, in which each
- * bit flips with that percentage. A look of 0 gives the two nothing in common. */
+/* Adds a keypoint to each frame. Those of one `look` have descriptors that differ by noise alone, in which
+ * each bit flips with that percentage. A look of 0 gives the two nothing in common. */
 static void add_keypoints(latchpipe_point_pair at, uint64_t look, uint32_t noise_percent) {
     for (int side = 0; side < 2; side++) {
         uint8_t *descriptor = frames.descriptors[side] + frames.count * frames.bytes;
@@ -34,7 +34,8 @@ static void add_keypoints(latchpipe_point_pair at, uint64_t look, uint32_t noise
         random_bytes(look ? &seed : &frames.seed, descriptor, (size_t)frames.bytes);
         for (int bit = 0; bit < 8 * frames.bytes; bit++)
             descriptor[bit / 8] ^= (random_below(&frames.seed, 100) < noise_percent) << bit % 8;
-        frames.keypoints[side][frames.count] = (latchpipe_keypoint){side ? at.x2 : at.x1, side ? at.y2 : at.y1, .size = 30};
+        frames.keypoints[side][frames.count] =
+            (latchpipe_keypoint){side ? at.x2 : at.x1, side ? at.y2 : at.y1, .size = 30};
     }
     frames.count++;
 }
@@ -64,18 +65,24 @@ static latchpipe_point_pair unrelated_places(void) {
     return (latchpipe_point_pair){first.x1, first.y1, second.x2, second.y2};
 }
 
-static latchpipe_geometry verify_on(latchpipe_device where, const latchpipe_camera *cameras, latchpipe_match *found) {
+static latchpipe_geometry verify_on(latchpipe_device where, const latchpipe_camera *cameras,
+                                    latchpipe_match *found) {
     latchpipe_match_settings settings;
     latchpipe_default_match_settings(&settings);
     settings.device = where;
     latchpipe_matcher *matcher;
-    assert_status(latchpipe_matcher_open(&settings, 8 * frames.bytes, &matcher, &error), LATCHPIPE_OK, &error);
+    assert_status(latchpipe_matcher_open(&settings, 8 * frames.bytes, &matcher, &error), LATCHPIPE_OK,
+                  &error);
     latchpipe_frame sides[2];
     for (int side = 0; side < 2; side++)
-        sides[side] = (latchpipe_frame){.width = WIDTH, .height = HEIGHT, .count = frames.count,
-                                        .keypoints = frames.keypoints[side], .descriptors = frames.descriptors[side]};
+        sides[side] = (latchpipe_frame){.width = WIDTH,
+                                        .height = HEIGHT,
+                                        .count = frames.count,
+                                        .keypoints = frames.keypoints[side],
+                                        .descriptors = frames.descriptors[side]};
     latchpipe_pair pair;
-    assert_status(latchpipe_matcher_verify(matcher, sides, sides + 1, cameras, &pair, &error), LATCHPIPE_OK, &error);
+    assert_status(latchpipe_matcher_verify(matcher, sides, sides + 1, cameras, &pair, &error), LATCHPIPE_OK,
+                  &error);
     latchpipe_geometry geometry = *pair.geometry;
     assert_int_equal(pair.count, geometry.inliers);
     assert_int_equal(pair.count == 0, geometry.kind == LATCHPIPE_PAIR_NONE);
@@ -98,7 +105,8 @@ static latchpipe_geometry verify(const latchpipe_camera *cameras) {
     return geometry;
 }
 
-/* Checks that the matches are nearly all of the rows from `first` to just before `end`, and next to no others. */
+/* Checks that the matches are nearly all of the rows from `first` to just before `end`, and next to no
+ * others. */
 static void assert_matches(latchpipe_geometry geometry, int first, int end) {
     int right = 0;
     for (const latchpipe_match *match = matches; match < matches + geometry.inliers; match++)
@@ -239,7 +247,8 @@ static void known_cameras_give_the_same_pose_everywhere(void **state) {
         add_unique(frames.count % 4 ? anywhere_on_wall() : unrelated_places());
     latchpipe_geometry geometry = verify((latchpipe_camera[]){camera, camera});
     assert_true(geometry.has_pose && geometry.translation[0] > 0.9999 && geometry.rotation[8] > 0.99999);
-    const struct iovec parts[] = {{&geometry, sizeof geometry}, {matches, geometry.inliers * sizeof *matches}};
+    const struct iovec parts[] = {{&geometry, sizeof geometry},
+                                  {matches, geometry.inliers * sizeof *matches}};
     assert_int_equal(lp_checksum(parts, 2), 0x9a32b248);
 }
 
