@@ -113,10 +113,6 @@ static relation find_relation(const triple *points, int count) {
     return fit_relation(points, count, &best);
 }
 
-static uint32_t row_in(const latchpipe_match *match, int side) {
-    return side ? match->second : match->first;
-}
-
 /* One pair as its view sees it. */
 typedef struct pair_depths {
     const lp_view_pair *pair;
@@ -142,9 +138,9 @@ static void find_depths(const lp_view *view, double max_error, lp_ray *rays, con
     float allowed = slack * slack * (side ? model.tolerance.first : model.tolerance.second);
     memset(depths->of_rows, 0, (size_t)lp_row_count(view) * sizeof *depths->of_rows);
     for (const latchpipe_match *match = pair->matches; match < pair->matches + pair->count; match++) {
-        uint32_t row = row_in(match, side);
-        const lp_warp *own = &lp_observation_at(view, (int)row)->warp;
-        const lp_warp *other = &lp_observation_at(pair->views[!side], (int)row_in(match, !side))->warp;
+        int row = lp_row_on(side, match);
+        const lp_warp *own = &lp_observation_at(view, row)->warp;
+        const lp_warp *other = &lp_observation_at(pair->views[!side], lp_row_on(!side, match))->warp;
         rays[row] = lp_ray_of(&model.cameras[side], own->x, own->y);
         lp_ray q = lp_ray_of(&model.cameras[!side], other->x, other->y),
                on_plane = lp_map_forward(&to_plane, rays[row]);
@@ -162,7 +158,7 @@ static void test_against(const lp_ray *rays, const pair_depths *tested, const pa
     const lp_view_pair *pair = tested->pair;
     int count = 0;
     for (int i = 0; i < pair->count; i++) {
-        uint32_t row = row_in(&pair->matches[i], tested->side);
+        int row = lp_row_on(tested->side, &pair->matches[i]);
         shared[count] = i;
         count += (tested->of_rows[row].variance > 0) & (reference->of_rows[row].variance > 0);
     }
@@ -171,7 +167,7 @@ static void test_against(const lp_ray *rays, const pair_depths *tested, const pa
     triple points[MAX_FITTED];
     int fitted = lp_min(count, MAX_FITTED);
     for (int i = 0; i < fitted; i++) {
-        uint32_t row = row_in(&pair->matches[shared[(int64_t)i * count / fitted]], tested->side);
+        int row = lp_row_on(tested->side, &pair->matches[shared[(int64_t)i * count / fitted]]);
         points[i] = (triple){rays[row], {reference->of_rows[row], tested->of_rows[row]}};
     }
     relation fit = find_relation(points, fitted);
@@ -179,7 +175,7 @@ static void test_against(const lp_ray *rays, const pair_depths *tested, const pa
         return; /* the points are degenerate, as when they lie on one line */
     uint8_t *verdicts = pair->verdicts[tested->side];
     for (int i = 0; i < count; i++) {
-        uint32_t row = row_in(&pair->matches[shared[i]], tested->side);
+        int row = lp_row_on(tested->side, &pair->matches[shared[i]]);
         bool fits = error_of(&fit, &(triple){rays[row], {reference->of_rows[row], tested->of_rows[row]}}) < 1;
         verdicts[shared[i]] = (uint8_t)lp_max(verdicts[shared[i]], fits ? LP_CONFIRMED : LP_CONTRADICTED);
     }
@@ -203,14 +199,14 @@ bool lp_test_third_views(const lp_view *view, double max_error) {
             continue;
         int place = seen++ % (REFERENCES + 1);
         pair_depths *tested = &recent[place];
-        *tested = (pair_depths){pair, pair->views[1] == view, all + place * rows};
+        *tested = (pair_depths){pair, lp_side_of(view, pair), all + place * rows};
         find_depths(view, max_error, rays, tested);
         for (int k = 0; k < lp_min(seen, REFERENCES + 1); k++)
             if (k != place)
                 test_against(rays, tested, &recent[k], (int32_t *)(all + (REFERENCES + 1) * rows));
         for (int k = 0; k < pair->count; k++) /* a wrong depth must not condemn the next pair's right one */
             if (pair->verdicts[tested->side][k] == LP_CONTRADICTED)
-                tested->of_rows[row_in(&pair->matches[k], tested->side)].variance = 0;
+                tested->of_rows[lp_row_on(tested->side, &pair->matches[k])].variance = 0;
     }
     free(rays);
     return true;

@@ -106,7 +106,7 @@ latchpipe_keypoint lp_keypoint_of_warp(const lp_warp *warp) {
                                 .octave = lp_max(0, lp_log2(spacing) >> LP_LOG_BITS)};
 }
 
-static void start_track(const lp_view *views, const lp_track_node *nodes, int32_t first, int32_t anchor) {
+static void place_track(const lp_view *views, const lp_track_node *nodes, int32_t first, int32_t anchor) {
     float least_size = LATCHPIPE_MAX_SIDE;
     for (int32_t at = first; at != LP_NO_TRACK; at = nodes[at].links[AFTER]) {
         const lp_view *view = &views[nodes[at].view];
@@ -119,23 +119,28 @@ static void start_track(const lp_view *views, const lp_track_node *nodes, int32_
     }
 }
 
-void lp_join_tracks(lp_view *views, int view_count, lp_view_pair *const *pairs, int64_t pair_count,
-                    lp_track_node *nodes, int32_t *lengths) {
-    int32_t total = 0;
-    for (int view = 0; view < view_count; view++)
-        for (int row = 0; row < views[view].keypoint_count; row++, total++)
-            nodes[total] = (lp_track_node){view, {LP_NO_TRACK, LP_NO_TRACK}, .leader = total, .length = 1};
-    for (int64_t i = 0; i < pair_count; i++) {
-        const lp_view_pair *pair = pairs[i];
-        for (const latchpipe_match *match = pair->matches; match < pair->matches + pair->count; match++)
-            join(nodes, pair->views[0]->first_keypoint + (int32_t)match->first,
-                 pair->views[1]->first_keypoint + (int32_t)match->second);
+void lp_start_tracks(const lp_view *views, int view, lp_track_node *nodes) {
+    for (int row = 0; row < views[view].keypoint_count; row++) {
+        int32_t own = views[view].first_keypoint + row;
+        nodes[own] = (lp_track_node){view, {LP_NO_TRACK, LP_NO_TRACK}, .leader = own, .length = 1};
+        views[view].at_keypoints[row] = (lp_observation){own, lp_warp_of_keypoint(&views[view], row)};
     }
-    for (int32_t first = 0; first < total; first++) {
+}
+
+void lp_join_tracks(const lp_view_pair *pair, lp_track_node *nodes) {
+    for (const latchpipe_match *match = pair->matches; match < pair->matches + pair->count; match++)
+        join(nodes, pair->views[0]->first_keypoint + (int32_t)match->first,
+             pair->views[1]->first_keypoint + (int32_t)match->second);
+}
+
+void lp_anchor_tracks(const lp_view *views, int view, const lp_track_node *nodes, int32_t *lengths) {
+    for (int row = 0; row < views[view].keypoint_count; row++) {
+        int32_t first = views[view].first_keypoint + row;
         if (nodes[first].links[BEFORE] != LP_NO_TRACK)
             continue;
         int32_t anchor = choose_anchor(nodes, first);
         lengths[anchor] = nodes[nodes[first].leader].length;
-        start_track(views, nodes, first, anchor);
+        if (lengths[anchor] > 1)
+            place_track(views, nodes, first, anchor);
     }
 }

@@ -13,13 +13,18 @@ typedef struct lp_track_node {
     int32_t matches;  /* how many of its matches lie within its track */
 } lp_track_node;
 
-/* Gives every keypoint its track, and a warp from its size and angle. A match that would put two keypoints of
- * one view in a track is left out, so `pairs` should have the most trusted first. `lengths` receives each
- * track's. */
-void lp_join_tracks(lp_view *views, int view_count, lp_view_pair *const *pairs, int64_t pair_count,
-                    lp_track_node *nodes, int32_t *lengths);
+/* Joining takes three steps. First, for any views at once: makes each keypoint a track of its own. */
+void lp_start_tracks(const lp_view *views, int view, lp_track_node *nodes);
 
-/* The warp with which a keypoint's patch is cut. */
+/* Then for each pair in turn, the most trusted first. A match that would put two keypoints of one view in a
+ * track is left out. */
+void lp_join_tracks(const lp_view_pair *pair, lp_track_node *nodes);
+
+/* Last, for any views at once: gives the tracks that begin in this view their anchors and their `lengths`,
+ * and each of their keypoints its observation. */
+void lp_anchor_tracks(const lp_view *views, int view, const lp_track_node *nodes, int32_t *lengths);
+
+/* The warp with which a lone keypoint's patch is cut. */
 lp_warp lp_warp_of_keypoint(const lp_view *view, int row);
 
 /* The reverse, for an added point. Its response is 0. */

@@ -57,6 +57,15 @@ static inline lp_observation *lp_observation_at(const lp_view *view, int row) {
     return row < view->keypoint_count ? &view->at_keypoints[row] : &view->added[row - view->keypoint_count];
 }
 
+/* 0 if the view is the pair's first, and 1 if it is its second. */
+static inline int lp_side_of(const lp_view *view, const lp_view_pair *pair) {
+    return pair->views[1] == view;
+}
+
+static inline int lp_row_on(int side, const latchpipe_match *match) {
+    return (int)(side ? match->second : match->first);
+}
+
 /* Fills `view->neighbours`. Returns false if memory is short. */
 bool lp_find_neighbours(const lp_view *view);
 

@@ -17,25 +17,18 @@ struct lp_aligner {
     int capacity; /* of `stacked` */
 };
 
-latchpipe_status lp_patch_picture_make(const latchpipe_image *image, lp_patch_picture *picture,
-                                       latchpipe_error *error) {
+void lp_patch_picture_fill(const lp_patch_picture *picture, const latchpipe_image *image) {
     const lp_cpu_functions *functions = lp_best_cpu_functions();
     const lp_layout *layout = &picture->layout;
-    lp_size size = lp_upright_size(image->width, image->height, image->orientation);
-    lp_layout_init(&picture->layout, size.width, size.height, 0);
-    picture->levels = calloc((size_t)layout->elements, 1);
-    if (!picture->levels)
-        return lp_out_of_memory(error);
     lp_plane base = lp_plane_of(picture->levels, &layout->level[0]), upright = base;
     if (lp_image_is_plain(image))
-        upright = (lp_plane){(uint8_t *)image->pixels, (ptrdiff_t)image->stride, size.width, size.height};
+        upright = (lp_plane){(uint8_t *)image->pixels, (ptrdiff_t)image->stride, base.width, base.height};
     else
         functions->ingest(image, base);
     functions->stretch(upright, base);
     for (const lp_level *level = layout->level + 1; level < layout->level + layout->levels; level++)
         functions->halve(lp_plane_of(picture->levels, level - 1), lp_plane_of(picture->levels, level),
                          (lp_gain){0});
-    return LATCHPIPE_OK;
 }
 
 static latchpipe_status load_on_cpu(lp_aligner *self, latchpipe_error *error) {

@@ -8,9 +8,9 @@
 
 #include <latchpipe/extractor.h>
 
-/* `image` is valid, has a settled depth, and is in host memory. The caller frees `picture->levels`. */
-latchpipe_status lp_patch_picture_make(const latchpipe_image *image, lp_patch_picture *picture,
-                                       latchpipe_error *error);
+/* `image` is valid, has a settled depth, and is in host memory. The caller has given the picture the layout
+ * of the upright image, and room for its levels. */
+void lp_patch_picture_fill(const lp_patch_picture *picture, const latchpipe_image *image);
 
 typedef struct lp_aligner lp_aligner;
 

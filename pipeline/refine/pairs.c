@@ -10,17 +10,15 @@
 #include "refine/track_index.h"
 #include "refine/tracks.h"
 
-#include <stdatomic.h>
-
 enum {
     MAX_FITTED = 512,               /* more points would cost time, and hardly change a geometry */
     CONFIRMED_PER_CONTRADICTED = 8, /* the least, in a pair whose untested matches are believed */
 };
 
 typedef struct lp_row_votes {
-    atomic_int in_favour, against;
-    atomic_int blamed;   /* the votes against that its partner has not earned more */
-    atomic_bool matched; /* in the end */
+    int in_favour, against;
+    int blamed;   /* the votes against it that its partners have not earned more */
+    bool matched; /* in the end */
 } lp_row_votes;
 
 typedef struct lp_pair_result {
@@ -30,11 +28,11 @@ typedef struct lp_pair_result {
 
 static lp_row_votes *votes_of(const lp_refinement *self, const lp_view_pair *pair, int side,
                               const latchpipe_match *match) {
-    return &self->votes[pair->views[side] - self->views][side ? match->second : match->first];
+    return &self->votes[pair->views[side] - self->views][lp_row_on(side, match)];
 }
 
 static const lp_warp *warp_of(const lp_view_pair *pair, int side, const latchpipe_match *match) {
-    return &lp_observation_at(pair->views[side], (int)(side ? match->second : match->first))->warp;
+    return &lp_observation_at(pair->views[side], lp_row_on(side, match))->warp;
 }
 
 static latchpipe_status open_verdicts(lp_refinement *self, int64_t position, latchpipe_error *error) {
@@ -96,13 +94,6 @@ latchpipe_status lp_screen_pairs(lp_refinement *self, latchpipe_error *error) {
                             {self->pair_count, screen_pair},
                             {0}};
     return run_stages(self, stages, error);
-}
-
-static latchpipe_status open_votes(lp_refinement *self, int64_t view, latchpipe_error *error) {
-    latchpipe_status status = LATCHPIPE_OK;
-    self->votes[view] = lp_store_take(
-        &self->store, (size_t)lp_row_count(&self->views[view]) * sizeof(lp_row_votes), &status, error);
-    return status;
 }
 
 static int list_shared_tracks(const lp_view_pair *pair, lp_track_index index, latchpipe_match *matches) {
@@ -172,31 +163,39 @@ static latchpipe_status refit_pair(lp_refinement *self, int64_t position, latchp
     return status;
 }
 
-static latchpipe_status cast_votes(lp_refinement *self, int64_t position, latchpipe_error *error) {
-    (void)error;
-    const lp_view_pair *pair = &self->pairs[position];
-    for (int i = 0; i < pair->count; i++)
-        for (int side = 0; side < 2; side++) {
-            lp_row_votes *votes = votes_of(self, pair, side, &pair->matches[i]);
-            atomic_fetch_add_explicit(lp_verdict_on(pair, i) == LP_CONTRADICTED ? &votes->against
-                                                                                : &votes->in_favour,
-                                      1, memory_order_relaxed);
+static latchpipe_status count_votes(lp_refinement *self, int64_t index, latchpipe_error *error) {
+    const lp_view *view = &self->views[index];
+    latchpipe_status status = LATCHPIPE_OK;
+    lp_row_votes *votes =
+        lp_store_take(&self->store, (size_t)lp_row_count(view) * sizeof *votes, &status, error);
+    self->votes[index] = votes;
+    for (int k = 0; !status && k < view->pair_count; k++) {
+        const lp_view_pair *pair = view->pairs[k];
+        for (int i = 0, side = lp_side_of(view, pair); i < pair->count; i++) {
+            bool wrong = lp_verdict_on(pair, i) == LP_CONTRADICTED;
+            votes[lp_row_on(side, &pair->matches[i])].against += wrong;
+            votes[lp_row_on(side, &pair->matches[i])].in_favour += !wrong;
         }
-    return LATCHPIPE_OK;
+    }
+    return status;
 }
 
 /* A wrong observation makes all its matches wrong, and a right one only that with the wrong one. So a wrong
  * match is blamed on the end that has the larger share of votes against it, or on both. */
-static latchpipe_status assign_blame(lp_refinement *self, int64_t position, latchpipe_error *error) {
+static latchpipe_status assign_blame(lp_refinement *self, int64_t index, latchpipe_error *error) {
     (void)error;
-    const lp_view_pair *pair = &self->pairs[position];
-    for (int i = 0; i < pair->count; i++)
-        for (int side = 0; side < 2 && lp_verdict_on(pair, i) == LP_CONTRADICTED; side++) {
-            lp_row_votes *own = votes_of(self, pair, side, &pair->matches[i]),
-                         *other = votes_of(self, pair, !side, &pair->matches[i]);
-            if ((int64_t)own->against * other->in_favour >= (int64_t)other->against * own->in_favour)
-                atomic_fetch_add_explicit(&own->blamed, 1, memory_order_relaxed);
+    const lp_view *view = &self->views[index];
+    for (int k = 0; k < view->pair_count; k++) {
+        const lp_view_pair *pair = view->pairs[k];
+        for (int i = 0, side = lp_side_of(view, pair); i < pair->count; i++) {
+            if (lp_verdict_on(pair, i) != LP_CONTRADICTED)
+                continue;
+            lp_row_votes *own = votes_of(self, pair, side, &pair->matches[i]);
+            const lp_row_votes *other = votes_of(self, pair, !side, &pair->matches[i]);
+            own->blamed +=
+                (int64_t)own->against * other->in_favour >= (int64_t)other->against * own->in_favour;
         }
+    }
     return LATCHPIPE_OK;
 }
 
@@ -222,16 +221,18 @@ static latchpipe_status choose_matches(lp_refinement *self, int64_t position, la
         *pair = result->verified;
         result->matches = NULL;
     }
-    for (const latchpipe_match *match = pair->matches; match < pair->matches + pair->count; match++)
-        for (int side = 0; side < 2; side++)
-            atomic_store_explicit(&votes_of(self, pair, side, match)->matched, true, memory_order_relaxed);
     return LATCHPIPE_OK;
 }
 
 /* Numbers the added rows that are in a match, and leaves out the rest. */
 static latchpipe_status list_points(lp_refinement *self, int64_t index, latchpipe_error *error) {
     const lp_view *view = &self->views[index];
-    const lp_row_votes *votes = self->votes[index];
+    lp_row_votes *votes = self->votes[index];
+    for (int k = 0; k < view->pair_count; k++) {
+        const lp_view_pair *pair = view->pairs[k];
+        for (int i = 0, side = lp_side_of(view, pair); i < pair->count; i++)
+            votes[lp_row_on(side, &pair->matches[i])].matched = true;
+    }
     lp_refined_view *result = &self->results[index];
     size_t capacity = (size_t)lp_row_count(view);
     latchpipe_status status = LATCHPIPE_OK;
@@ -278,14 +279,9 @@ latchpipe_status lp_finish_pairs(lp_refinement *self, latchpipe_error *error) {
         (lp_row_votes **)lp_store_take(&self->store, self->view_count * sizeof(void *), &status, error);
     self->results = lp_store_take(&self->store, self->view_count * sizeof *self->results, &status, error);
     self->refitted = lp_store_take(&self->store, self->pair_count * sizeof *self->refitted, &status, error);
-    const stage stages[] = {{self->view_count, open_votes},
-                            {self->pair_count, refit_pair},
-                            {self->view_count, ask_third_views},
-                            {self->pair_count, cast_votes},
-                            {self->pair_count, assign_blame},
-                            {self->pair_count, choose_matches},
-                            {self->view_count, list_points},
-                            {self->pair_count, renumber_matches},
-                            {0}};
+    const stage stages[] = {{self->pair_count, refit_pair},       {self->view_count, ask_third_views},
+                            {self->view_count, count_votes},      {self->view_count, assign_blame},
+                            {self->pair_count, choose_matches},   {self->view_count, list_points},
+                            {self->pair_count, renumber_matches}, {0}};
     return status ? status : run_stages(self, stages, error);
 }

@@ -53,11 +53,15 @@ static latchpipe_status list_pairs(lp_refinement *self, latchpipe_error *error) 
     return LATCHPIPE_OK;
 }
 
-static latchpipe_status place_keypoints(lp_refinement *self, int64_t index, latchpipe_error *error) {
-    const lp_view *view = &self->views[index];
-    for (int row = 0; row < view->keypoint_count; row++)
-        view->at_keypoints[row].warp = lp_warp_of_keypoint(view, row);
-    return lp_find_neighbours(view) ? LATCHPIPE_OK : lp_out_of_memory(error);
+static latchpipe_status start_tracks(lp_refinement *self, int64_t view, latchpipe_error *error) {
+    lp_start_tracks(self->views, (int)view, self->nodes);
+    return lp_find_neighbours(&self->views[view]) ? LATCHPIPE_OK : lp_out_of_memory(error);
+}
+
+static latchpipe_status anchor_tracks(lp_refinement *self, int64_t view, latchpipe_error *error) {
+    (void)error;
+    lp_anchor_tracks(self->views, (int)view, self->nodes, self->lengths);
+    return LATCHPIPE_OK;
 }
 
 static latchpipe_status join_tracks(lp_refinement *self, latchpipe_error *error) {
@@ -74,7 +78,7 @@ static latchpipe_status join_tracks(lp_refinement *self, latchpipe_error *error)
     lp_store *store = &self->store;
     lp_observation *observations = lp_store_take(store, total * sizeof *observations, &status, error);
     lp_neighbours *neighbours = lp_store_take(store, total * sizeof *neighbours, &status, error);
-    lp_track_node *nodes = lp_store_take(store, total * sizeof *nodes, &status, error);
+    self->nodes = lp_store_take(store, total * sizeof *self->nodes, &status, error);
     self->lengths = lp_store_take(store, total * sizeof *self->lengths, &status, error);
     self->mergers = lp_store_take(store, total * sizeof *self->mergers, &status, error);
     self->patches = (const lp_patch **)lp_store_take(store, total * sizeof(void *), &status, error);
@@ -85,12 +89,14 @@ static latchpipe_status join_tracks(lp_refinement *self, latchpipe_error *error)
         view->at_keypoints = observations + view->first_keypoint;
         view->neighbours = neighbours + view->first_keypoint;
     }
-    status = lp_for_each_item(self, self->view_count, place_keypoints, error);
+    status = lp_for_each_item(self, self->view_count, start_tracks, error);
     if (!status)
         status = lp_screen_pairs(self, error);
-    if (!status)
-        lp_join_tracks(self->views, self->view_count, self->ranked, self->pair_count, nodes, self->lengths);
-    return status;
+    for (int64_t i = 0; !status && i < self->pair_count; i++) {
+        status = lp_between_items(self, i, error);
+        lp_join_tracks(self->ranked[i], self->nodes);
+    }
+    return status ? status : lp_for_each_item(self, self->view_count, anchor_tracks, error);
 }
 
 static bool is_anchor(const lp_view *view, int row) {
@@ -208,7 +214,7 @@ static latchpipe_status find_coincidences(lp_refinement *self, int64_t index, la
     latchpipe_status status = LATCHPIPE_OK;
     int32_t *rows = lp_store_take(&self->store, (size_t)lp_row_count(view) * sizeof *rows, &status, error);
     self->row_maps[index] = rows;
-    if (!status && view->pair_count > 0 && !lp_find_coincidences(view, self->lengths, rows))
+    if (!status && !lp_find_coincidences(view, self->lengths, rows))
         return lp_out_of_memory(error);
     return status;
 }
@@ -218,13 +224,18 @@ static latchpipe_status merge_in_view(lp_refinement *self, int64_t index, latchp
 }
 
 static latchpipe_status merge_tracks(lp_refinement *self, latchpipe_error *error) {
-    for (const lp_view *view = self->views; view < self->views + self->view_count; view++)
-        for (int i = 0; i < view->added_count; i++)
-            self->lengths[view->added[i].track]++;
-    latchpipe_status status = lp_for_each_item(self, self->view_count, find_coincidences, error);
-    for (int i = 0; !status && i < self->view_count; i++)
-        if (self->views[i].pair_count > 0)
-            lp_choose_mergers(&self->views[i], self->lengths, self->row_maps[i], self->mergers);
+    latchpipe_status status = LATCHPIPE_OK;
+    for (int view = 0; !status && view < self->view_count; view++) {
+        status = lp_between_items(self, view, error);
+        for (int i = 0; i < self->views[view].added_count; i++)
+            self->lengths[self->views[view].added[i].track]++;
+    }
+    if (!status)
+        status = lp_for_each_item(self, self->view_count, find_coincidences, error);
+    for (int view = 0; !status && view < self->view_count; view++) {
+        status = lp_between_items(self, view, error);
+        lp_choose_mergers(&self->views[view], self->lengths, self->row_maps[view], self->mergers);
+    }
     return status ? status : lp_for_each_item(self, self->view_count, merge_in_view, error);
 }
 

@@ -49,9 +49,10 @@ struct lp_refinement {
 
     lp_store store;
     struct lp_stages *stages;
-    lp_view_pair **ranked;    /* the pairs, those with the most matches first */
-    int32_t *lengths;         /* of each track */
-    const lp_patch **patches; /* of each track */
+    lp_view_pair **ranked;       /* the pairs, those with the most matches first */
+    struct lp_track_node *nodes; /* of each keypoint */
+    int32_t *lengths;            /* of each track */
+    const lp_patch **patches;    /* of each track */
     struct lp_merger *mergers;
     struct lp_row_votes **votes; /* of each view */
     int32_t **row_maps;          /* of each view: what the stage in hand maps its rows to */
@@ -61,7 +62,7 @@ struct lp_refinement {
 /* lp_refinement_free is due whether or not this succeeds. The results last until then. */
 latchpipe_status lp_refine(lp_refinement *refinement, latchpipe_error *error);
 
-/* Any threads may call this at once. `image` is as for lp_patch_picture_make, and of the view's size. */
+/* Any threads may call this at once. `image` is as for lp_patch_picture_fill, and of the view's size. */
 latchpipe_status lp_refinement_add_picture(lp_refinement *refinement, int view, const latchpipe_image *image,
                                            latchpipe_error *error);
 

@@ -9,10 +9,11 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-enum { PICTURES_BETWEEN_TRIMS = 64, ITEMS_BETWEEN_TRIMS = 512 };
+enum { ITEMS_BETWEEN_TRIMS = 128 };
 
-/* A keypoint takes about 2 microseconds on a core for each paired view, and CUDA half a second to start. */
-static const double CORE_KEYPOINTS_WHILE_CUDA_STARTS = 2.5e5;
+/* For each paired view, a GPU saves a core about half a microsecond a keypoint. It takes half a second to
+ * start. */
+static const double CORE_KEYPOINTS_WHILE_CUDA_STARTS = 1e6;
 
 typedef struct lp_stages {
     lp_refinement *refinement;
@@ -20,6 +21,7 @@ typedef struct lp_stages {
     latchpipe_device device;
     bool keeps_pictures, has_pictures;
     lp_patch_picture *pictures; /* of each view */
+    lp_store kept;              /* their pixels, if they are kept; otherwise each has its own allocation */
     int64_t steps;
 
     /* The stage in hand. */
@@ -42,8 +44,12 @@ latchpipe_status lp_stages_open(lp_refinement *refinement, int passes, latchpipe
     lp_stages *self = refinement->stages = calloc(1, sizeof *self);
     if (!self)
         return lp_out_of_memory(error);
-    *self = (lp_stages){refinement, lp_count_cores(refinement->threads), refinement->settings.device,
-                        .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    *self = (lp_stages){refinement,
+                        lp_count_cores(refinement->threads),
+                        refinement->settings.device,
+                        .kept = {.budget = SIZE_MAX, .lock = PTHREAD_MUTEX_INITIALIZER},
+                        .lock = PTHREAD_MUTEX_INITIALIZER,
+                        .changed = PTHREAD_COND_INITIALIZER};
     double bytes = 0, keypoints = 0;
     for (const lp_view *view = refinement->views; view < refinement->views + refinement->view_count; view++) {
         self->steps += view->pair_count ? passes : 0;
@@ -63,15 +69,28 @@ static void record(lp_stages *self, latchpipe_status status, const latchpipe_err
         lp_pass_on(status, cause, self->error);
 }
 
+static void trim_now_and_then(lp_refinement *refinement, int64_t item) {
+    if (item % ITEMS_BETWEEN_TRIMS == 0)
+        lp_store_trim(&refinement->store);
+}
+
+static bool should_stop(const lp_refinement *refinement) {
+    return refinement->should_stop && refinement->should_stop(refinement->user);
+}
+
+latchpipe_status lp_between_items(lp_refinement *refinement, int64_t item, latchpipe_error *error) {
+    trim_now_and_then(refinement, item);
+    return should_stop(refinement) ? lp_stopped(error) : LATCHPIPE_OK;
+}
+
 static void take_items(void *argument, int rank) {
     lp_stages *self = argument;
     lp_refinement *refinement = self->refinement;
     for (int64_t item; !self->status && (item = self->next_item++) < self->item_count;) {
         latchpipe_error error;
-        bool stop = rank == 0 && refinement->should_stop && refinement->should_stop(refinement->user);
+        bool stop = rank == 0 && should_stop(refinement);
         record(self, stop ? lp_stopped(&error) : self->item_step(refinement, item, &error), &error);
-        if (item % ITEMS_BETWEEN_TRIMS == 0)
-            lp_store_trim(&refinement->store);
+        trim_now_and_then(refinement, item);
     }
 }
 
@@ -142,8 +161,7 @@ static latchpipe_status work_on_picture(lp_refinement *refinement, int64_t view,
     if (refinement->on_progress)
         refinement->on_progress(refinement->user, done, self->steps);
     pthread_mutex_unlock(&self->lock);
-    if (done % PICTURES_BETWEEN_TRIMS == 0)
-        lp_store_trim(&refinement->store);
+    trim_now_and_then(refinement, done);
     return LATCHPIPE_OK;
 }
 
@@ -152,9 +170,15 @@ latchpipe_status lp_refinement_add_picture(lp_refinement *refinement, int view, 
     lp_stages *self = refinement->stages;
     if (self->status)
         return lp_stopped(error); /* the caller will get the earlier failure */
-    latchpipe_status status = lp_patch_picture_make(image, &self->pictures[view], error);
-    if (status)
-        return status;
+    lp_patch_picture *picture = &self->pictures[view];
+    latchpipe_status status = LATCHPIPE_OK;
+    lp_layout_init(&picture->layout, refinement->views[view].width, refinement->views[view].height, 0);
+    size_t size = (size_t)picture->layout.elements;
+    picture->levels =
+        self->keeps_pictures ? lp_store_take(&self->kept, size, &status, error) : calloc(size, 1);
+    if (!picture->levels)
+        return lp_out_of_memory(error);
+    lp_patch_picture_fill(picture, image);
     pthread_mutex_lock(&self->lock);
     bool queued = self->queued < self->cores - 1;
     if (queued)
@@ -203,8 +227,9 @@ latchpipe_status lp_for_each_picture(lp_refinement *refinement, lp_picture_step 
 
 void lp_stages_drop_pictures(lp_refinement *refinement) {
     lp_stages *self = refinement->stages;
-    for (int view = 0; self->pictures && view < refinement->view_count; view++)
+    for (int view = 0; self->pictures && !self->keeps_pictures && view < refinement->view_count; view++)
         drop_picture(&self->pictures[view]);
+    lp_store_free(&self->kept);
 }
 
 void lp_stages_close(lp_refinement *refinement) {

@@ -15,6 +15,9 @@ latchpipe_status lp_stages_open(lp_refinement *self, int passes, latchpipe_error
 latchpipe_status lp_for_each_item(lp_refinement *self, int64_t count, lp_item_step *step,
                                   latchpipe_error *error);
 
+/* For a loop on the calling thread: fails if the caller wants to stop, and trims the store now and then. */
+latchpipe_status lp_between_items(lp_refinement *self, int64_t item, latchpipe_error *error);
+
 /* Calls `step` for each view that is in a pair, in no order, with an aligner that has its picture loaded. */
 latchpipe_status lp_for_each_picture(lp_refinement *self, lp_picture_step *step, latchpipe_error *error);
 

@@ -21,8 +21,9 @@ static const lp_patch *pointers[PATCHES];
 /* Frees the pixels. */
 static void load(uint8_t *pixels, int width, int height) {
     free(picture.levels);
-    assert_ok(
-        lp_patch_picture_make(&(latchpipe_image){pixels, width, height, .stride = width}, &picture, &error));
+    lp_layout_init(&picture.layout, width, height, 0);
+    picture.levels = calloc((size_t)picture.layout.elements, 1);
+    lp_patch_picture_fill(&picture, &(latchpipe_image){pixels, width, height, .stride = width});
     assert_ok(lp_aligner_load(aligner, &picture, &error));
     free(pixels);
 }

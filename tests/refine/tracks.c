@@ -29,17 +29,18 @@ static void a_track_has_one_keypoint_of_a_view(void **state) {
     /* As view, row, view, row. The fourth would join both rows of view 0, and the fifth closes a triangle. */
     const uint32_t links[][4] = {{0, 0, 1, 0}, {2, 0, 3, 0}, {1, 0, 2, 0},
                                  {0, 1, 3, 0}, {0, 0, 2, 0}, {0, 1, 3, 1}};
-    latchpipe_match matches[COUNT(links)];
-    lp_view_pair pairs[COUNT(links)], *ranked[COUNT(links)];
     make_views(2);
-    for (int i = 0; i < COUNT(links); i++) {
-        matches[i] = (latchpipe_match){.first = links[i][1], .second = links[i][3]};
-        pairs[i] = (lp_view_pair){{&views[links[i][0]], &views[links[i][2]]}, &matches[i], .count = 1};
-        ranked[i] = &pairs[i];
-    }
     lp_track_node nodes[2 * VIEWS];
     int32_t lengths[2 * VIEWS];
-    lp_join_tracks(views, VIEWS, ranked, COUNT(links), nodes, lengths);
+    for (int view = 0; view < VIEWS; view++)
+        lp_start_tracks(views, view, nodes);
+    for (int i = 0; i < COUNT(links); i++) {
+        const latchpipe_match match = {.first = links[i][1], .second = links[i][3]};
+        lp_join_tracks(&(lp_view_pair){{&views[links[i][0]], &views[links[i][2]]}, &match, .count = 1},
+                       nodes);
+    }
+    for (int view = 0; view < VIEWS; view++)
+        lp_anchor_tracks(views, view, nodes, lengths);
     const int32_t anchors[VIEWS][2] = {{4, 1}, {4, 3}, {4, 5}, {4, 1}}; /* keypoint 4 has three matches */
     for (int i = 0; i < 2 * VIEWS; i++)
         assert_int_equal(observations[i / 2][i % 2].track, anchors[i / 2][i % 2]);
