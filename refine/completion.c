@@ -197,7 +197,8 @@ static float combine(const opinion *opinions, int count, const candidate *wanted
 static bool fits(const source *from, int row, const lp_warp *here, float slack) {
     const lp_warp *there = &from->view->at_keypoints[row].warp;
     return from->model.kind == LATCHPIPE_PAIR_NONE ||
-           lp_fits_model(&from->model, from->is_first ? there : here, from->is_first ? here : there, slack);
+           lp_model_error(&from->model, from->is_first ? there : here, from->is_first ? here : there) <
+               slack * slack;
 }
 
 static void guess_from(lp_completion *self, int source_index, int row) {
@@ -257,7 +258,7 @@ int lp_completion_propose(lp_completion *self, int32_t *tracks, lp_alignment *al
 
 bool lp_is_aligned(const lp_view *view, const lp_warp *guess, const lp_alignment *result,
                    float min_correlation, float reach) {
-    const float max_uncertainty = 0.5f, max_deformation = 0.6f;
+    const float max_uncertainty = 0.4f, max_deformation = 0.6f;
     if (!(result->correlation >= min_correlation && result->uncertainty < max_uncertainty))
         return false;
     lp_complex moved = lp_offset_to(guess, result->warp.x, result->warp.y);

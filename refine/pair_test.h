@@ -31,15 +31,16 @@ static inline lp_pair_test lp_pair_test_of(const lp_view_pair *pair, double max_
     return model;
 }
 
-/* Whether two points fit within `slack` times the largest error. */
-static inline bool lp_fits_model(const lp_pair_test *model, const lp_warp *first, const lp_warp *second,
-                                 float slack) {
+/* How far two points are from the model, as in geometry/residuals.h. */
+static inline float lp_model_error(const lp_pair_test *model, const lp_warp *first, const lp_warp *second) {
     lp_ray p = lp_ray_of(&model->cameras[0], first->x, first->y);
     lp_ray q = lp_ray_of(&model->cameras[1], second->x, second->y);
-    bool flat =
-        model->kind != LATCHPIPE_PAIR_GENERAL; /* then the epipolar lines are only one choice of many */
-    return lp_epipolar_error(&model->epipolar, model->tolerance, p, q) < slack * slack ||
-           (flat && lp_transfer_error(&model->homography, model->tolerance, p, q) < slack * slack);
+    float error = lp_epipolar_error(&model->epipolar, model->tolerance, p, q);
+    if (model->kind == LATCHPIPE_PAIR_GENERAL)
+        return error;
+    /* Here the epipolar lines are only one choice of many. */
+    float transfer = lp_transfer_error(&model->homography, model->tolerance, p, q);
+    return transfer < error ? transfer : error;
 }
 
 static inline bool lp_fits_homography(const lp_pair_test *model, const lp_warp *first,

@@ -106,7 +106,7 @@ LP_SHARED float lp_covariance(int32_t weight, int32_t products, int32_t first, i
 /* Returns false for a patch that is too flat to be aligned. */
 LP_SHARED bool lp_align_begin(lp_align_state *state, const lp_patch_sums *sums) {
     /* Against the patch's variance, in the terms' units. The second only keeps the Hessian regular. */
-    const float matrix_stiffness = 1.6f, shift_stiffness = 0.001f;
+    const float matrix_stiffness = 0.8f, shift_stiffness = 0.001f;
     const int32_t *totals = sums->products[LP_TERM_ONE], weight = totals[LP_TERM_ONE];
     LP_UNROLLED
     for (int k = 0; k < LP_PATCH_TERMS; k++)
@@ -163,7 +163,9 @@ LP_SHARED bool lp_align_step(lp_align_state *state, const lp_picture_sums *sums,
                              lp_alignment *alignment) {
     const float max_shift = 1.5f, max_deformation = 0.2f; /* of one step */
     const float settled = 0.03f, unsettled = 0.15f;       /* a last step's length, in samples */
-    const float hopeless = 0.6f;          /* a correlation that is still below this at the fourth step */
+    const float hopeless = 0.6f; /* a correlation that is still below this at the fourth step */
+    const float damping =
+        0.8f; /* differences understate the slopes of fine detail, so whole steps overshoot */
     const float independent_samples = 40; /* about how many a weighted patch has */
     int32_t weight = state->totals[LP_TERM_ONE], total = sums->products[LP_TERM_ONE];
     float variance = lp_covariance(weight, sums->products[LP_PATCH_TERMS], total, total), step[LP_TERM_ONE];
@@ -187,7 +189,7 @@ LP_SHARED bool lp_align_step(lp_align_state *state, const lp_picture_sums *sums,
     LP_UNROLLED
     for (int k = 0; k < LP_PARAMETERS; k++) {
         float unit = k < LP_SHIFTS ? 2 : 4, limit = k < LP_SHIFTS ? max_shift : max_deformation;
-        step[k] = lp_clampf(step[k] * unit, -limit, limit);
+        step[k] = lp_clampf(step[k] * unit * damping, -limit, limit);
         state->deformation[k] += step[k] / unit;
     }
     lp_warp *warp = &alignment->warp;

@@ -14,6 +14,8 @@ enum {
     MAX_FITTED = 96,
     MINIMAL = 4, /* points that decide a relation */
     MAX_HYPOTHESES = 48,
+    MAX_PARALLAX_RATIO =
+        12, /* of a pair over the one that it is tested against, if their points move as far */
 };
 
 typedef struct depth {
@@ -44,9 +46,10 @@ static float error_of(const relation *fit, const triple *point) {
 }
 
 /* Least squares over the points that fit `earlier`, or over all if that is NULL. With v eliminated, (a, b) is
- * the lesser eigenvector of a 2x2 matrix, relative to the depths' variances. So a pair whose depths are mere
- * noise, as when the camera has hardly moved, yields a relation that every point fits. */
-static relation fit_relation(const triple *points, int count, const relation *earlier) {
+ * the lesser eigenvector of a 2x2 matrix, relative to the depths' variances. If the points lie on one plane
+ * in the first pair, b = 0 would fit them whatever their second depths were, as if that pair had no baseline.
+ * So b is at least `least_b`, as a share of (a, b). */
+static relation fit_relation(const triple *points, int count, float least_b, const relation *earlier) {
     double sums[5][5] = {0}, noise[2] = {0};
     for (const triple *point = points; point < points + count; point++) {
         if (earlier && !(error_of(earlier, point) < 1))
@@ -76,6 +79,7 @@ static relation fit_relation(const triple *points, int count, const relation *ea
     double gap = (first - second) / 2, radius = sqrt(gap * gap + shared * shared);
     lp_vector lesser =
         lp_unit(gap > 0 ? lp_vector_of(-shared, gap + radius, 0) : lp_vector_of(radius - gap, -shared, 0));
+    lesser.at[1] = copysign(fmax(fabs(lesser.at[1]), least_b), lesser.at[1]);
     double a = lesser.at[0] / noise[0], b = lesser.at[1] / noise[1];
     lp_vector v = lp_blend(-a, planes[0], -b, planes[1]);
     return (relation){(float)a, (float)b, {(float)v.at[0], (float)v.at[1], (float)v.at[2]}};
@@ -91,7 +95,7 @@ static float cost_of(const relation *fit, const triple *points, int count) {
     return cost;
 }
 
-static relation find_relation(const triple *points, int count) {
+static relation find_relation(const triple *points, int count, float least_b) {
     const float hypotheses_per_cost =
         4 * MAX_HYPOTHESES; /* so all are tried if a quarter of the points are wrong */
     relation best = {0};
@@ -103,14 +107,14 @@ static relation find_relation(const triple *points, int count) {
             random = random * 1664525 + 1013904223;
             sample[k] = points[(uint64_t)random * (uint32_t)count >> 32];
         }
-        relation fit = fit_relation(sample, MINIMAL, NULL);
+        relation fit = fit_relation(sample, MINIMAL, least_b, NULL);
         for (float cost; (cost = cost_of(&fit, points, count)) < best_cost - 1;) {
             best = fit;
             best_cost = cost;
-            fit = fit_relation(points, count, &best);
+            fit = fit_relation(points, count, least_b, &best);
         }
     }
-    return fit_relation(points, count, &best);
+    return fit_relation(points, count, least_b, &best);
 }
 
 /* One pair as its view sees it. */
@@ -118,9 +122,10 @@ typedef struct pair_depths {
     const lp_view_pair *pair;
     int side;
     depth *of_rows;
+    float motion; /* the mean difference between its matched rays */
 } pair_depths;
 
-static void find_depths(const lp_view *view, double max_error, lp_ray *rays, const pair_depths *depths) {
+static void find_depths(const lp_view *view, double max_error, lp_ray *rays, pair_depths *depths) {
     const float slack = 1.5f; /* times the largest error, since this view's point errs too */
     const lp_view_pair *pair = depths->pair;
     int side = depths->side;
@@ -146,9 +151,10 @@ static void find_depths(const lp_view *view, double max_error, lp_ray *rays, con
                on_plane = lp_map_forward(&to_plane, rays[row]);
         float square = lp_ray_dot(on_plane, on_plane),
               value = lp_ray_dot(q, e) * square / lp_ray_dot(q, on_plane);
+        depths->motion += (fabsf(q.x - rays[row].x) + fabsf(q.y - rays[row].y)) / (float)pair->count;
         float variance = allowed * (square + value * value) * (1 + value * value / square);
-        if (variance < 1 && pair->verdicts[side][match - pair->matches] !=
-                                LP_CONTRADICTED) /* the first is false at the epipole */
+        /* The first is false at the epipole. */
+        if (variance < 1 && pair->verdicts[side][match - pair->matches] != LP_CONTRADICTED)
             depths->of_rows[row] = (depth){value, variance};
     }
 }
@@ -170,7 +176,8 @@ static void test_against(const lp_ray *rays, const pair_depths *tested, const pa
         int row = lp_row_on(tested->side, &pair->matches[shared[(int64_t)i * count / fitted]]);
         points[i] = (triple){rays[row], {reference->of_rows[row], tested->of_rows[row]}};
     }
-    relation fit = find_relation(points, fitted);
+    float least_b = fminf(1, reference->motion / tested->motion) / MAX_PARALLAX_RATIO;
+    relation fit = find_relation(points, fitted, least_b);
     if (!(cost_of(&fit, points, fitted) < (float)fitted))
         return; /* the points are degenerate, as when they lie on one line */
     uint8_t *verdicts = pair->verdicts[tested->side];
@@ -199,7 +206,7 @@ bool lp_test_third_views(const lp_view *view, double max_error) {
             continue;
         int place = seen++ % (REFERENCES + 1);
         pair_depths *tested = &recent[place];
-        *tested = (pair_depths){pair, lp_side_of(view, pair), all + place * rows};
+        *tested = (pair_depths){pair, lp_side_of(view, pair), .of_rows = all + place * rows};
         find_depths(view, max_error, rays, tested);
         for (int k = 0; k < lp_min(seen, REFERENCES + 1); k++)
             if (k != place)

@@ -2,7 +2,7 @@
 
 enum { BEFORE, AFTER };
 enum { SIZE_IN_SAMPLES = 80, MIN_SIZE = 16 }; /* of a keypoint; the second in pixels */
-static const float LEAST_SPACING = 1.2f;      /* in pixels */
+static const float LEAST_SPACING = 1.3f;      /* in pixels */
 
 /* Askew to the pixels, a patch's samples fall on all fractions of one, and the errors of interpolation
  * cancel. */

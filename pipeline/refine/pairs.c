@@ -130,11 +130,21 @@ static latchpipe_status fit_geometry(lp_view_pair *pair, const latchpipe_match *
     return latchpipe_fit_geometry(&fitted, &pair->geometry, NULL, error);
 }
 
-static void mark_outliers(const lp_view_pair *pair, double max_error) {
+/* Aligned points are mostly far better than the largest error allows, and one that is much worse than the
+ * rest has slid along an edge in depth. So the limit follows the inliers' mean error. */
+static void mark_outliers(const lp_view_pair *pair, double max_error, float *errors) {
+    const float times_the_mean = 5, least_limit = 0.4f; /* the second as a share of the largest error */
     lp_pair_test model = lp_pair_test_of(pair, max_error);
+    float sum = 0, inliers = 0;
+    for (int i = 0; i < pair->count; i++) {
+        errors[i] = sqrtf(
+            lp_model_error(&model, warp_of(pair, 0, &pair->matches[i]), warp_of(pair, 1, &pair->matches[i])));
+        sum += errors[i] < 1 ? errors[i] : 0;
+        inliers += errors[i] < 1 ? 1 : 0;
+    }
+    float limit = lp_clampf(times_the_mean * sum / inliers, least_limit, 1);
     for (int i = 0; i < pair->count; i++)
-        if (!lp_fits_model(&model, warp_of(pair, 0, &pair->matches[i]), warp_of(pair, 1, &pair->matches[i]),
-                           1))
+        if (!(errors[i] < limit))
             pair->verdicts[0][i] = pair->verdicts[1][i] = LP_CONTRADICTED;
 }
 
@@ -142,24 +152,24 @@ static latchpipe_status refit_pair(lp_refinement *self, int64_t position, latchp
     lp_pair_result *result = &self->refitted[position];
     lp_view_pair *pair = &self->pairs[position];
     result->verified = *pair;
+    size_t rows = (size_t)lp_row_count(pair->views[0]) + 1;
     lp_track_index index = lp_track_index_make(lp_row_count(pair->views[1]));
-    latchpipe_match *shared = malloc(((size_t)lp_row_count(pair->views[0]) + 1) * sizeof *shared);
-    latchpipe_status status = index.entries && shared ? LATCHPIPE_OK : lp_out_of_memory(error);
-    if (index.entries && shared) {
-        int count = list_shared_tracks(pair, index, shared);
-        status = fit_geometry(pair, shared, count, self->settings.max_error, error);
-        pair->count = pair->geometry.kind == LATCHPIPE_PAIR_NONE ? 0 : count;
-        pair->matches = result->matches =
-            lp_store_take(&self->store, (size_t)pair->count * sizeof *shared, &status, error);
-        if (!status)
-            memcpy(result->matches, shared, (size_t)pair->count * sizeof *shared);
-    }
+    latchpipe_match *shared = index.entries ? malloc(rows * (sizeof *shared + sizeof(float))) : NULL;
+    int count = shared ? list_shared_tracks(pair, index, shared) : 0;
     free(index.entries);
-    free(shared);
+    if (!shared)
+        return lp_out_of_memory(error);
+    latchpipe_status status = fit_geometry(pair, shared, count, self->settings.max_error, error);
+    pair->count = pair->geometry.kind == LATCHPIPE_PAIR_NONE ? 0 : count;
+    size_t size = (size_t)pair->count * sizeof *shared;
+    pair->matches = result->matches = lp_store_take(&self->store, size, &status, error);
     if (!status)
         status = open_verdicts(self, position, error);
-    if (!status)
-        mark_outliers(pair, self->settings.max_error);
+    if (!status) {
+        memcpy(result->matches, shared, size);
+        mark_outliers(pair, self->settings.max_error, (float *)(shared + rows));
+    }
+    free(shared);
     return status;
 }
 

@@ -71,17 +71,17 @@ static void tracks_that_coincide_are_merged(void **state) {
     assert_int_equal(observations[1][1].track, 3);
 }
 
-/* Cameras on one horizontal line see points at many depths. In view 2, every fifth is moved along its
+/* Cameras on one horizontal line see points at a number of depths. In view 2, every fifth is moved along its
  * epipolar line. Returns how many of those view 0 finds; it must accuse no other. */
-static int count_caught(float first_baseline) {
+static int count_caught(float first_baseline, uint32_t depths) {
     const float baselines[] = {0, first_baseline, 2};
     latchpipe_match matches[ROWS];
     uint64_t seed = 3;
     for (uint32_t row = 0; row < ROWS; row++) {
         float x = 400 + (float)random_below(&seed, 500), y = (float)random_below(&seed, HEIGHT);
-        float parallax = 40 + (float)random_below(&seed, 100);
+        float parallax = 40 + (float)random_below(&seed, depths);
         for (int view = 0; view < 3; view++) {
-            float error = (float)random_below(&seed, 100) / 200 + (view == 2 && row % 5 == 0 ? 30.0f : 0);
+            float error = (float)random_below(&seed, 100) / 200 + (view == 2 && row % 5 == 0 ? 90.0f : 0);
             keypoints[view][row] =
                 (latchpipe_keypoint){x - baselines[view] * parallax + error, y, .size = 64};
         }
@@ -108,9 +108,10 @@ static int count_caught(float first_baseline) {
 
 static void a_third_view_catches_matches_on_the_epipolar_line(void **state) {
     (void)state;
-    assert_int_equal(count_caught(1), ROWS / 5);
-    assert_int_equal(count_caught(-0.5f), ROWS / 5);
-    assert_int_equal(count_caught(0), 0); /* a camera that has not moved knows no depths */
+    assert_int_equal(count_caught(1, 100), ROWS / 5);
+    assert_int_equal(count_caught(1, 1), ROWS / 5);
+    assert_int_equal(count_caught(-0.5f, 100), ROWS / 5);
+    assert_int_equal(count_caught(0, 100), 0); /* a camera that has not moved knows no depths */
 }
 
 int main(void) {
