@@ -39,7 +39,9 @@ def test_two_arrays_give_points_and_their_model(device):
     again = latchpipe.match_images(first, second, features=features)
     assert again == pair
     camera = latchpipe.Camera(2000, 2000, 140, 100)
-    assert latchpipe.match_images(first, second, features=features, cameras=camera).geometry.rotation is not None
+    assert (
+        latchpipe.match_images(first, second, features=features, cameras=camera).geometry.rotation is not None
+    )
     with pytest.raises(latchpipe.ArgumentError, match="its features are of 280x200"):
         latchpipe.match_images(second, first, features=features)
     with pytest.raises(latchpipe.ArgumentError, match="upright can have no effect"):
@@ -58,7 +60,14 @@ def test_the_table_holds_the_match_file(feature_path, match_path, command):
     assert Path("a.csv").read_text() == text
     frames = {frame.index: frame.points for frame in latchpipe.open(feature_path)}
     expected = [
-        (pair.first_frame, pair.second_frame, i, j, *frames[pair.first_frame][i], *frames[pair.second_frame][j])
+        (
+            pair.first_frame,
+            pair.second_frame,
+            i,
+            j,
+            *frames[pair.first_frame][i],
+            *frames[pair.second_frame][j],
+        )
         for pair in latchpipe.open_matches(match_path)
         for i, j in pair.matches[["first", "second"]]
     ]
@@ -85,8 +94,13 @@ def test_colmap_gets_the_geometries(feature_path, verified, refine):
     latchpipe.export_matches(feature_path, "a.csv", matches=verified, refine=refine)
     latchpipe.export_colmap(feature_path, "project", matches=verified, refine=refine, **CAMERA)
     with closing(sqlite3.connect("project/database.db")) as database:
-        points = [np.frombuffer(data, "f4").reshape(-1, 4) for (data,) in database.execute("SELECT data FROM keypoints")]
-        rows = database.execute("SELECT data, config, F, E, H, qvec, tvec FROM two_view_geometries").fetchall()
+        points = [
+            np.frombuffer(data, "f4").reshape(-1, 4)
+            for (data,) in database.execute("SELECT data FROM keypoints")
+        ]
+        rows = database.execute(
+            "SELECT data, config, F, E, H, qvec, tvec FROM two_view_geometries"
+        ).fetchall()
     assert len(rows) == 4
     matches, configuration = np.frombuffer(rows[1][0], "u4").reshape(-1, 2), rows[1][1]
     f, e, h, (w, *axis), t = (np.frombuffer(blob) for blob in rows[1][2:])
@@ -102,7 +116,10 @@ def test_colmap_gets_the_geometries(feature_path, verified, refine):
     turn = np.cross(np.eye(3), axis)
     assert np.allclose(np.cross(np.eye(3), t) @ (np.eye(3) + 2 * w * turn + 2 * turn @ turn), e.reshape(3, 3))
     if not refine:
-        own, shift = latchpipe.open_matches(verified)[1].geometry, np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]])
+        own, shift = (
+            latchpipe.open_matches(verified)[1].geometry,
+            np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]]),
+        )
         assert np.allclose(shift.T @ f.reshape(3, 3) @ shift, own.fundamental, rtol=0, atol=1e-12)
         assert np.allclose(h.reshape(3, 3) @ shift, shift @ own.homography, rtol=0, atol=1e-12)
 
