@@ -31,8 +31,8 @@ def test_two_arrays_give_points_and_their_model(device):
     pair = latchpipe.match_images(first, second, max_keypoints=200, device=device)
     assert len(pair) == pair.geometry.inliers > 150
     assert np.median(np.abs(pair.first - pair.second - (7, 11))) < 0.02
-    homography = pair.geometry.homography / pair.geometry.homography[2, 2]
-    assert np.allclose(homography, [[1, 0, -7], [0, 1, -11], [0, 0, 1]], atol=0.05)
+    mapped = np.c_[pair.first, np.ones(len(pair))] @ pair.geometry.homography.T
+    assert np.abs(mapped[:, :2] / mapped[:, 2:] - (pair.first - (7, 11))).max() < 0.2
 
     extractor = latchpipe.Extractor(max_keypoints=200, device="cpu")
     features = extractor.extract(first), extractor.extract(second)
