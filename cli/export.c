@@ -203,7 +203,7 @@ static int parse_and_export(choices *chosen, int argc, char **argv) {
          .target = &chosen->matches_path},
         {"refine", NULL, "align verified matches on the pixels, and find more", parse_switch,
          .target = &chosen->refine},
-        {"max-error", "PX", "of a refined match; give what 'match' was given", parse_positive,
+        {"max-error", "PX", "of a refined match (what 'match' was given)", parse_positive,
          .target = &chosen->refinement.max_error},
         {"source", "PATH", "each FILE's video or folder of images, if it has moved", parse_source,
          .target = chosen},

@@ -154,7 +154,7 @@ LP_SOLO void lp_step_model(lp_pair_model *model, const float *products, const bo
 }
 
 /* Takes steps whose weights end at `reach` times the allowed error, then at half that, and so on down to
- * little more than the error. The model has its score, and changes only if that rises. */
+ * little more than the error. The model has its score, and changes unless that would fall. */
 LP_TEAM void lp_refine_model(const lp_ray_pairs *pairs, const lp_equations *equations, float reach, int steps,
                              lp_pair_model *model) {
     const float last_reach = 1.5f;
@@ -173,7 +173,7 @@ LP_TEAM void lp_refine_model(const lp_ray_pairs *pairs, const lp_equations *equa
         reach = lp_clampf(reach / 2, last_reach, reach);
     }
     lp_score_model(pairs, &moved);
-    if (moved.score > model->score)
+    if (moved.score >= model->score && moved.score > 0) /* scores do not tell very small errors apart */
         *model = moved;
 }
 

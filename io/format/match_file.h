@@ -15,6 +15,9 @@ enum { LP_SUM_MATCHES };
 enum {
     LP_MATCHES_VERIFIED = 1,
     LP_MATCHES_COLLECTION = 2, /* two or more files, with pairs both within and between them */
+    /* The flags from this bit on hold the largest error that verification was given, or 0. */
+    LP_MAX_ERROR_SHIFT = 8,
+    LP_MAX_ERROR_STEPS = 256, /* in a pixel */
 };
 
 typedef struct lp_match_head {
@@ -24,6 +27,10 @@ typedef struct lp_match_head {
     int32_t max_distance;
     int32_t flags;
 } lp_match_head;
+
+static inline double lp_max_error_of(const lp_match_head *head) {
+    return (double)(head->flags >> LP_MAX_ERROR_SHIFT) / LP_MAX_ERROR_STEPS;
+}
 
 typedef struct lp_pair_fields {
     int64_t first_frame, second_frame;

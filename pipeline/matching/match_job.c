@@ -195,7 +195,9 @@ static latchpipe_status prepare(shared *all, latchpipe_error *note, latchpipe_er
                                        .mutual = job->verify || rules.mutual,
                                        .max_distance = rules.max_distance};
     if (job->verify)
-        all->writer.head.flags |= LP_MATCHES_VERIFIED;
+        all->writer.head.flags |=
+            LP_MATCHES_VERIFIED | (int32_t)ceil(job->settings.max_error * LP_MAX_ERROR_STEPS)
+                                      << LP_MAX_ERROR_SHIFT;
     if (labels->file_count > 1 && !labels->between)
         all->writer.head.flags |= LP_MATCHES_COLLECTION;
     if (!status)

@@ -171,6 +171,8 @@ latchpipe_status lp_refine_files(lp_refined_files *self, latchpipe_error *error)
                                        .read_pictures = read_pictures,
                                        .on_progress = on_progress,
                                        .should_stop = should_stop};
+    if (self->settings->max_error == 0)
+        self->refinement.settings.max_error = lp_max_error_of(self->matches->head);
     latchpipe_status status = list_frames(self, error);
     if (!status)
         status = read_views(self, error);

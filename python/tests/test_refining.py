@@ -32,7 +32,7 @@ def test_two_arrays_give_points_and_their_model(device):
     assert len(pair) == pair.geometry.inliers > 150
     assert np.median(np.abs(pair.first - pair.second - (7, 11))) < 0.02
     mapped = np.c_[pair.first, np.ones(len(pair))] @ pair.geometry.homography.T
-    assert np.abs(mapped[:, :2] / mapped[:, 2:] - (pair.first - (7, 11))).max() < 0.2
+    assert np.abs(mapped[:, :2] / mapped[:, 2:] - (pair.first - (7, 11))).max() < 0.1
 
     extractor = latchpipe.Extractor(max_keypoints=200, device="cpu")
     features = extractor.extract(first), extractor.extract(second)
@@ -133,3 +133,14 @@ def test_a_drawing_shows_the_refined_pair(feature_path, verified, command):
     for name, options in ("plain.png", []), ("refined.png", ["--refine"]):
         command("draw", feature_path, "--matches", verified, "--frame", 6, "--with", 0, "-o", name, *options)
     assert Path("plain.png").read_bytes() != Path("refined.png").read_bytes()
+
+
+def test_refinement_goes_by_the_largest_error_of_verification(feature_path, video):
+    latchpipe.match_files(feature_path, "m", window=1, verify=True, max_error=0.25)
+    tables = []
+    for max_error in None, 0.25, 3:
+        latchpipe.export_matches(
+            feature_path, "t.csv", matches="m", refine=True, source=video, max_error=max_error
+        )
+        tables.append(Path("t.csv").read_text())
+    assert tables[0] == tables[1] != tables[2]
