@@ -71,15 +71,19 @@ static void name_unreadable(const latchpipe_file *file) {
 /* Says what the project lacks, or else what comes next. Returns the exit status. */
 static int report_project(const latchpipe_colmap_export *request, const latchpipe_colmap_summary *summary,
                           bool quiet) {
-    bool left_out = summary->images < latchpipe_file_get_info(request->file)->totals.frames;
-    if (left_out)
-        name_unreadable(request->file);
+    int64_t frames = 0;
+    for (int i = 0; i < request->file_count; i++)
+        frames += latchpipe_file_get_info(request->files[i])->totals.frames;
+    bool left_out = summary->images < frames;
+    for (int i = 0; left_out && i < request->file_count; i++)
+        name_unreadable(request->files[i]);
     if (latchpipe_matches_get_info(request->matches)->matches == 0)
         say("%s: no two images have matches, so COLMAP cannot reconstruct anything", request->folder.path);
     else if (!quiet)
         print_colmap_script(request->folder.path, latchpipe_matches_get_info(request->matches)->verified,
                             summary->pairs_listed);
-    int result = report_incomplete(request->file, NULL, request->matches);
+    int result = report_incomplete_operands(
+        &(feature_files){(const latchpipe_file **)request->files, request->file_count}, request->matches);
     return left_out ? EXIT_DAMAGED : result;
 }
 
@@ -145,8 +149,8 @@ static const char *find_conflict(const choices *chosen, int file_count) {
     const latchpipe_colmap_export *colmap = &chosen->colmap;
     if (!colmap->folder.path)
         return "name the output with -o OUTPUT";
-    if (chosen->format != FORMAT_MATCHES && file_count > 1)
-        return "too many inputs are named; only --format matches takes several";
+    if (chosen->format < FORMAT_MATCHES && file_count > 1)
+        return "too many inputs are named; only --format matches and --format colmap take several";
     if (chosen->format == FORMAT_COLMAP && !chosen->matches_path)
         return "COLMAP cannot match these descriptors, so give --matches MATCHES";
     if (chosen->format == FORMAT_MATCHES && !chosen->matches_path)
@@ -174,9 +178,10 @@ static int export_with_matches(choices *chosen, const feature_files *inputs) {
     chosen->refinement.device = chosen->device.device;
     chosen->refinement.device_index = chosen->device.index;
     latchpipe_colmap_export colmap = chosen->colmap;
-    colmap.file = inputs->files[0];
+    colmap.files = inputs->files;
+    colmap.file_count = inputs->count;
     colmap.matches = matches;
-    colmap.source = chosen->sources[0];
+    colmap.sources = chosen->sources;
     colmap.refine = chosen->refine ? &chosen->refinement : NULL;
     const latchpipe_match_export table = {.matches = matches,
                                           .destination = colmap.folder,

@@ -63,7 +63,13 @@ typedef struct latchpipe_colmap_export {
     bool (*should_stop)(void *user);
     /* As in a latchpipe_match_export. Progress then counts the refinement's steps first, and starts again. */
     const latchpipe_refine_settings *refine;
-    uint64_t reserved[6];
+
+    /* In place of `file` and `source`, as in a latchpipe_match_export. Each of several files gets a
+     * sub-folder of images/, which is named after it, and cameras of its own. */
+    const latchpipe_file *const *files;
+    const char *const *sources;
+    int file_count;
+    uint64_t reserved[3];
 } latchpipe_colmap_export;
 
 typedef struct latchpipe_colmap_summary {

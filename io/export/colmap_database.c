@@ -12,7 +12,6 @@
 
 enum { CAMERAS, IMAGES, KEYPOINTS, MATCHES, GEOMETRIES };
 enum { MAX_INTEGERS = 5, GEOMETRY_INTEGERS = 4, KEYPOINT_COLUMNS = 4, MATCH_COLUMNS = 2 };
-static const int64_t PAIR_ID_FACTOR = 2147483647;
 static const float PIXEL_CENTRE = 0.5F; /* COLMAP measures from the top-left pixel's corner */
 
 /* SQLite keeps the application id, which spells this signature, at byte 68. COLMAP leaves it alone. */
@@ -258,7 +257,7 @@ latchpipe_status lp_colmap_add_matches(lp_colmap_database *database, int64_t fir
         rows[i][0] = pair->matches[i].first;
         rows[i][1] = pair->matches[i].second;
     }
-    int64_t integers[MAX_INTEGERS] = {PAIR_ID_FACTOR * first_id + second_id, pair->count, MATCH_COLUMNS};
+    int64_t integers[MAX_INTEGERS] = {LP_PAIR_ID_FACTOR * first_id + second_id, pair->count, MATCH_COLUMNS};
     latchpipe_status status = insert(database, MATCHES, integers, rows, pair->count * sizeof *rows, error);
     if (status || !pair->geometry)
         return status;

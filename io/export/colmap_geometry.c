@@ -21,6 +21,12 @@ static int configuration_of(const latchpipe_geometry *geometry) {
     }
 }
 
+latchpipe_pair_kind lp_kind_of_configuration(int configuration) {
+    if (configuration == PANORAMIC)
+        return LATCHPIPE_PAIR_PURE_TURN;
+    return configuration == PLANAR ? LATCHPIPE_PAIR_PLANAR : LATCHPIPE_PAIR_GENERAL;
+}
+
 /* The products of the quaternion's parts are sums of the matrix's entries. Those with the largest part are
  * the most exact. */
 static void find_quaternion(const double r[9], double quaternion[4]) {

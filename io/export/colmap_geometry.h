@@ -4,6 +4,9 @@
 
 #include <latchpipe/geometry.h>
 
+/* A pair's id is its first image's times this, plus its second's. */
+#define LP_PAIR_ID_FACTOR INT64_C(2147483647)
+
 typedef struct lp_colmap_geometry {
     int configuration;
     double fundamental[9],
@@ -13,5 +16,6 @@ typedef struct lp_colmap_geometry {
 } lp_colmap_geometry;
 
 lp_colmap_geometry lp_colmap_geometry_of(const latchpipe_geometry *geometry);
+latchpipe_pair_kind lp_kind_of_configuration(int configuration);
 
 #endif

@@ -47,28 +47,29 @@ static latchpipe_status note_original(lp_colmap_images *images, const char *fold
     return status;
 }
 
-static latchpipe_status note_first_place(lp_colmap_images *images, const char *name, latchpipe_error *error) {
+static latchpipe_status note_first_place(lp_colmap_images *images, const latchpipe_file *file,
+                                         const char *name, latchpipe_error *error) {
     char folder[PATH_MAX];
     latchpipe_error cause = {0};
-    latchpipe_status status =
-        lp_find_source(images->request->file, &(latchpipe_frame){.name = name}, NULL, folder, &cause);
+    latchpipe_status status = lp_find_source(file, &(latchpipe_frame){.name = name}, NULL, folder, &cause);
     if (!status)
         return note_original(images, folder, name, error);
     return cause.system_error ? lp_pass_on(status, &cause, error) : LATCHPIPE_OK;
 }
 
 /* The stills count both where the export reads them, and where they were at extraction. */
-static latchpipe_status note_originals(lp_colmap_images *images, const char *origin, latchpipe_error *error) {
+static latchpipe_status note_originals(lp_colmap_images *images, latchpipe_error *error) {
     const lp_image_names *names = images->names;
     images->originals = calloc(2 * names->still_count + 1, sizeof *images->originals);
     if (!images->originals)
         return lp_out_of_memory(error);
     latchpipe_status status = LATCHPIPE_OK;
-    for (size_t i = 0; !status && i < names->still_count; i++) {
-        status = note_original(images, origin, names->stills[i], error);
-        if (!status && images->request->source)
-            status = note_first_place(images, names->stills[i], error);
-    }
+    for (const lp_named_file *own = names->files; own < names->files + names->file_count; own++)
+        for (size_t i = 0; !status && i < own->still_count; i++) {
+            status = note_original(images, own->origin, own->stills[i], error);
+            if (!status && own->source)
+                status = note_first_place(images, own->file, own->stills[i], error);
+        }
     qsort(images->originals, images->original_count, sizeof *images->originals, compare_identities);
     return status;
 }
@@ -110,12 +111,13 @@ static latchpipe_status keep_if_present(lp_colmap_images *images, lp_manifest_en
 }
 
 /* A project that has no manifest, as those of version 0.1.0 have none, names its images in its database. */
-static latchpipe_status read_earlier(lp_colmap_images *images, const char *database, const char *origin,
-                                     latchpipe_error *error) {
+static latchpipe_status read_earlier(lp_colmap_images *images, const char *database, latchpipe_error *error) {
     lp_manifest listed = {0};
     bool has_manifest = false, in_source = false;
-    latchpipe_status status = is_within(origin, images->folder, &in_source, error);
-    in_source &= images->names->still_count > 0;
+    latchpipe_status status = LATCHPIPE_OK;
+    for (int i = 0; !status && !in_source && i < images->names->file_count; i++)
+        if (images->names->files[i].still_count > 0)
+            status = is_within(images->names->files[i].origin, images->folder, &in_source, error);
     if (!status)
         status = lp_manifest_read(&listed, images->manifest.target, &has_manifest, error);
     if (!status && !has_manifest)
@@ -144,7 +146,7 @@ static void remove_staging(const lp_colmap_images *images) {
 }
 
 latchpipe_status lp_colmap_images_open(lp_colmap_images *images, const latchpipe_colmap_export *request,
-                                       const lp_image_names *names, const char *database, const char *origin,
+                                       const lp_image_names *names, const char *database,
                                        latchpipe_error *error) {
     images->request = request;
     images->names = names;
@@ -168,8 +170,8 @@ latchpipe_status lp_colmap_images_open(lp_colmap_images *images, const latchpipe
     if (!status)
         status = lp_make_folders_for(images->staging, error);
     if (!status)
-        status = note_originals(images, origin, error);
-    return status ? status : read_earlier(images, database, origin, error);
+        status = note_originals(images, error);
+    return status ? status : read_earlier(images, database, error);
 }
 
 static latchpipe_status staged_path(const lp_colmap_images *images, int64_t place, char path[PATH_MAX],

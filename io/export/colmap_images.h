@@ -26,10 +26,10 @@ typedef struct lp_colmap_images {
 } lp_colmap_images;
 
 /* Starts from a zeroed `images`. `database` is the path of the project's database, whose output the caller
- * has opened, so that no other export is running. `origin` is the source's path. lp_colmap_images_close is
- * due even after a failure. */
+ * has opened, so that no other export is running. The names' files have their origins. lp_colmap_images_close
+ * is due even after a failure. */
 latchpipe_status lp_colmap_images_open(lp_colmap_images *images, const latchpipe_colmap_export *request,
-                                       const lp_image_names *names, const char *database, const char *origin,
+                                       const lp_image_names *names, const char *database,
                                        latchpipe_error *error);
 
 /* Prepares the image of `names->frames[place]`, decoded from `source`. Any thread may call it. */

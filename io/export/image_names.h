@@ -10,24 +10,43 @@
 
 #include <latchpipe/file.h>
 
-typedef struct lp_image_names {
-    latchpipe_frame *frames; /* the file's records that have a picture */
+/* One feature file's share of the names. */
+typedef struct lp_named_file {
+    const latchpipe_file *file;
+    latchpipe_frame *frames;
     int64_t count;
     const char **stills; /* every still's name, sorted; no other image may take one */
     size_t still_count;
-    int digits; /* in the name of a frame of video */
+    int digits;                /* in the name of a frame of video */
+    char folder[NAME_MAX + 2]; /* of its images, with a slash; empty for the only file */
+
+    /* For the owner to set: where the user says that the source is, or NULL, and where it was found. */
+    const char *source;
+    char origin[PATH_MAX];
+} lp_named_file;
+
+typedef struct lp_image_names {
+    latchpipe_frame *frames; /* the records that have a picture, file after file */
+    int64_t count;
+    const char **stills; /* file after file */
+    size_t still_count;
+    lp_named_file *files;
+    int file_count;
 } lp_image_names;
 
 /* Reads the file's records. `should_stop` may be NULL. lp_image_names_close is due even after a failure. */
 latchpipe_status lp_image_names_open(lp_image_names *names, const latchpipe_file *file,
                                      bool (*should_stop)(void *user), void *user, latchpipe_error *error);
+latchpipe_status lp_image_names_open_all(lp_image_names *names, const latchpipe_file *const *files,
+                                         int file_count, bool (*should_stop)(void *user), void *user,
+                                         latchpipe_error *error);
 void lp_image_names_close(lp_image_names *names);
 
 /* Whether other programs see the record's picture in the source's own file. */
 bool lp_is_usable_unchanged(const latchpipe_frame *frame, const lp_picture *decoded);
 
 /* A still keeps its name, plus ".png" if it is encoded again and was neither JPEG nor PNG. A frame of video
- * is named by its index. */
+ * is named by its index. The folder of its file comes first. `frame` is one of `names->frames`. */
 latchpipe_status lp_name_image(const lp_image_names *names, const latchpipe_frame *frame, bool unchanged,
                                char name[PATH_MAX], latchpipe_error *error);
 

@@ -20,7 +20,7 @@ static const lp_file_kind list_kind = {.noun = "list of pairs",
 
 /* An image's id is its place in `names.frames` plus one, and a camera's likewise. */
 typedef struct project {
-    const latchpipe_colmap_export *request;
+    const latchpipe_colmap_export *request; /* has `files` */
     char database_path[PATH_MAX], list_path[PATH_MAX], sparse_path[PATH_MAX];
     lp_colmap_database database;
     lp_colmap_images images;
@@ -36,6 +36,7 @@ typedef struct project {
     void *camera_tree; /* of pointers into `cameras` */
     latchpipe_colmap_summary summary;
 
+    int64_t first_place; /* of the file whose pictures are being saved */
     pthread_mutex_t progress_lock;
     int64_t saved;
 } project;
@@ -67,28 +68,46 @@ static latchpipe_status assign_camera(project *self, const latchpipe_frame *fram
     return LATCHPIPE_OK;
 }
 
-static latchpipe_status read_frames(project *self, latchpipe_error *error) {
-    const char *path = latchpipe_file_get_info(self->request->file)->path;
-    const lp_image_names *names = &self->names;
-    latchpipe_status status =
-        lp_image_names_open(&self->names, self->request->file, should_stop, self, error);
-    if (status)
-        return status;
-    if (names->count == 0)
+static void leave_camera(void *camera) {
+    (void)camera;
+}
+
+static latchpipe_status read_file(project *self, lp_named_file *own, latchpipe_error *error) {
+    const char *path = latchpipe_file_get_info(own->file)->path;
+    if (own->count == 0)
         return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: has no readable frames", path);
-    for (size_t i = 1; i < names->still_count; i++)
-        if (strcmp(names->stills[i - 1], names->stills[i]) == 0)
+    for (size_t i = 1; i < own->still_count; i++)
+        if (strcmp(own->stills[i - 1], own->stills[i]) == 0)
             return latchpipe_fail(
                 error, LATCHPIPE_ERROR_INPUT,
                 "%s: has the image '%s' more than once, and COLMAP takes each name only once", path,
-                names->stills[i]);
+                own->stills[i]);
+    if (!self->request->camera_params) { /* so that the file shares no camera with the earlier ones */
+        tdestroy(self->camera_tree, leave_camera);
+        self->camera_tree = NULL;
+    }
+    latchpipe_status status = LATCHPIPE_OK;
+    for (const latchpipe_frame *frame = own->frames; !status && frame < own->frames + own->count; frame++)
+        status = assign_camera(self, frame, &self->camera_ids[frame - self->names.frames], error);
+    return status ? status : lp_find_source(own->file, own->frames, own->source, own->origin, error);
+}
+
+static latchpipe_status read_frames(project *self, latchpipe_error *error) {
+    const latchpipe_colmap_export *request = self->request;
+    lp_image_names *names = &self->names;
+    latchpipe_status status =
+        lp_image_names_open_all(names, request->files, request->file_count, should_stop, self, error);
+    if (status)
+        return status;
     self->summary.images = names->count;
-    self->camera_ids = calloc((size_t)names->count, sizeof *self->camera_ids);
-    self->cameras = calloc((size_t)names->count, sizeof *self->cameras);
+    self->camera_ids = calloc((size_t)names->count + 1, sizeof *self->camera_ids);
+    self->cameras = calloc((size_t)names->count + 1, sizeof *self->cameras);
     if (!self->camera_ids || !self->cameras)
         return lp_out_of_memory(error);
-    for (int64_t i = 0; !status && i < names->count; i++)
-        status = assign_camera(self, &names->frames[i], &self->camera_ids[i], error);
+    for (int i = 0; !status && i < names->file_count; i++) {
+        names->files[i].source = request->sources ? request->sources[i] : NULL;
+        status = read_file(self, &names->files[i], error);
+    }
     return status;
 }
 
@@ -117,33 +136,38 @@ static latchpipe_status check_models(project *self, latchpipe_error *error) {
         self->sparse_path);
 }
 
-static latchpipe_status open_outputs(project *self, const char *origin, latchpipe_error *error) {
+static latchpipe_status open_outputs(project *self, latchpipe_error *error) {
     const latchpipe_colmap_export *request = self->request;
-    const char *inputs[] = {latchpipe_file_get_info(request->file)->path, request->matches->info.path,
-                            origin};
+    int count = 1 + 2 * request->file_count;
+    const char **inputs = (const char **)calloc((size_t)count, sizeof *inputs);
+    if (!inputs)
+        return lp_out_of_memory(error);
+    inputs[0] = request->matches->info.path;
+    for (int i = 0; i < request->file_count; i++) {
+        inputs[1 + 2 * i] = latchpipe_file_get_info(request->files[i])->path;
+        inputs[2 + 2 * i] = self->names.files[i].origin;
+    }
     const latchpipe_destination database = {self->database_path, .force = request->folder.force};
     const latchpipe_destination list = {self->list_path, .force = request->folder.force};
     latchpipe_status status = lp_make_folders_for(self->database_path, error);
     if (!status && !request->refine)
         status = check_models(self, error);
     if (!status)
-        status = lp_colmap_database_open(&self->database, &database, inputs, FF_ARRAY_ELEMS(inputs), error);
+        status = lp_colmap_database_open(&self->database, &database, inputs, count, error);
     if (!status)
-        status =
-            lp_atomic_output_create(&self->list, &list, &list_kind, inputs, FF_ARRAY_ELEMS(inputs), error);
-    if (!status)
-        status =
-            lp_colmap_images_open(&self->images, request, &self->names, self->database_path, origin, error);
-    return status;
+        status = lp_atomic_output_create(&self->list, &list, &list_kind, inputs, count, error);
+    free((void *)inputs);
+    return status ? status
+                  : lp_colmap_images_open(&self->images, request, &self->names, self->database_path, error);
 }
 
 /* The outputs are open by now, so that a refusal of them does not come after all this work. Only the refined
  * keypoints can tell whether an earlier model is of them. */
 static latchpipe_status refine(project *self, latchpipe_error *error) {
     const latchpipe_colmap_export *request = self->request;
-    self->refined = (lp_refined_files){.files = &request->file,
-                                       .sources = &request->source,
-                                       .file_count = 1,
+    self->refined = (lp_refined_files){.files = request->files,
+                                       .sources = request->sources,
+                                       .file_count = request->file_count,
                                        .matches = request->matches,
                                        .settings = request->refine,
                                        .threads = request->threads,
@@ -151,16 +175,17 @@ static latchpipe_status refine(project *self, latchpipe_error *error) {
                                        .on_progress = request->on_progress,
                                        .should_stop = request->should_stop};
     latchpipe_status status = lp_refine_files(&self->refined, error);
-    for (int64_t i = 0; !status && i < self->names.count; i++)
-        lp_use_refined_points(&self->refined, 0, &self->names.frames[i]);
+    for (int file = 0; file < request->file_count; file++)
+        for (int64_t i = 0; !status && i < self->names.files[file].count; i++)
+            lp_use_refined_points(&self->refined, file, &self->names.files[file].frames[i]);
     return status ? status : check_models(self, error);
 }
 
 static latchpipe_status save_image(void *user, const lp_source_picture *original, latchpipe_error *error) {
     project *self = user;
     const latchpipe_colmap_export *request = self->request;
-    latchpipe_status status =
-        lp_colmap_images_stage(&self->images, original->place, original->path, original->decoded, error);
+    latchpipe_status status = lp_colmap_images_stage(&self->images, self->first_place + original->place,
+                                                     original->path, original->decoded, error);
     pthread_mutex_lock(&self->progress_lock);
     if (request->on_progress)
         request->on_progress(request->user, ++self->saved, self->summary.images);
@@ -168,17 +193,23 @@ static latchpipe_status save_image(void *user, const lp_source_picture *original
     return status;
 }
 
-static latchpipe_status add_images(project *self, latchpipe_error *error) {
-    const latchpipe_colmap_export *request = self->request;
-    const lp_source_pictures originals = {.file = request->file,
-                                          .source = request->source,
-                                          .frames = self->names.frames,
-                                          .count = self->summary.images,
-                                          .threads = request->threads,
+static latchpipe_status save_images(project *self, const lp_named_file *own, latchpipe_error *error) {
+    const lp_source_pictures originals = {.file = own->file,
+                                          .source = own->source,
+                                          .frames = own->frames,
+                                          .count = own->count,
+                                          .threads = self->request->threads,
                                           .visit = save_image,
                                           .should_stop = should_stop,
                                           .user = self};
-    latchpipe_status status = lp_for_each_source_picture(&originals, error);
+    self->first_place = own->frames - self->names.frames;
+    return lp_for_each_source_picture(&originals, error);
+}
+
+static latchpipe_status add_images(project *self, latchpipe_error *error) {
+    latchpipe_status status = LATCHPIPE_OK;
+    for (int i = 0; !status && i < self->names.file_count; i++)
+        status = save_images(self, &self->names.files[i], error);
     self->summary.cameras = self->camera_count;
     self->summary.pairs_listed = true;
     for (int i = 0; !status && i < self->camera_count; i++)
@@ -196,14 +227,14 @@ static int compare_frames(const void *index, const void *frame) {
     return FFDIFFSIGN(*(const int64_t *)index, ((const latchpipe_frame *)frame)->index);
 }
 
-static const latchpipe_frame *find_frame(const project *self, int64_t index) {
-    return bsearch(&index, self->names.frames, (size_t)self->summary.images, sizeof *self->names.frames,
-                   compare_frames);
+static const latchpipe_frame *find_frame(const project *self, int file, int64_t index) {
+    const lp_named_file *own = &self->names.files[file];
+    return bsearch(&index, own->frames, (size_t)own->count, sizeof *own->frames, compare_frames);
 }
 
 static latchpipe_status add_pair(project *self, const latchpipe_pair *pair, latchpipe_error *error) {
-    const latchpipe_frame *first = find_frame(self, pair->first_frame);
-    const latchpipe_frame *second = find_frame(self, pair->second_frame);
+    const latchpipe_frame *first = find_frame(self, pair->first_file, pair->first_frame);
+    const latchpipe_frame *second = find_frame(self, pair->second_file, pair->second_frame);
     latchpipe_status status = lp_matches_check_rows(self->request->matches, pair, first ? first->count : 0,
                                                     second ? second->count : 0, error);
     if (status || !first || !second)
@@ -255,16 +286,14 @@ static latchpipe_status commit(project *self, latchpipe_error *error) {
 
 static latchpipe_status export_project(project *self, latchpipe_error *error) {
     const latchpipe_colmap_export *request = self->request;
-    char origin[PATH_MAX];
-    latchpipe_status status = latchpipe_matches_check_source(request->matches, request->file, NULL, error);
-    if (!status)
+    latchpipe_status status =
+        latchpipe_matches_check_sources(request->matches, request->files, request->file_count, error);
+    if (!status) /* this finds the sources, before any folder is made */
         status = read_frames(self, error);
-    if (!status) /* before any folder is made */
-        status = lp_find_source(request->file, self->names.frames, request->source, origin, error);
     if (!status)
         status = make_paths(self, error);
     if (!status)
-        status = open_outputs(self, origin, error);
+        status = open_outputs(self, error);
     if (!status && request->refine)
         status = refine(self, error);
     if (!status)
@@ -273,8 +302,8 @@ static latchpipe_status export_project(project *self, latchpipe_error *error) {
         status = add_pairs(self, error);
     if (!status)
         status = lp_colmap_database_finish(&self->database, error);
-    if (!status)
-        status = latchpipe_file_check_unchanged(request->file, error);
+    for (int i = 0; !status && i < request->file_count; i++)
+        status = latchpipe_file_check_unchanged(request->files[i], error);
     if (!status)
         status = lp_block_reader_confirm(&request->matches->blocks, status, error);
     if (!status)
@@ -282,17 +311,19 @@ static latchpipe_status export_project(project *self, latchpipe_error *error) {
     return status ? status : commit(self, error);
 }
 
-static void leave_camera(void *camera) {
-    (void)camera;
-}
-
 latchpipe_status latchpipe_export_colmap(const latchpipe_colmap_export *request,
                                          latchpipe_colmap_summary *summary, latchpipe_error *error) {
     LP_REQUIRE_STRUCT(request);
-    LP_REQUIRE(request->file);
+    LP_REQUIRE(request->file || request->files);
     if (!request->matches)
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "a COLMAP export needs matches");
-    project self = {.request = request, .progress_lock = PTHREAD_MUTEX_INITIALIZER};
+    latchpipe_colmap_export whole = *request;
+    if (!request->files) {
+        whole.files = &request->file;
+        whole.sources = &request->source;
+        whole.file_count = 1;
+    }
+    project self = {.request = &whole, .progress_lock = PTHREAD_MUTEX_INITIALIZER};
     latchpipe_status status = export_project(&self, error);
     if (summary)
         *summary = self.summary;

@@ -7,8 +7,10 @@ from typing import Unpack
 
 from . import _native
 from ._errors import warn
-from ._files import FeatureFile, MatchFile, as_features, as_matches
-from ._options import AnyPath, ColmapOptions, OnProgress
+from ._files import FeatureFile, MatchFile, as_matches
+from ._geometry import parameters_text
+from ._options import AnyPath, ColmapOptions, OnProgress, Source
+from ._refining import files_and_sources
 from ._watch import Watch
 
 
@@ -21,21 +23,31 @@ class ColmapSummary:
 
 
 def export_colmap(
-    features: FeatureFile | AnyPath,
+    features: FeatureFile | AnyPath | Iterable[FeatureFile | AnyPath],
     folder: AnyPath,
     *,
     matches: MatchFile | AnyPath,
+    source: Source | None = None,
     camera_params: str | Iterable[float] | None = None,
     on_progress: OnProgress | None = None,
     **options: Unpack[ColmapOptions],
 ) -> ColmapSummary:
-    """Writes the project that `latchpipe export FEATURES --format colmap` does."""
-    if camera_params is not None and not isinstance(camera_params, str):
-        camera_params = ",".join(str(float(value)) for value in camera_params)
-    file, watch = as_features(features), Watch()
-    arguments = watch.handle, file._handle, as_matches(matches)._handle, os.fsencode(folder)
-    all_options = {**options, "camera_params": camera_params}
+    """Writes the project that `latchpipe export FEATURES... --format colmap` does."""
+    files, sources = files_and_sources(features, source)
+    watch = Watch()
+    arguments = (
+        watch.handle,
+        [file._handle for file in files],
+        sources,
+        as_matches(matches)._handle,
+        os.fsencode(folder),
+    )
+    all_options = {
+        **options,
+        "camera_params": None if camera_params is None else parameters_text(camera_params),
+    }
     summary = ColmapSummary(*watch.run(lambda: _native.export_colmap(*arguments, all_options), on_progress))
-    if summary.images < len(file):
-        warn(f"{file.path}: left out {len(file) - summary.images} of its frames, which could not be read")
+    if left_out := sum(map(len, files)) - summary.images:
+        paths, whose = ", ".join(str(file.path) for file in files), "their" if files[1:] else "its"
+        warn(f"{paths}: left out {left_out} of {whose} frames, which could not be read")
     return summary

@@ -107,7 +107,13 @@ def matches_read(
 def matches_verify(matches: Handle, /) -> None: ...
 def matches_check_sources(matches: Handle, files: list[Handle], /) -> None: ...
 def export_colmap(
-    watch: Handle, file: Handle, matches: Handle, folder: bytes, options: _Options, /
+    watch: Handle,
+    files: list[Handle],
+    sources: list[bytes] | None,
+    matches: Handle,
+    folder: bytes,
+    options: _Options,
+    /,
 ) -> tuple[int, int, int, bool]: ...
 def export_matches(
     watch: Handle,

@@ -85,7 +85,6 @@ class ExportMatchesOptions(TypedDict, total=False):
 
 
 class ColmapOptions(ExportMatchesOptions, total=False):
-    source: AnyPath | None
     focal_length: float | None
     camera_model: str | None
 

@@ -88,6 +88,17 @@ def match_images(
     return RefinedPair(points[:, 0].copy(), points[:, 1].copy(), geometry_of(geometry), matches)
 
 
+def files_and_sources(
+    features: FeatureFile | AnyPath | Iterable[FeatureFile | AnyPath], source: Source | None
+) -> tuple[list[FeatureFile], list[bytes] | None]:
+    several = [features] if isinstance(features, FeatureFile | str | bytes | os.PathLike) else features
+    files = [as_features(one) for one in several]
+    sources = None if source is None else paths_of(source)
+    if sources is not None and len(sources) != len(files):
+        raise ArgumentError(f"{len(files)} feature files need as many sources, not {len(sources)}")
+    return files, sources
+
+
 def export_matches(
     features: FeatureFile | AnyPath | Iterable[FeatureFile | AnyPath],
     output: AnyPath,
@@ -98,11 +109,8 @@ def export_matches(
     **options: Unpack[ExportMatchesOptions],
 ) -> None:
     """Writes the table that `latchpipe export FEATURES... --format matches` does."""
-    several = [features] if isinstance(features, FeatureFile | str | bytes | os.PathLike) else features
-    files = [as_features(one)._handle for one in several]
-    sources = None if source is None else paths_of(source)
-    if sources is not None and len(sources) != len(files):
-        raise ArgumentError(f"{len(files)} feature files need as many sources, not {len(sources)}")
+    opened, sources = files_and_sources(features, source)
+    files = [file._handle for file in opened]
     watch = Watch()
     arguments = watch.handle, files, sources, as_matches(matches)._handle, os.fsencode(output), options
     watch.run(lambda: _native.export_matches(*arguments), on_progress)

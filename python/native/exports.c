@@ -1,16 +1,25 @@
 /* The COLMAP export, the table of matches, and the images of the hloc export. */
 #include "python/native/binding.h"
 
+/* From None, or from a list in which the package has checked that there is a path for each file. */
+static const char *const *sources_of(PyObject *sources, const lp_py_options *options) {
+    return sources == Py_None ? NULL : lp_py_paths(sources, options->kept, &(int){0});
+}
+
 LP_PY_FUNCTION(export_colmap) {
     latchpipe_colmap_export request = {.on_progress = lp_py_on_progress, .should_stop = lp_py_should_stop};
+    lp_py_files inputs;
+    PyObject *sources = NULL;
     lp_py_options options;
-    if (!PyArg_ParseTuple(args, "O&O&O&yO&", lp_py_watch_of, &request.user, lp_py_file_of, &request.file,
-                          lp_py_matches_of, &request.matches, &request.folder.path, lp_py_options_of,
-                          &options))
+    if (!PyArg_ParseTuple(args, "O&O&OO&yO&", lp_py_watch_of, &request.user, lp_py_files_of, &inputs,
+                          &sources, lp_py_matches_of, &request.matches, &request.folder.path,
+                          lp_py_options_of, &options))
         return NULL;
+    request.files = inputs.files;
+    request.file_count = inputs.count;
+    request.sources = sources_of(sources, &options);
     const lp_py_option table[] = {
         {"force", lp_py_read_bool, .target = &request.folder.force},
-        {"source", lp_py_read_text, .target = (void *)&request.source},
         {"threads", lp_py_read_int, .target = &request.threads},
         {"focal_length", lp_py_read_double, .target = &request.focal_length},
         {"camera_model", lp_py_read_text, .target = (void *)&request.camera_model},
@@ -20,10 +29,11 @@ LP_PY_FUNCTION(export_colmap) {
     latchpipe_error error;
     latchpipe_status status = LATCHPIPE_OK;
     latchpipe_refine_settings refinement;
-    if (lp_py_take(&options, table, COUNT(table)) &&
+    if (!PyErr_Occurred() && lp_py_take(&options, table, COUNT(table)) &&
         lp_py_take_refinement(&options, &refinement, &request.refine) && lp_py_took_all(&options))
         LP_PY_UNLOCKED(status = latchpipe_export_colmap(&request, &summary, &error));
     lp_py_options_free(&options);
+    free((void *)inputs.files);
     if (!lp_py_succeeded(status, &error))
         return NULL;
     return Py_BuildValue("LLLN", (long long)summary.images, (long long)summary.cameras,
@@ -45,8 +55,7 @@ LP_PY_FUNCTION(export_matches) {
         {"force", lp_py_read_bool, .target = &request.destination.force},
         {"threads", lp_py_read_int, .target = &request.threads},
     };
-    if (sources != Py_None) /* the package has checked that there is one for each file */
-        request.sources = lp_py_paths(sources, options.kept, &(int){0});
+    request.sources = sources_of(sources, &options);
     latchpipe_refine_settings refinement;
     latchpipe_error error;
     latchpipe_status status = LATCHPIPE_OK;

@@ -103,6 +103,24 @@ class Colmap(ScratchTest):
         run("ffmpeg -v error -i clip.mp4 %d.png")
         self.assertLess(abs(pixels("project/images/000003.jpg") - pixels("4.png")).mean(), 4)
 
+    def test_a_collection_has_a_folder_and_a_camera_for_each_file(self):
+        make_clip()
+        make_stills("photos")
+        run("mkdir b; latchpipe clip.mp4 -o a.bin --every 3; latchpipe photos -o b/a.bin")
+        run("latchpipe match a.bin b/a.bin --collection --exhaustive --verify -o a.matches")
+        for refine in ("", "--refine"):
+            run(f"{EXPORT.replace('a.bin', 'a.bin b/a.bin')} {refine}")
+            images = [(f"a/00000{i}.jpg", 1) for i in (0, 3, 6)] + [(f"a-2/{i}.jpg", 2) for i in range(1, 5)]
+            self.assertEqual(query("SELECT name, camera_id FROM images ORDER BY image_id"), images)
+            self.assertEqual(Path("project/images/a-2/4.jpg").read_bytes(), Path("photos/4.jpg").read_bytes())
+            # The fourth still is the video's frame 3, so their matches join equal places.
+            points = dict(query("SELECT image_id, data FROM keypoints"))
+            [(rows,)] = query(f"SELECT data FROM two_view_geometries WHERE pair_id = {2 * (2**31 - 1) + 7}")
+            rows = np.frombuffer(rows, np.uint32).reshape(-1, 2)
+            one, two = (np.frombuffer(points[i], np.float32).reshape(-1, 4)[:, :2] for i in (2, 7))
+            self.assertLess(np.median(abs(one[rows[:, 0]] - two[rows[:, 1]])), 0.5)
+        self.assertIn(b"same order", run(EXPORT.replace("a.bin", "b/a.bin a.bin"), 1).stderr)
+
     def test_intrinsics(self):
         make_clip(filters="scale=96:108,setsar=2")
         extract_and_match("clip.mp4")
