@@ -8,6 +8,7 @@
 
 #include <latchpipe/extractor.h>
 #include <libavutil/frame.h>
+#include <libavutil/mem.h>
 
 typedef struct lp_picture {
     AVFrame *frame;           /* the pixels as stored, and `pts`, which may be AV_NOPTS_VALUE */
@@ -24,6 +25,8 @@ typedef struct lp_picture {
     AVFrame *alpha;   /* as grey, for a still whose `frame` cannot hold it */
     AVFrame *mask;    /* as in io/image/mask.h */
     AVFrame *colours; /* as in io/colour.h */
+
+    struct lp_metadata *metadata; /* a still's, if its reader was asked for it; otherwise NULL */
 } lp_picture;
 
 static inline void lp_picture_free(lp_picture *picture) {
@@ -31,6 +34,7 @@ static inline void lp_picture_free(lp_picture *picture) {
     av_frame_free(&picture->alpha);
     av_frame_free(&picture->mask);
     av_frame_free(&picture->colours);
+    av_freep((void *)&picture->metadata);
 }
 
 /* Receives frames in the order of display and takes over `picture->frame`, even when it fails. Any status

@@ -1,6 +1,6 @@
 pkg_check_modules(IMAGE_CODECS REQUIRED IMPORTED_TARGET libdeflate libjpeg libpng libtiff-4 libheif zlib)
 target_link_libraries(latchpipe PUBLIC PkgConfig::IMAGE_CODECS)
-target_sources(latchpipe PRIVATE exif.c ifd.c mask.c overlay.c read.c rgb.c stretch.c write.c)
+target_sources(latchpipe PRIVATE exif.c ifd.c mask.c metadata.c overlay.c read.c rgb.c stretch.c write.c)
 target_sources(latchpipe PRIVATE
   formats/camera_raw.c
   formats/ffmpeg.c

@@ -48,17 +48,23 @@ lp_ifd lp_ifd_first(lp_span tiff) {
     return lp_is_tiff(tiff) ? directory_named_at(tiff, offset_size(tiff)) : (lp_ifd){0};
 }
 
-lp_ifd lp_ifd_next(lp_ifd directory) {
-    lp_span entries = entries_of(directory);
+lp_span lp_ifd_link(lp_ifd directory) {
+    lp_span tiff = directory.tiff, entries = entries_of(directory);
     if (entries.size == 0)
-        return (lp_ifd){0};
-    return directory_named_at(directory.tiff, (size_t)(entries.data - directory.tiff.data) + entries.size);
+        return (lp_span){0};
+    return lp_span_part(tiff, (size_t)(entries.data - tiff.data) + entries.size, offset_size(tiff));
+}
+
+lp_ifd lp_ifd_next(lp_ifd directory) {
+    lp_span link = lp_ifd_link(directory);
+    return (lp_ifd){directory.tiff, integer_in(directory.tiff, link, 0, link.size)};
 }
 
 static size_t size_of_type(uint64_t type) {
     switch (type) {
     case TIFF_BYTE:
     case TIFF_ASCII:
+    case TIFF_UNDEFINED:
         return 1;
     case TIFF_SHORT:
         return 2;
@@ -100,15 +106,25 @@ lp_span lp_ifd_bytes(lp_ifd directory, int tag) {
     return find_field(directory, tag).values;
 }
 
-lp_fraction lp_ifd_fraction(lp_ifd directory, int tag) {
+static lp_fraction fraction_at(lp_ifd directory, int tag, size_t index) {
     field found = find_field(directory, tag);
+    size_t at = index * found.value_size;
     if (found.type != TIFF_RATIONAL)
-        return (lp_fraction){integer_in(directory.tiff, found.values, 0, found.value_size), 1};
-    return (lp_fraction){integer_in(directory.tiff, found.values, 0, 4),
-                         integer_in(directory.tiff, found.values, 4, 4)};
+        return (lp_fraction){integer_in(directory.tiff, found.values, at, found.value_size),
+                             found.values.size > 0};
+    return (lp_fraction){integer_in(directory.tiff, found.values, at, 4),
+                         integer_in(directory.tiff, found.values, at + 4, 4)};
+}
+
+lp_fraction lp_ifd_fraction(lp_ifd directory, int tag) {
+    return fraction_at(directory, tag, 0);
+}
+
+double lp_ifd_number_at(lp_ifd directory, int tag, size_t index) {
+    lp_fraction value = fraction_at(directory, tag, index);
+    return value.denominator ? (double)value.numerator / (double)value.denominator : 0;
 }
 
 double lp_ifd_number(lp_ifd directory, int tag) {
-    lp_fraction value = lp_ifd_fraction(directory, tag);
-    return value.denominator ? (double)value.numerator / (double)value.denominator : 0;
+    return lp_ifd_number_at(directory, tag, 0);
 }

@@ -15,6 +15,9 @@ bool lp_is_tiff(lp_span file);
 lp_ifd lp_ifd_first(lp_span tiff);
 lp_ifd lp_ifd_next(lp_ifd directory);
 
+/* The bytes that hold the offset of the next directory. */
+lp_span lp_ifd_link(lp_ifd directory);
+
 /* The directory that value number `index` of a tag points to. */
 lp_ifd lp_ifd_child(lp_ifd directory, int tag, int index);
 
@@ -28,5 +31,6 @@ typedef struct lp_fraction {
 /* The first value of a tag of unsigned integers or fractions, as it is stored or as one number. */
 lp_fraction lp_ifd_fraction(lp_ifd directory, int tag);
 double lp_ifd_number(lp_ifd directory, int tag);
+double lp_ifd_number_at(lp_ifd directory, int tag, size_t index); /* any of its values */
 
 #endif

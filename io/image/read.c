@@ -4,6 +4,7 @@
 #include "io/files/read_file.h"
 #include "io/image/exif.h"
 #include "io/image/formats/formats.h"
+#include "io/image/metadata.h"
 
 static const size_t MAX_FILE_BYTES = 2000000000;
 
@@ -49,8 +50,8 @@ latchpipe_status lp_image_read(lp_image_reader *reader, const char *path, lp_pic
         lp_read_file(path, MAX_FILE_BYTES, &reader->bytes, &reader->capacity, &size, error);
     if (status != LATCHPIPE_OK)
         return status;
-    const lp_image_file file = {path,           {reader->bytes, size}, reader->colour,
-                                reader->chroma, reader->alpha,         &reader->pool};
+    const lp_image_file file = {path,          {reader->bytes, size}, reader->colour,  reader->chroma,
+                                reader->alpha, &reader->pool,         reader->metadata};
     lp_ifd exif = lp_exif_find(file.bytes);
     picture->orientation = lp_exif_orientation(exif, 1);
     status = decode(&file, picture, error);
@@ -58,6 +59,10 @@ latchpipe_status lp_image_read(lp_image_reader *reader, const char *path, lp_pic
         lp_picture again = {0};
         status = decode(&(lp_image_file){path, file.bytes, .colour = true, .pool = file.pool}, &again, error);
         picture->colours = again.frame;
+    }
+    if (status == LATCHPIPE_OK && reader->metadata && !picture->metadata) {
+        picture->metadata = lp_metadata_read(file.bytes);
+        status = picture->metadata ? LATCHPIPE_OK : lp_out_of_memory(error);
     }
     if (status != LATCHPIPE_OK) {
         lp_picture_free(picture);

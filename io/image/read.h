@@ -8,9 +8,10 @@
 
 /* What one thread keeps between images. Start it at zero. */
 typedef struct lp_image_reader {
-    bool colour; /* keep colour, even where luma alone is quicker */
-    bool chroma; /* give the luma that `colour` being false does, and colour in `frame` or `colours` */
-    bool alpha;  /* keep transparency. With this or `chroma`, the caller calls lp_picture_free */
+    bool colour;   /* keep colour, even where luma alone is quicker */
+    bool chroma;   /* give the luma that `colour` being false does, and colour in `frame` or `colours` */
+    bool alpha;    /* keep transparency */
+    bool metadata; /* keep that too. With any of the last three, the caller calls lp_picture_free */
     uint8_t *bytes;
     unsigned capacity;
     lp_frame_pool pool;

@@ -19,8 +19,11 @@ latchpipe_status lp_rgb_make(lp_rgb *picture, int width, int height, latchpipe_e
 static latchpipe_status convert(const lp_picture *source, enum AVPixelFormat format, const lp_rgb *to,
                                 latchpipe_error *error) {
     const AVFrame *from = source->frame;
-    struct SwsContext *scaler = sws_getContext(from->width, from->height, from->format, from->width,
-                                               from->height, format, SWS_BILINEAR, NULL, NULL, NULL);
+    int width = format == AV_PIX_FMT_RGB48 ? to->width / 2 : to->width;
+    bool scales = width != from->width || to->height != from->height;
+    int flags = scales ? SWS_BICUBIC | SWS_FULL_CHR_H_INT | SWS_ACCURATE_RND | SWS_BITEXACT : SWS_BILINEAR;
+    struct SwsContext *scaler = sws_getContext(from->width, from->height, from->format, width, to->height,
+                                               format, flags, NULL, NULL, NULL);
     if (!scaler)
         return lp_cannot_convert(from->format, error);
     const int *matrix = sws_getCoefficients((int)(source->still ? from->colorspace : lp_video_matrix(from)));
@@ -61,17 +64,23 @@ static void turn(const lp_rgb *stored, int orientation, const lp_rgb *upright) {
             memcpy(upright->pixels + y * upright->stride + 3 * x, corner + y * down + x * across, 3);
 }
 
-latchpipe_status lp_rgb_of(const lp_picture *source, lp_rgb *picture, latchpipe_error *error) {
-    latchpipe_status status = lp_rgb_make(picture, source->frame->width, source->frame->height, error);
+latchpipe_status lp_rgb_at_size(const lp_picture *source, lp_size size, lp_rgb *picture,
+                                latchpipe_error *error) {
+    lp_size unturned = lp_upright_size(size.width, size.height, source->orientation);
+    latchpipe_status status = lp_rgb_make(picture, unturned.width, unturned.height, error);
     if (!status)
         status = convert_to_srgb(source, picture, error);
     if (status || source->orientation <= 1)
         return status;
     lp_rgb stored = *picture;
-    lp_size size = lp_upright_size(stored.width, stored.height, source->orientation);
     status = lp_rgb_make(picture, size.width, size.height, error);
     if (!status)
         turn(&stored, source->orientation, picture);
     free(stored.pixels);
     return status;
+}
+
+latchpipe_status lp_rgb_of(const lp_picture *source, lp_rgb *picture, latchpipe_error *error) {
+    lp_size size = lp_upright_size(source->frame->width, source->frame->height, source->orientation);
+    return lp_rgb_at_size(source, size, picture, error);
 }

@@ -16,4 +16,8 @@ latchpipe_status lp_rgb_make(lp_rgb *picture, int width, int height, latchpipe_e
 
 latchpipe_status lp_rgb_of(const lp_picture *source, lp_rgb *picture, latchpipe_error *error);
 
+/* The same, scaled so that the upright picture has this size. */
+latchpipe_status lp_rgb_at_size(const lp_picture *source, lp_size size, lp_rgb *picture,
+                                latchpipe_error *error);
+
 #endif

@@ -16,6 +16,7 @@ target_sources(latchpipe PRIVATE
   orientation.c
   bitstream/parameter_sets.c
   split_points.c
+  subtitles.c
   timeline.c
   truncation.c
 )

@@ -232,33 +232,43 @@ static bool is_plain_image(const AVInputFormat *format) {
     return strstr(format->name, "_pipe") || av_match_name(format->name, "mjpeg");
 }
 
-static bool has_two_frames(AVFormatContext *format) {
+static latchpipe_status look_for_two_frames(void *moves, AVFormatContext *format, latchpipe_error *error) {
     if (is_plain_image(format->iformat))
-        return false;
+        return LATCHPIPE_OK;
     AVPacket *packet = av_packet_alloc();
+    if (!packet)
+        return lp_out_of_memory(error);
     int frames = 0;
-    while (packet && frames < 2 && av_read_frame(format, packet) >= 0) {
+    while (frames < 2 && av_read_frame(format, packet) >= 0) {
         const AVStream *stream = format->streams[packet->stream_index];
         frames += is_video(stream) && stream->nb_frames != 1; /* tiles and thumbnails have one each */
         av_packet_unref(packet);
     }
     av_packet_free(&packet);
-    return frames == 2;
+    *(bool *)moves = frames == 2;
+    return LATCHPIPE_OK;
 }
 
-latchpipe_status lp_video_moves(const char *path, bool *moves, latchpipe_error *error) {
+latchpipe_status lp_visit_container(const char *path, lp_container_visitor *visit, void *user,
+                                    latchpipe_error *error) {
     lp_demuxer video = {.info.name = path};
     latchpipe_error cause = {0};
     latchpipe_status status = lp_byte_source_open(&video.bytes, path, (lp_interrupt){0}, &cause);
     if (status == LATCHPIPE_OK)
         status = open_container(&video, &cause);
-    *moves = status == LATCHPIPE_OK && has_two_frames(video.format);
+    if (status == LATCHPIPE_OK)
+        status = visit(user, video.format, &cause);
     if (status == LATCHPIPE_OK)
         status = check_machine(&video, 0, &cause);
     avformat_close_input(&video.format);
     lp_byte_source_close(&video.bytes);
     return status == LATCHPIPE_ERROR_MEMORY || cause.system_error ? lp_pass_on(status, &cause, error)
                                                                   : LATCHPIPE_OK;
+}
+
+latchpipe_status lp_video_moves(const char *path, bool *moves, latchpipe_error *error) {
+    *moves = false;
+    return lp_visit_container(path, look_for_two_frames, moves, error);
 }
 
 const lp_video_info *lp_demuxer_get_info(const lp_demuxer *video) {

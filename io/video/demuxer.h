@@ -45,6 +45,15 @@ typedef struct lp_demuxer lp_demuxer;
 latchpipe_status lp_demuxer_open(const lp_demuxer_request *request, lp_demuxer **video,
                                  latchpipe_error *error);
 
+struct AVFormatContext;
+typedef latchpipe_status lp_container_visitor(void *user, struct AVFormatContext *format,
+                                              latchpipe_error *error);
+
+/* Shows `visit` the file's container with its header read, if it has one. Only a fault of the machine is a
+ * failure. */
+latchpipe_status lp_visit_container(const char *path, lp_container_visitor *visit, void *user,
+                                    latchpipe_error *error);
+
 /* Whether a file is an animation or a video of more than one frame. Only a fault of the machine is a failure.
  */
 latchpipe_status lp_video_moves(const char *path, bool *moves, latchpipe_error *error);

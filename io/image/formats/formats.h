@@ -16,6 +16,7 @@ typedef struct lp_image_file {
     bool chroma; /* with that luma, it should give the chroma if it can; otherwise it sets `lacks_colour` */
     bool alpha;  /* otherwise it may drop transparency, and must leave `picture->alpha` NULL */
     lp_frame_pool *pool;
+    bool metadata; /* is wanted; a decoder fills it only for a format that lp_metadata_read does not know */
 } lp_image_file;
 
 typedef latchpipe_status lp_image_decoder(const lp_image_file *file, lp_picture *picture,

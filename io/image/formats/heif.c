@@ -4,6 +4,7 @@
 #include "io/image/exif.h"
 #include "io/image/formats/formats.h"
 #include "io/image/formats/heif_boxes.h"
+#include "io/image/metadata.h"
 
 #include <libavutil/pixdesc.h>
 #include <libheif/heif.h>
@@ -173,23 +174,35 @@ static latchpipe_status crop_and_turn(heif_item_id item, const lp_image_file *fi
     return lp_check_size(file->path, frame->width, frame->height, error);
 }
 
+static latchpipe_status keep_metadata(const struct heif_image_handle *handle, lp_span exif,
+                                      lp_picture *picture, latchpipe_error *error) {
+    size_t size = heif_image_handle_get_raw_color_profile_size(handle);
+    uint8_t *profile = malloc(size + 1);
+    if (profile && size && heif_image_handle_get_raw_color_profile(handle, profile).code != heif_error_Ok)
+        size = 0;
+    picture->metadata = profile ? lp_metadata_make(exif, (lp_span){profile, size}) : NULL;
+    free(profile);
+    return picture->metadata ? LATCHPIPE_OK : lp_out_of_memory(error);
+}
+
 /* An EXIF item starts with the count of bytes that lie between that count and the TIFF header. */
-static latchpipe_status read_focal_length(const struct heif_image_handle *handle, lp_picture *picture,
-                                          latchpipe_error *error) {
+static latchpipe_status read_exif(const struct heif_image_handle *handle, const lp_image_file *file,
+                                  lp_picture *picture, latchpipe_error *error) {
     heif_item_id item = 0;
-    if (heif_image_handle_get_list_of_metadata_block_IDs(handle, "Exif", &item, 1) < 1)
-        return LATCHPIPE_OK;
-    size_t size = heif_image_handle_get_metadata_size(handle, item);
+    bool exists = heif_image_handle_get_list_of_metadata_block_IDs(handle, "Exif", &item, 1) > 0;
+    size_t size = exists ? heif_image_handle_get_metadata_size(handle, item) : 0;
     uint8_t *bytes = malloc(size + 1);
     if (!bytes)
         return lp_out_of_memory(error);
-    if (heif_image_handle_get_metadata(handle, item, bytes).code == heif_error_Ok) {
-        lp_span block = {bytes, size};
-        lp_ifd exif = lp_exif_find(lp_span_from(block, 4 + lp_big_endian(block, 0, 4)));
-        picture->focal_length = lp_exif_focal_length(exif, picture->frame->width, picture->frame->height);
-    }
+    lp_span block = {0};
+    if (exists && heif_image_handle_get_metadata(handle, item, bytes).code == heif_error_Ok)
+        block = (lp_span){bytes, size};
+    lp_ifd exif = lp_exif_find(lp_span_from(block, 4 + lp_big_endian(block, 0, 4)));
+    picture->focal_length = lp_exif_focal_length(exif, picture->frame->width, picture->frame->height);
+    latchpipe_status status =
+        file->metadata ? keep_metadata(handle, exif.tiff, picture, error) : LATCHPIPE_OK;
     free(bytes);
-    return LATCHPIPE_OK;
+    return status;
 }
 
 static latchpipe_status read_item(const struct heif_image_handle *handle, heif_item_id item,
@@ -204,7 +217,7 @@ static latchpipe_status read_item(const struct heif_image_handle *handle, heif_i
         status = decode_planes(handle, file, picture, error);
     if (status == LATCHPIPE_OK)
         status = crop_and_turn(item, file, picture, error);
-    return status == LATCHPIPE_OK ? read_focal_length(handle, picture, error) : status;
+    return status == LATCHPIPE_OK ? read_exif(handle, file, picture, error) : status;
 }
 
 latchpipe_status lp_heif_decode(const lp_image_file *file, lp_picture *picture, latchpipe_error *error) {
