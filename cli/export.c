@@ -1,18 +1,20 @@
 /* latchpipe export. */
-#include "cli/options.h"
+#include "cli/image_options.h"
 #include "cli/progress.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 static const char usage[] = "Usage: latchpipe export FILE... [--format FORMAT] -o OUTPUT [OPTION]...\n"
                             "Writes a feature file in a form that other tools take:\n"
                             "  csv      a row for each keypoint\n"
                             "  frames   CSV with a row for each frame: time, size, sharpness, damage, name\n"
                             "  matches  CSV with a row for each match: two frames, two rows, two points\n"
-                            "  colmap   a folder with database.db and images/, ready for COLMAP's mapper\n";
+                            "  colmap   a folder with database.db and images/, ready for COLMAP's mapper\n"
+                            "  images   a folder with the frames' pictures alone\n";
 
-enum { FORMAT_CSV, FORMAT_FRAMES, FORMAT_MATCHES, FORMAT_COLMAP };
+enum { FORMAT_CSV, FORMAT_FRAMES, FORMAT_MATCHES, FORMAT_COLMAP, FORMAT_IMAGES };
 
 /* The script for COLMAP is printed in brackets, which make a sub-shell, so that an `exit` does
  * not close the terminal of a user who pastes it. The mapper's status is 1 for most failures, so only its log
@@ -104,6 +106,43 @@ static int export_colmap(latchpipe_colmap_export request, bool quiet) {
     return status ? exit_status(status, &error) : report_project(&request, &summary, quiet);
 }
 
+typedef struct image_count {
+    progress_bar bar;
+    int64_t done, total;
+} image_count;
+
+static void count_image(void *user, int64_t frame, const char *name, const char *original, bool saved) {
+    (void)frame, (void)name, (void)original, (void)saved;
+    image_count *count = user;
+    progress_update(&count->bar, ++count->done, count->total);
+}
+
+static int export_images(const latchpipe_file *file, const char *source,
+                         const latchpipe_colmap_export *common, bool quiet) {
+    image_count count = {progress_start("images", quiet), 0, latchpipe_file_get_info(file)->totals.frames};
+    const latchpipe_image_export request = {.file = file,
+                                            .folder = common->folder.path,
+                                            .source = source,
+                                            .threads = common->threads,
+                                            .user = &count,
+                                            .on_image = count_image,
+                                            .should_stop = should_stop,
+                                            .images = common->images,
+                                            .copy_originals = true};
+    catch_stop_signals();
+    latchpipe_error error;
+    latchpipe_status status = latchpipe_export_images(&request, &error);
+    progress_clear(&count.bar);
+    if (status)
+        return exit_status(status, &error);
+    if (!quiet)
+        say("%s: %" PRId64 " image%s in %.2f s", request.folder, count.done, plural(count.done),
+            progress_seconds(&count.bar));
+    name_unreadable(file);
+    int result = report_incomplete(file, NULL, NULL);
+    return count.done < count.total ? EXIT_DAMAGED : result;
+}
+
 static int export_matches(latchpipe_match_export request, const feature_files *inputs, bool quiet) {
     progress_bar bar = progress_start("steps", quiet);
     request.files = inputs->files;
@@ -129,6 +168,7 @@ static int export_table(const latchpipe_file *file, int format, const latchpipe_
 typedef struct choices {
     int format;
     latchpipe_colmap_export colmap;
+    image_choices images;
     const char *matches_path;
     const char **sources; /* with room for every word of the command line */
     int source_count;
@@ -149,7 +189,7 @@ static const char *find_conflict(const choices *chosen, int file_count) {
     const latchpipe_colmap_export *colmap = &chosen->colmap;
     if (!colmap->folder.path)
         return "name the output with -o OUTPUT";
-    if (chosen->format < FORMAT_MATCHES && file_count > 1)
+    if (chosen->format != FORMAT_MATCHES && chosen->format != FORMAT_COLMAP && file_count > 1)
         return "too many inputs are named; only --format matches and --format colmap take several";
     if (chosen->format == FORMAT_COLMAP && !chosen->matches_path)
         return "COLMAP cannot match these descriptors, so give --matches MATCHES";
@@ -157,8 +197,15 @@ static const char *find_conflict(const choices *chosen, int file_count) {
         return "name the matches with --matches MATCHES";
     if (chosen->format < FORMAT_MATCHES && (chosen->matches_path || chosen->source_count || chosen->refine))
         return "matches, a source and --refine are only for --format colmap and --format matches";
+    const latchpipe_image_options *images = colmap->images;
+    if (chosen->format == FORMAT_IMAGES && (chosen->matches_path || chosen->refine || colmap->folder.force))
+        return "--format images takes no matches, --refine or --force";
+    if (chosen->format == FORMAT_IMAGES && strcmp(colmap->folder.path, "-") == 0)
+        return "--format images needs a folder as its output";
+    if (chosen->format < FORMAT_COLMAP && (images->format || images->max_size))
+        return "--image-format and --image-size are only for --format colmap and --format images";
     if (chosen->format != FORMAT_COLMAP &&
-        (colmap->focal_length > 0 || colmap->camera_model || colmap->camera_params))
+        (colmap->focal_length > 0 || colmap->camera_model || colmap->camera_params || images->cameras))
         return "a camera is only for --format colmap";
     if (file_count > 1 && chosen->source_count > 0 && chosen->source_count != file_count)
         return "give --source once for each FILE, in their order, or not at all";
@@ -198,9 +245,9 @@ static int parse_and_export(choices *chosen, int argc, char **argv) {
     latchpipe_colmap_export *colmap = &chosen->colmap;
     const cli_option table[] = {
         {.help = "Output"},
-        {"format", "csv|frames|matches|colmap", "one of the above (csv)", parse_choice,
+        {"format", "csv|frames|matches|colmap|images", "one of the above (csv)", parse_choice,
          .target = &chosen->format},
-        output_option(&colmap->folder, "OUTPUT", "a file or '-'; for COLMAP, a folder"),
+        output_option(&colmap->folder, "OUTPUT", "a file or '-'; for the last two, a folder"),
         force_option(&colmap->folder),
         quiet_option(&chosen->quiet),
         {.help = "For matches and COLMAP"},
@@ -214,7 +261,11 @@ static int parse_and_export(choices *chosen, int argc, char **argv) {
          .target = chosen},
         device_option(&chosen->device),
         threads_option(&colmap->threads),
+        {.help = "For images and COLMAP"},
+        image_format_option(&chosen->images),
+        image_size_option(&chosen->images),
         {.help = "For COLMAP"},
+        cameras_option(&chosen->images),
         {"focal-length", "PX", "in pixels (from EXIF, or else a guess)", parse_positive,
          .target = &colmap->focal_length},
         {"camera-model", "NAME", "such as OPENCV_FISHEYE (SIMPLE_RADIAL)", parse_text,
@@ -227,14 +278,19 @@ static int parse_and_export(choices *chosen, int argc, char **argv) {
     int result = EXIT_DONE;
     if (!parse_command_line(&line, argc, argv, &result))
         return result;
+    colmap->images = image_options_of(&chosen->images);
     const char *conflict = find_conflict(chosen, line.operand_count);
     if (conflict)
         return usage_error(&line, conflict);
-    if (chosen->format != FORMAT_COLMAP && is_misnamed(&colmap->folder, "CSV", true))
+    if (chosen->format < FORMAT_COLMAP && is_misnamed(&colmap->folder, "CSV", true))
         return EXIT_USAGE;
     feature_files inputs;
     result = open_operands(&line, &inputs);
-    if (result == EXIT_DONE)
+    if (result == EXIT_DONE && chosen->format == FORMAT_IMAGES)
+        result = export_images(inputs.files[0],
+                               chosen->sources[chosen->source_count ? chosen->source_count - 1 : 0], colmap,
+                               chosen->quiet);
+    else if (result == EXIT_DONE)
         result = chosen->matches_path ? export_with_matches(chosen, &inputs)
                                       : export_table(inputs.files[0], chosen->format, &colmap->folder);
     close_operands(&inputs);

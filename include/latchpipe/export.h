@@ -42,6 +42,34 @@ typedef struct latchpipe_match_export {
 LATCHPIPE_API latchpipe_status latchpipe_export_matches(const latchpipe_match_export *request,
                                                         latchpipe_error *error);
 
+/* Which images share a camera. Those of different sizes never do. */
+typedef enum latchpipe_camera_sharing {
+    /* Those of one source, folder, make, model, lens and zoom. A given focal length leaves only the source,
+     * and given parameters nothing. */
+    LATCHPIPE_CAMERAS_AUTO,
+    LATCHPIPE_CAMERAS_ONE,
+    LATCHPIPE_CAMERAS_FOLDER, /* those of one video or folder */
+    LATCHPIPE_CAMERAS_IMAGE,  /* none */
+} latchpipe_camera_sharing;
+
+typedef enum latchpipe_image_format {
+    LATCHPIPE_FORMAT_AUTO, /* JPEG for frames of video; stills keep their format, or else become PNG */
+    LATCHPIPE_FORMAT_JPEG,
+    LATCHPIPE_FORMAT_PNG,
+} latchpipe_image_format;
+
+/* How an export hands pictures on. Zeros are the defaults. */
+typedef struct latchpipe_image_options {
+    latchpipe_image_format format;
+    int max_size; /* larger pictures are scaled to this longer side, with their keypoints and cameras */
+
+    /* The rest is for a COLMAP project, whose masks/ gets NAME.png for each image that has a mask. */
+    latchpipe_camera_sharing cameras;
+    const char *mask_path;            /* as in a job */
+    const char *const *masks_folders; /* NULL, or for each feature file a job's `masks_folder`, or NULL */
+    uint64_t reserved[4];
+} latchpipe_image_options;
+
 /* A COLMAP project: database.db, images/, pairs.txt and an empty sparse/. docs/reconstruction.md has more. */
 typedef struct latchpipe_colmap_export {
     const latchpipe_file *file;
@@ -69,7 +97,9 @@ typedef struct latchpipe_colmap_export {
     const latchpipe_file *const *files;
     const char *const *sources;
     int file_count;
-    uint64_t reserved[3];
+
+    const latchpipe_image_options *images; /* NULL for the defaults */
+    uint64_t reserved[2];
 } latchpipe_colmap_export;
 
 typedef struct latchpipe_colmap_summary {
@@ -96,8 +126,10 @@ typedef struct latchpipe_image_export {
     /* May be NULL. It gets every picture, saved or not, with the path of its still or its video. It runs on
      * the export's threads, one call at a time and in no order. */
     void (*on_image)(void *user, int64_t frame, const char *name, const char *original, bool saved);
-    bool (*should_stop)(void *user); /* as for a COLMAP export */
-    uint64_t reserved[4];
+    bool (*should_stop)(void *user);       /* as for a COLMAP export */
+    const latchpipe_image_options *images; /* NULL for the defaults */
+    bool copy_originals;                   /* the stills that need no change are saved too, as they are */
+    uint64_t reserved[2];
 } latchpipe_image_export;
 
 LATCHPIPE_API latchpipe_status latchpipe_export_images(const latchpipe_image_export *request,

@@ -2,11 +2,12 @@
 #ifndef LATCHPIPE_IO_EXPORT_COLMAP_CAMERA_H
 #define LATCHPIPE_IO_EXPORT_COLMAP_CAMERA_H
 
+#include "io/export/scaling.h"
+
 #include <latchpipe/export.h>
 
-enum { LP_MAX_CAMERA_PARAMETERS = 12 };
+enum { LP_MAX_CAMERA_PARAMETERS = 16 };
 
-/* Frames share a camera where these are equal. */
 typedef struct lp_colmap_camera {
     int model, width, height;
     int parameter_count;
@@ -18,7 +19,6 @@ typedef struct lp_colmap_camera {
 latchpipe_status lp_colmap_camera_of(const latchpipe_colmap_export *request, const latchpipe_frame *frame,
                                      lp_colmap_camera *camera, latchpipe_error *error);
 
-/* Puts cameras in some order, as tsearch needs. */
-int lp_colmap_compare_cameras(const void *first, const void *second);
+void lp_colmap_scale_camera(lp_colmap_camera *camera, lp_scaling scaling);
 
 #endif

@@ -1,6 +1,7 @@
 #include "io/export/colmap_database.h"
 
 #include "io/export/colmap_geometry.h"
+#include "io/export/colmap_priors.h"
 #include "io/files/read_file.h"
 
 #include <libavutil/avstring.h>
@@ -232,6 +233,11 @@ latchpipe_status lp_colmap_add_image(lp_colmap_database *database, int64_t id, c
     return status ? status
                   : insert(database, KEYPOINTS, (int64_t[MAX_INTEGERS]){id, frame->count, KEYPOINT_COLUMNS},
                            rows, frame->count * sizeof *rows, error);
+}
+
+latchpipe_status lp_colmap_add_priors(lp_colmap_database *database, const lp_position *positions,
+                                      int64_t count, latchpipe_error *error) {
+    return check(database, lp_colmap_insert_priors(database->connection, positions, count), error);
 }
 
 static void bind_geometry(sqlite3_stmt *statement, const lp_colmap_geometry *geometry) {

@@ -7,6 +7,7 @@
 #include "io/export/colmap_camera.h"
 #include "io/export/image_names.h"
 #include "io/files/atomic_output.h"
+#include "io/position.h"
 
 enum { LP_COLMAP_TABLES = 5 };
 
@@ -41,6 +42,9 @@ latchpipe_status lp_colmap_add_camera(lp_colmap_database *database, int64_t id,
                                       const lp_colmap_camera *camera, latchpipe_error *error);
 latchpipe_status lp_colmap_add_image(lp_colmap_database *database, int64_t id, const char *name,
                                      int64_t camera_id, const latchpipe_frame *frame, latchpipe_error *error);
+/* Call it once, after the images are added, with a position for each. */
+latchpipe_status lp_colmap_add_priors(lp_colmap_database *database, const lp_position *positions,
+                                      int64_t count, latchpipe_error *error);
 /* `first_id` must be the smaller. A verified pair also gets its two-view geometry. */
 latchpipe_status lp_colmap_add_matches(lp_colmap_database *database, int64_t first_id, int64_t second_id,
                                        const latchpipe_pair *pair, latchpipe_error *error);

@@ -3,13 +3,10 @@
 #include "io/export/colmap_database.h"
 #include "io/files/find_source.h"
 #include "io/files/paths.h"
-#include "io/files/read_file.h"
 
 #include <dirent.h>
 #include <libavutil/avstring.h>
 #include <unistd.h>
-
-enum { MAX_IMAGE_BYTES = 1 << 30 };
 
 /* What becomes of an earlier export's image. */
 enum lp_image_fate {
@@ -181,17 +178,6 @@ static latchpipe_status staged_path(const lp_colmap_images *images, int64_t plac
     return lp_path_in(images->staging, number, path, error);
 }
 
-static latchpipe_status copy_file(const char *source, const char *path, latchpipe_error *error) {
-    static const lp_file_kind kind = {.noun = "copy of an image", .signature = ""};
-    uint8_t *bytes = NULL;
-    size_t size = 0;
-    latchpipe_status status = lp_read_file(source, MAX_IMAGE_BYTES, &bytes, &(unsigned){0}, &size, error);
-    if (!status)
-        status = lp_save_file(&(latchpipe_destination){.path = path}, &kind, bytes, size, error);
-    av_free(bytes);
-    return status;
-}
-
 static latchpipe_status check_replacement(const lp_colmap_images *images, const char *path,
                                           const lp_file_facts *existing, const lp_manifest_entry *earlier,
                                           latchpipe_error *error) {
@@ -259,7 +245,7 @@ latchpipe_status lp_colmap_images_stage(lp_colmap_images *images, int64_t place,
                                         const lp_picture *decoded, latchpipe_error *error) {
     const latchpipe_frame *frame = &images->names->frames[place];
     lp_manifest_entry *entry = &images->entries[place];
-    bool unchanged = lp_is_usable_unchanged(frame, decoded), already_there = false;
+    bool unchanged = lp_is_usable_unchanged(images->names, frame, decoded), already_there = false;
     char name[PATH_MAX], staged[PATH_MAX];
     latchpipe_status status = lp_name_image(images->names, frame, unchanged, name, error);
     if (!status)
@@ -268,7 +254,7 @@ latchpipe_status lp_colmap_images_stage(lp_colmap_images *images, int64_t place,
         status = start_entry(entry, name, frame->name ? source : NULL, error);
     if (!status && !unchanged) {
         lp_file_facts encoded = {0};
-        status = lp_encode_image(decoded, name, staged, error);
+        status = lp_encode_image(images->names, frame, decoded, name, staged, error);
         if (!status)
             status = lp_hash_file(staged, &encoded, error);
         entry->hash = encoded.hash;
@@ -276,7 +262,7 @@ latchpipe_status lp_colmap_images_stage(lp_colmap_images *images, int64_t place,
     if (!status)
         status = claim_name(images, entry, &already_there, error);
     if (!status && unchanged && !already_there)
-        status = copy_file(source, staged, error);
+        status = lp_copy_image(source, staged, error);
     if (already_there)
         (void)unlink(staged);
     images->staged[place] = !already_there;

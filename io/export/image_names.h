@@ -1,14 +1,16 @@
 /* The names and the form in which exports hand pictures to other programs.
  *
  * Those programs, and their versions, differ in what they make of an orientation tag. So a still is handed on
- * as it is only if it needs no turning. Every other picture is encoded upright, as its keypoints are. */
+ * as it is only if it needs no turning, scaling or converting. Every other picture is encoded upright, as its
+ * keypoints are. */
 #ifndef LATCHPIPE_IO_EXPORT_IMAGE_NAMES_H
 #define LATCHPIPE_IO_EXPORT_IMAGE_NAMES_H
 
+#include "io/export/scaling.h"
 #include "io/files/paths.h"
 #include "io/picture.h"
 
-#include <latchpipe/file.h>
+#include <latchpipe/export.h>
 
 /* One feature file's share of the names. */
 typedef struct lp_named_file {
@@ -32,26 +34,38 @@ typedef struct lp_image_names {
     size_t still_count;
     lp_named_file *files;
     int file_count;
+    latchpipe_image_options options;
+    latchpipe_keypoint *scaled; /* of all frames, after lp_image_names_scale_keypoints */
 } lp_image_names;
 
-/* Reads the file's records. `should_stop` may be NULL. lp_image_names_close is due even after a failure. */
+/* Reads the file's records. `options` and `should_stop` may be NULL. lp_image_names_close is due even after a
+ * failure. */
 latchpipe_status lp_image_names_open(lp_image_names *names, const latchpipe_file *file,
-                                     bool (*should_stop)(void *user), void *user, latchpipe_error *error);
+                                     const latchpipe_image_options *options, bool (*should_stop)(void *user),
+                                     void *user, latchpipe_error *error);
 latchpipe_status lp_image_names_open_all(lp_image_names *names, const latchpipe_file *const *files,
-                                         int file_count, bool (*should_stop)(void *user), void *user,
-                                         latchpipe_error *error);
+                                         int file_count, const latchpipe_image_options *options,
+                                         bool (*should_stop)(void *user), void *user, latchpipe_error *error);
 void lp_image_names_close(lp_image_names *names);
 
-/* Whether other programs see the record's picture in the source's own file. */
-bool lp_is_usable_unchanged(const latchpipe_frame *frame, const lp_picture *decoded);
+/* Gives the frames the keypoints that suit their exported pictures. Their sizes stay those of the source. */
+latchpipe_status lp_image_names_scale_keypoints(lp_image_names *names, latchpipe_error *error);
 
-/* A still keeps its name, plus ".png" if it is encoded again and was neither JPEG nor PNG. A frame of video
- * is named by its index. The folder of its file comes first. `frame` is one of `names->frames`. */
+/* Whether other programs see the record's picture in the source's own file. */
+bool lp_is_usable_unchanged(const lp_image_names *names, const latchpipe_frame *frame,
+                            const lp_picture *decoded);
+
+/* A still keeps its name, plus ".png" or ".jpg" if it is encoded in another format. A frame of video is named
+ * by its index. The folder of its file comes first. `frame` is one of `names->frames`. */
 latchpipe_status lp_name_image(const lp_image_names *names, const latchpipe_frame *frame, bool unchanged,
                                char name[PATH_MAX], latchpipe_error *error);
 
-/* Saves the upright picture at `path`, in the format that `name` ends in. */
-latchpipe_status lp_encode_image(const lp_picture *decoded, const char *name, const char *path,
+/* Saves the upright picture, at its exported size, at `path`, in the format that `name` ends in. */
+latchpipe_status lp_encode_image(const lp_image_names *names, const latchpipe_frame *frame,
+                                 const lp_picture *decoded, const char *name, const char *path,
                                  latchpipe_error *error);
+
+/* Replaces whatever is at `path`. */
+latchpipe_status lp_copy_image(const char *source, const char *path, latchpipe_error *error);
 
 #endif

@@ -7,18 +7,18 @@
 #include "io/files/find_source.h"
 #include "io/files/paths.h"
 #include "io/format/match_file.h"
+#include "pipeline/export/cameras.h"
 #include "pipeline/export/source_pictures.h"
 #include "pipeline/refine/files.h"
 
 #include <pthread.h>
-#include <search.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 static const lp_file_kind list_kind = {.noun = "list of pairs",
                                        .signature = "# The pairs that latchpipe matched\n"};
 
-/* An image's id is its place in `names.frames` plus one, and a camera's likewise. */
+/* An image's id is its place in `names.frames` plus one. */
 typedef struct project {
     const latchpipe_colmap_export *request; /* has `files` */
     char database_path[PATH_MAX], list_path[PATH_MAX], sparse_path[PATH_MAX];
@@ -30,10 +30,7 @@ typedef struct project {
 
     lp_image_names names;
     lp_refined_files refined;
-    int *camera_ids;
-    lp_colmap_camera *cameras;
-    int camera_count;
-    void *camera_tree; /* of pointers into `cameras` */
+    lp_cameras cameras;
     latchpipe_colmap_summary summary;
 
     int64_t first_place; /* of the file whose pictures are being saved */
@@ -46,33 +43,7 @@ static bool should_stop(void *user) {
     return request->should_stop && request->should_stop(request->user);
 }
 
-static latchpipe_status assign_camera(project *self, const latchpipe_frame *frame, int *id,
-                                      latchpipe_error *error) {
-    const lp_colmap_camera *first = self->cameras;
-    lp_colmap_camera *camera = &self->cameras[self->camera_count];
-    latchpipe_status status = lp_colmap_camera_of(self->request, frame, camera, error);
-    if (status)
-        return status;
-    lp_colmap_camera **known =
-        (lp_colmap_camera **)tsearch(camera, &self->camera_tree, lp_colmap_compare_cameras);
-    if (!known)
-        return lp_out_of_memory(error);
-    self->camera_count += *known == camera;
-    *id = (int)(*known - first) + 1;
-    bool same_side = FFMAX(camera->width, camera->height) == FFMAX(first->width, first->height);
-    if (*id > 1 && (self->request->camera_params || (self->request->focal_length > 0 && !same_side)))
-        return latchpipe_fail(
-            error, LATCHPIPE_ERROR_ARGUMENT,
-            "there are frames of %dx%d and of %dx%d, and the intrinsics cannot hold for both", first->width,
-            first->height, camera->width, camera->height);
-    return LATCHPIPE_OK;
-}
-
-static void leave_camera(void *camera) {
-    (void)camera;
-}
-
-static latchpipe_status read_file(project *self, lp_named_file *own, latchpipe_error *error) {
+static latchpipe_status read_file(lp_named_file *own, latchpipe_error *error) {
     const char *path = latchpipe_file_get_info(own->file)->path;
     if (own->count == 0)
         return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: has no readable frames", path);
@@ -82,33 +53,22 @@ static latchpipe_status read_file(project *self, lp_named_file *own, latchpipe_e
                 error, LATCHPIPE_ERROR_INPUT,
                 "%s: has the image '%s' more than once, and COLMAP takes each name only once", path,
                 own->stills[i]);
-    if (!self->request->camera_params) { /* so that the file shares no camera with the earlier ones */
-        tdestroy(self->camera_tree, leave_camera);
-        self->camera_tree = NULL;
-    }
-    latchpipe_status status = LATCHPIPE_OK;
-    for (const latchpipe_frame *frame = own->frames; !status && frame < own->frames + own->count; frame++)
-        status = assign_camera(self, frame, &self->camera_ids[frame - self->names.frames], error);
-    return status ? status : lp_find_source(own->file, own->frames, own->source, own->origin, error);
+    return lp_find_source(own->file, own->frames, own->source, own->origin, error);
 }
 
 static latchpipe_status read_frames(project *self, latchpipe_error *error) {
     const latchpipe_colmap_export *request = self->request;
     lp_image_names *names = &self->names;
-    latchpipe_status status =
-        lp_image_names_open_all(names, request->files, request->file_count, should_stop, self, error);
+    latchpipe_status status = lp_image_names_open_all(names, request->files, request->file_count,
+                                                      request->images, should_stop, self, error);
     if (status)
         return status;
     self->summary.images = names->count;
-    self->camera_ids = calloc((size_t)names->count + 1, sizeof *self->camera_ids);
-    self->cameras = calloc((size_t)names->count + 1, sizeof *self->cameras);
-    if (!self->camera_ids || !self->cameras)
-        return lp_out_of_memory(error);
     for (int i = 0; !status && i < names->file_count; i++) {
         names->files[i].source = request->sources ? request->sources[i] : NULL;
-        status = read_file(self, &names->files[i], error);
+        status = read_file(&names->files[i], error);
     }
-    return status;
+    return status ? status : lp_cameras_open(&self->cameras, request, names, error);
 }
 
 static latchpipe_status make_paths(project *self, latchpipe_error *error) {
@@ -122,9 +82,12 @@ static latchpipe_status make_paths(project *self, latchpipe_error *error) {
     return status ? status : lp_path_in(folder, "sparse/", self->sparse_path, error);
 }
 
-/* A model refers to images and keypoints by number, so beside any others it would be wrong. */
+/* Gives the keypoints their last form. A model refers to them by number, so beside any others it would be
+ * wrong. */
 static latchpipe_status check_models(project *self, latchpipe_error *error) {
-    latchpipe_status status = lp_colmap_models_find(&self->models, self->sparse_path, error);
+    latchpipe_status status = lp_image_names_scale_keypoints(&self->names, error);
+    if (!status)
+        status = lp_colmap_models_find(&self->models, self->sparse_path, error);
     if (status || self->models.count == 0)
         return status;
     status = lp_colmap_database_has_images(self->database_path, &self->names, &self->keeps_models, error);
@@ -184,8 +147,10 @@ static latchpipe_status refine(project *self, latchpipe_error *error) {
 static latchpipe_status save_image(void *user, const lp_source_picture *original, latchpipe_error *error) {
     project *self = user;
     const latchpipe_colmap_export *request = self->request;
-    latchpipe_status status = lp_colmap_images_stage(&self->images, self->first_place + original->place,
-                                                     original->path, original->decoded, error);
+    int64_t place = self->first_place + original->place;
+    lp_cameras_add_picture(&self->cameras, place, original->decoded);
+    latchpipe_status status =
+        lp_colmap_images_stage(&self->images, place, original->path, original->decoded, error);
     pthread_mutex_lock(&self->progress_lock);
     if (request->on_progress)
         request->on_progress(request->user, ++self->saved, self->summary.images);
@@ -210,17 +175,18 @@ static latchpipe_status add_images(project *self, latchpipe_error *error) {
     latchpipe_status status = LATCHPIPE_OK;
     for (int i = 0; !status && i < self->names.file_count; i++)
         status = save_images(self, &self->names.files[i], error);
-    self->summary.cameras = self->camera_count;
+    if (!status)
+        status = lp_cameras_write(&self->cameras, &self->database, &self->summary.cameras, error);
     self->summary.pairs_listed = true;
-    for (int i = 0; !status && i < self->camera_count; i++)
-        status = lp_colmap_add_camera(&self->database, i + 1, &self->cameras[i], error);
     for (int64_t i = 0; !status && i < self->summary.images; i++) {
         const char *name = self->images.entries[i].name;
         self->summary.pairs_listed &= *name != '#' && !strpbrk(name, " \t\r\n");
-        status = lp_colmap_add_image(&self->database, i + 1, name, self->camera_ids[i],
+        status = lp_colmap_add_image(&self->database, i + 1, name, self->cameras.ids[i],
                                      &self->names.frames[i], error);
     }
-    return status;
+    return status
+               ? status
+               : lp_colmap_add_priors(&self->database, self->cameras.positions, self->summary.images, error);
 }
 
 static int compare_frames(const void *index, const void *frame) {
@@ -245,8 +211,16 @@ static latchpipe_status add_pair(project *self, const latchpipe_pair *pair, latc
     self->summary.pairs++;
     if (self->summary.pairs_listed)
         status = lp_atomic_output_write_parts(&self->list, line, FF_ARRAY_ELEMS(line), error);
+    int max_size = self->names.options.max_size;
+    latchpipe_pair scaled = *pair;
+    latchpipe_geometry geometry;
+    if (pair->geometry && max_size) {
+        geometry = lp_scale_geometry(*pair->geometry, lp_scaling_of(first, max_size),
+                                     lp_scaling_of(second, max_size));
+        scaled.geometry = &geometry;
+    }
     return status ? status
-                  : lp_colmap_add_matches(&self->database, first_place + 1, second_place + 1, pair, error);
+                  : lp_colmap_add_matches(&self->database, first_place + 1, second_place + 1, &scaled, error);
 }
 
 static latchpipe_status add_pairs(project *self, latchpipe_error *error) {
@@ -333,8 +307,6 @@ latchpipe_status latchpipe_export_colmap(const latchpipe_colmap_export *request,
     lp_paths_free(&self.models);
     lp_image_names_close(&self.names);
     lp_refined_files_free(&self.refined);
-    free(self.camera_ids);
-    tdestroy(self.camera_tree, leave_camera);
-    free(self.cameras);
+    lp_cameras_close(&self.cameras);
     return status;
 }

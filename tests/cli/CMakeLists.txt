@@ -1,5 +1,6 @@
 latchpipe_test(command_line command_line.c)
 latchpipe_command_test(exports python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/exports.py)
+latchpipe_command_test(cameras python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/cameras.py)
 
 add_executable(render_sample ${PROJECT_SOURCE_DIR}/data/render_sample.c)
 target_link_libraries(render_sample PRIVATE m)

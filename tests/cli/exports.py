@@ -156,7 +156,7 @@ class Colmap(ScratchTest):
         for name, expected in zip(names[1:], upright, strict=True):
             saved = Path("project/images", name).read_bytes()
             Path("saved.jpg").write_bytes(saved)
-            self.assertNotIn(b"Exif", saved)
+            self.assertTrue(struct.pack("<HHII", 0x0112, 3, 1, 1) in saved, "the orientation is reset")
             self.assertLess(abs(pixels("saved.jpg") - expected).mean(), 4, name)
         self.assertIn(b"cannot hold for both", run(f"{EXPORT} --camera-params 9,9,9,0", 2).stderr)
 

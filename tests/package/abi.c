@@ -15,6 +15,7 @@ PIN(error, 1024);
 PIN(colmap_export, 168);
 PIN(colmap_summary, 64);
 PIN(image_export, 88);
+PIN(image_options, 64);
 PIN(drawing, 120);
 PIN(image, 88);
 PIN(keypoint, 24);
