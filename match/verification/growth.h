@@ -33,8 +33,7 @@ LP_SHARED bool lp_is_allowed(const lp_verifier *verifier, const lp_map *model, l
 }
 
 /* How far from its predicted place a keypoint is sought: further where the neighbours disagree or are far,
- * and
- * half as far again along an epipolar line. */
+ * and half as far again along an epipolar line. */
 LP_SHARED float lp_search_radius(const lp_prediction *at, float pixels, bool along_line) {
     const float least = 1.7f * pixels, most = 16 * pixels, per_spread = 2, per_gap = 0.04f;
     float radius = lp_clampf(least + per_spread * at->spread + per_gap * at->gap, least, most);
@@ -74,7 +73,7 @@ LP_SOLO latchpipe_match lp_search_near(const lp_verifier *verifier, int row, con
 LP_SOLO latchpipe_match lp_propose(const lp_verifier *verifier, int row, const lp_map *model) {
     const int distinctive_percent = 75, most_excess = 30 * verifier->task->bits / 512;
     latchpipe_match nearest = verifier->task->nearest[row], match = nearest;
-    if (lp_is_fixed(verifier, nearest)) {
+    if (verifier->fixed_rows[row]) {
         match.distance = LATCHPIPE_NO_DISTANCE;
         return match;
     }

@@ -6,7 +6,8 @@
 #include "match/motion_field.h"
 #include "match/verify.h"
 
-enum { LP_MIDDLE_SIDE = 5, LP_MIDDLE_CELLS = LP_MIDDLE_SIDE * LP_MIDDLE_SIDE };
+/* The cells in which fixed_points.h counts keypoints. */
+enum { LP_FIXED_CELLS_ACROSS = 5, LP_FIXED_CELLS = LP_FIXED_CELLS_ACROSS * LP_FIXED_CELLS_ACROSS };
 
 /* Each thread of the team has its own copy; the arrays are shared. */
 typedef struct lp_verifier {
@@ -24,7 +25,8 @@ typedef struct lp_verifier {
     lp_two_view fit;
 
     float fixed_shift; /* see fixed_points.h */
-    int *middle_counts;
+    bool *fixed_rows;  /* of the first frame */
+    int *cell_counts;
 
     lp_ray *rays[2]; /* of each frame's keypoints */
     lp_point_grid second_grid;
@@ -41,7 +43,8 @@ LP_SHARED lp_verifier lp_verifier_take(lp_arena *arena, int first_count, int sec
     verifier.motions = LP_TAKE(arena, lp_motion, first_count);
     verifier.field = lp_motion_field_take(arena, first_count);
     verifier.fit = lp_two_view_take(arena, first_count);
-    verifier.middle_counts = LP_TAKE(arena, int, 2 * LP_MIDDLE_CELLS);
+    verifier.fixed_rows = LP_TAKE(arena, bool, first_count);
+    verifier.cell_counts = LP_TAKE(arena, int, 2 * LP_FIXED_CELLS);
     verifier.rays[0] = LP_TAKE(arena, lp_ray, first_count);
     verifier.rays[1] = LP_TAKE(arena, lp_ray, second_count);
     verifier.second_grid = lp_grid_take(arena, second_count);

@@ -169,24 +169,29 @@ static void unrelated_frames_are_no_pair(void **state) {
     }
 }
 
-static void add_caption(int count) {
+/* A sixth of the picture, above `bottom`. The scene behind it shifts its first `shaken` keypoints a little.
+ */
+static void add_caption(int count, float bottom, int shaken) {
     for (int i = 0; i < count; i++) {
         latchpipe_point_pair place = random_place();
-        place.y1 = place.y2 = HEIGHT - place.y1 / 6;
+        place.y1 = place.y2 = bottom - place.y1 / 6;
+        place.y2 += i < shaken ? 2.5f : 0;
         add_unique(place);
     }
 }
 
 static void a_caption_is_left_out(void **state) {
     (void)state;
-    start_frames(512);
-    add_caption(400);
-    while (frames.count < 700)
-        add_keypoints(unrelated_places(), 0, 0);
-    assert_int_equal(verify(NULL).kind, LATCHPIPE_PAIR_NONE);
-    while (frames.count < 1000)
-        add_unique(anywhere_on_wall());
-    assert_matches(verify(NULL), 700, 1000);
+    for (int i = 0; i < 4; i++) {
+        start_frames(512);
+        add_caption(400, i % 2 ? 0.7f * HEIGHT : HEIGHT, i / 2 * 70);
+        while (frames.count < 700)
+            add_keypoints(unrelated_places(), 0, 0);
+        assert_int_equal(verify(NULL).kind, LATCHPIPE_PAIR_NONE);
+        while (frames.count < 1000)
+            add_unique(anywhere_on_wall());
+        assert_matches(verify(NULL), 700, 1000);
+    }
 }
 
 /* A camera that stands still, and something that moves in a part of its picture, given in tenths. */
