@@ -46,6 +46,7 @@ typedef struct lp_view_pair {
     const latchpipe_camera *cameras; /* two, or NULL */
     latchpipe_geometry geometry;     /* which refinement fits again */
 
+    float fixed_shift; /* a track that moves by less, in pixels, is on a caption or the like, and no match */
     uint8_t *verdicts[2]; /* for each match, an lp_verdict from the other pairs of each of the two views */
 } lp_view_pair;
 

@@ -43,6 +43,38 @@ static latchpipe_status open_verdicts(lp_refinement *self, int64_t position, lat
     return status;
 }
 
+static float shift_between(float x1, float y1, float x2, float y2) {
+    return sqrtf((x2 - x1) * (x2 - x1) + (y2 - y1) * (y2 - y1));
+}
+
+/* Completion finds the fixed points that verification left out, and in a straight drive they fit the
+ * geometry. So where most verified matches clearly move, a track must move as far as the least of them does,
+ * or by the default error. */
+static latchpipe_status find_fixed_shift(lp_refinement *self, int64_t position, latchpipe_error *error) {
+    (void)error;
+    lp_view_pair *pair = &self->pairs[position];
+    const lp_view *first = pair->views[0], *second = pair->views[1];
+    if (first->width != second->width || first->height != second->height)
+        return LATCHPIPE_OK;
+    const lp_camera camera = lp_camera_of(NULL, first->width, first->height);
+    float least = lp_allowed_pixels(&camera, 0), clear_motion = 2 * least;
+    int moving = 0;
+    for (const latchpipe_match *match = pair->matches; match < pair->matches + pair->count; match++) {
+        const latchpipe_keypoint *from = &first->keypoints[match->first],
+                                 *to = &second->keypoints[match->second];
+        float shift = shift_between(from->x, from->y, to->x, to->y);
+        least = shift < least ? shift : least;
+        moving += shift > clear_motion;
+    }
+    pair->fixed_shift = 2 * moving > pair->count ? least : 0;
+    return LATCHPIPE_OK;
+}
+
+static bool is_fixed(const lp_view_pair *pair, const latchpipe_match *match) {
+    const lp_warp *from = warp_of(pair, 0, match), *to = warp_of(pair, 1, match);
+    return shift_between(from->x, from->y, to->x, to->y) < pair->fixed_shift;
+}
+
 static latchpipe_status ask_third_views(lp_refinement *self, int64_t view, latchpipe_error *error) {
     return lp_test_third_views(&self->views[view], self->settings.max_error) ? LATCHPIPE_OK
                                                                              : lp_out_of_memory(error);
@@ -89,7 +121,8 @@ static latchpipe_status run_stages(lp_refinement *self, const stage *stages, lat
 }
 
 latchpipe_status lp_screen_pairs(lp_refinement *self, latchpipe_error *error) {
-    const stage stages[] = {{self->pair_count, open_verdicts},
+    const stage stages[] = {{self->pair_count, find_fixed_shift},
+                            {self->pair_count, open_verdicts},
                             {self->view_count, ask_third_views},
                             {self->pair_count, screen_pair},
                             {0}};
@@ -107,7 +140,7 @@ static int list_shared_tracks(const lp_view_pair *pair, lp_track_index index, la
         int32_t other = lp_track_entry_of(index, lp_observation_at(pair->views[0], row)->track)->row;
         matches[count] =
             (latchpipe_match){(uint32_t)row, (uint32_t)other, LATCHPIPE_NO_DISTANCE, LATCHPIPE_NO_DISTANCE};
-        count += other != LP_NO_ROW;
+        count += other != LP_NO_ROW && !is_fixed(pair, &matches[count]);
     }
     return count;
 }

@@ -95,6 +95,29 @@ static void no_point_is_added_under_a_mask(void **state) {
         assert_true(pair.points[i].x2 >= WIDTH / 2.0);
 }
 
+/* In a step straight ahead, a point that keeps its place lies on its epipolar line. */
+static void no_point_is_added_on_a_bonnet(void **state) {
+    (void)state;
+    enum { BONNET_TOP = HEIGHT * 3 / 4 };
+    uint8_t *drive[2];
+    latchpipe_image images[2];
+    for (int i = 0; i < 2; i++) {
+        drive[i] = render_view((scene_view){WIDTH, HEIGHT, 1 + 0.04 * i, 0, {0, 0}, .gain = 1});
+        memcpy(drive[i] + BONNET_TOP * WIDTH, pixels[3], (HEIGHT - BONNET_TOP) * WIDTH);
+        images[i] = (latchpipe_image){drive[i], WIDTH, HEIGHT, .stride = WIDTH};
+    }
+    latchpipe_refined_pair pair;
+    assert_ok(refine(images, &pair));
+    assert_in_range(pair.count, BUDGET / 2, 2 * BUDGET);
+    for (int i = 0; i < pair.count; i++)
+        assert_true(pair.points[i].y1 < BONNET_TOP + 5);
+    images[1] = images[0]; /* the car has stopped */
+    assert_ok(refine(images, &pair));
+    assert_in_range(pair.count, BUDGET * 9 / 10, BUDGET);
+    free(drive[0]);
+    free(drive[1]);
+}
+
 static void unrelated_and_wrong_pictures_give_nothing(void **state) {
     (void)state;
     latchpipe_refined_pair pair;
@@ -221,6 +244,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_pair_gets_more_and_better_matches),
         cmocka_unit_test(deep_dark_and_turned_pictures_are_refined),
         cmocka_unit_test(no_point_is_added_under_a_mask),
+        cmocka_unit_test(no_point_is_added_on_a_bonnet),
         cmocka_unit_test(unrelated_and_wrong_pictures_give_nothing),
         scratch_test(files_give_one_table_however_they_are_refined),
         scratch_test(what_cannot_be_refined_leaves_no_table),
