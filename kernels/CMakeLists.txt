@@ -18,6 +18,7 @@ target_sources(latchpipe PRIVATE
   statistics.cu
   matching/hamming.cu
   matching/matcher.cu
+  matching/regions.cu
   matching/verify.cu
   retrieval/signatures.cu
   refine/aligner.cu

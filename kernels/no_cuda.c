@@ -38,6 +38,13 @@ latchpipe_status lp_gpu_matcher_run(lp_gpu_matcher *matcher, lp_match_task *task
     return absent(error);
 }
 
+latchpipe_status lp_gpu_matcher_search_regions(lp_gpu_matcher *matcher, lp_region_task *task, int *count,
+                                               latchpipe_error *error) {
+    (void)matcher, (void)task;
+    *count = 0;
+    return absent(error);
+}
+
 void lp_gpu_matcher_close(lp_gpu_matcher *matcher) {
     (void)matcher;
 }

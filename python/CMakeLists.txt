@@ -16,6 +16,7 @@ add_library(python_module MODULE
   native/extractor.c
   native/files.c
   native/geometry.c
+  native/guided.c
   native/images.c
   native/jobs.c
   native/matching.c

@@ -8,6 +8,7 @@
 #include "extractor.h"
 #include "file.h"
 #include "geometry.h"
+#include "guided.h"
 #include "job.h"
 #include "match.h"
 #include "names.h"

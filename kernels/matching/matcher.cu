@@ -3,6 +3,7 @@
 #include "kernels/matching/matcher.h"
 
 #include "kernels/matching/hamming.cuh"
+#include "kernels/matching/regions.cuh"
 #include "kernels/matching/verify.cuh"
 
 #include <stdlib.h>
@@ -27,6 +28,7 @@ struct lp_gpu_matcher {
     bool verifying; /* in the present batch; the sets in the arena have keypoints if so */
     double max_error;
     lp_gpu_verifier verifier;
+    lp_region_buffers regions;
 
     lp_buffer arena;
     size_t arena_used, arena_limit;
@@ -215,9 +217,18 @@ latchpipe_status lp_gpu_matcher_run(lp_gpu_matcher *matcher, lp_match_task *task
     return lp_on_device(&matcher->device, error, [&] { return run(matcher, tasks, count, verify); });
 }
 
+latchpipe_status lp_gpu_matcher_search_regions(lp_gpu_matcher *matcher, lp_region_task *task, int *count,
+                                               latchpipe_error *error) {
+    return lp_on_device(&matcher->device, error, [&] {
+        return lp_run_region_search(&matcher->regions, task, count, matcher->stream);
+    });
+}
+
 static cudaError_t release(lp_gpu_matcher *matcher) {
     cudaStreamSynchronize(matcher->stream);
     lp_buffer_free(&matcher->arena);
+    lp_buffer_free(&matcher->regions.host);
+    lp_buffer_free(&matcher->regions.device);
     lp_gpu_verifier_free(&matcher->verifier);
     cudaFree(matcher->buffers.nearest);
     cudaFree(matcher->buffers.candidates);

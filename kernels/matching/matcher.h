@@ -2,7 +2,7 @@
 #ifndef LATCHPIPE_KERNELS_MATCHING_MATCHER_H
 #define LATCHPIPE_KERNELS_MATCHING_MATCHER_H
 
-#include "match/rules.h"
+#include "match/regions.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -20,6 +20,10 @@ const char *lp_gpu_matcher_name(const lp_gpu_matcher *matcher);
 /* Fills in each task's matches and, with `verify`, its geometry. They last until the next call. */
 latchpipe_status lp_gpu_matcher_run(lp_gpu_matcher *matcher, lp_match_task *tasks, int count, bool verify,
                                     latchpipe_error *error);
+
+/* Sets `task->matches`, which last until the next call. */
+latchpipe_status lp_gpu_matcher_search_regions(lp_gpu_matcher *matcher, lp_region_task *task, int *count,
+                                               latchpipe_error *error);
 
 void lp_gpu_matcher_close(lp_gpu_matcher *matcher);
 

@@ -5,21 +5,6 @@
 
 #include "match/verification/fixed_points.h"
 
-LP_SHARED int lp_descriptor_distance(const uint8_t *a, const uint8_t *b, int bytes) {
-    int distance = 0;
-    for (int i = 0; i < bytes; i += 8) {
-#ifdef __CUDA_ARCH__
-        distance += __popcll(*(const uint64_t *)(a + i) ^ *(const uint64_t *)(b + i));
-#else
-        uint64_t x, y;
-        memcpy(&x, a + i, sizeof x);
-        memcpy(&y, b + i, sizeof y);
-        distance += __builtin_popcountll(x ^ y);
-#endif
-    }
-    return distance;
-}
-
 /* Beyond this many bits, two descriptors are as good as unrelated. */
 LP_SHARED int lp_distance_limit(const lp_verify_task *task) {
     return lp_min(task->max_distance, 200 * task->bits / 512);

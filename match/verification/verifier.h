@@ -3,6 +3,7 @@
 #define LATCHPIPE_MATCH_VERIFICATION_VERIFIER_H
 
 #include "geometry/two_view.h"
+#include "match/claims.h"
 #include "match/motion_field.h"
 #include "match/verify.h"
 
@@ -55,41 +56,19 @@ LP_SHARED lp_verifier lp_verifier_take(lp_arena *arena, int first_count, int sec
 /* Drops the matches whose `keep` is 0. */
 LP_TEAM void lp_drop_matches(lp_verifier *verifier) {
     latchpipe_match *from = verifier->matches, *to = verifier->next_matches;
-    const int *places = verifier->keep;
-    int count = verifier->count, kept = lp_team_scan(verifier->keep, count);
-    LP_FOR_EACH(i, count) {
-        if (places[i] != (i + 1 < count ? places[i + 1] : kept))
-            to[places[i]] = from[i];
-    }
+    verifier->count = lp_copy_kept(from, verifier->count, verifier->keep, to);
     verifier->matches = to;
     verifier->next_matches = from;
-    verifier->count = kept;
-    lp_barrier();
 }
 
 /* Takes `next_matches`, which has one for each keypoint of the first frame, as the matches. Where several
  * want one keypoint of the second the nearest wins, and those of more than `limit` bits are dropped. */
 LP_TEAM void lp_take_proposals(lp_verifier *verifier, int limit) {
-    const int row_bits = 20, rows = verifier->task->frames[0].count;
-    latchpipe_match *proposals = verifier->next_matches;
-    int *claims = verifier->claims;
-    LP_FOR_EACH(i, verifier->task->frames[1].count) {
-        claims[i] = INT32_MAX;
-    }
-    lp_barrier();
-    LP_FOR_EACH(row, rows) {
-        if (proposals[row].distance <= limit)
-            lp_atomic_min(&claims[proposals[row].second], proposals[row].distance << row_bits | row);
-    }
-    lp_barrier();
-    LP_FOR_EACH(row, rows) {
-        verifier->keep[row] =
-            proposals[row].distance <= limit && claims[proposals[row].second] % (1 << row_bits) == row;
-    }
-    verifier->next_matches = verifier->matches;
-    verifier->matches = proposals;
-    verifier->count = rows;
-    lp_drop_matches(verifier);
+    const lp_verify_frame *frames = verifier->task->frames;
+    lp_settle_claims(verifier->next_matches, frames[0].count, limit, verifier->claims, frames[1].count,
+                     verifier->keep);
+    verifier->count =
+        lp_copy_kept(verifier->next_matches, frames[0].count, verifier->keep, verifier->matches);
 }
 
 LP_SHARED lp_motion lp_motion_between(const latchpipe_keypoint *from, const latchpipe_keypoint *to) {

@@ -4,6 +4,7 @@
 
 #include "describe/window.h"
 #include "detect/cpu/functions.h"
+#include "match/regions.h"
 #include "match/retrieval/signature.h"
 #include "match/search.h"
 #include "match/verify.h"
@@ -30,6 +31,7 @@ typedef struct lp_cpu_functions {
     lp_cut_function *cut_patches;
     lp_align_function *align_patches;
     lp_search_function *search;
+    lp_regions_function *match_regions;
     lp_verify_function *verify;
     lp_fit_function *fit_points;
     lp_sign_function *sign;

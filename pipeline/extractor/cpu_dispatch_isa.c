@@ -27,6 +27,7 @@ const lp_cpu_functions LP_ISA(lp_cpu_table) = {
     .cut_patches = LP_ISA(lp_cut_patches),
     .align_patches = LP_ISA(lp_align_patches),
     .search = LP_ISA(lp_search_nearest),
+    .match_regions = LP_ISA(lp_match_regions),
     .verify = LP_ISA(lp_verify_pair),
     .fit_points = LP_ISA(lp_fit_points),
     .sign = LP_ISA(lp_sign),

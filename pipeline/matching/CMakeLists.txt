@@ -1,1 +1,1 @@
-target_sources(latchpipe PRIVATE fit_geometry.c frames.c match_job.c matcher.c pairs.c parallel.c similar.c)
+target_sources(latchpipe PRIVATE geometry.c guided.c stereo.c frames.c match_job.c matcher.c pairs.c parallel.c similar.c)

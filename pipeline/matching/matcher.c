@@ -3,6 +3,7 @@
 #include "common/errors.h"
 #include "kernels/matching/matcher.h"
 #include "pipeline/extractor/cpu_dispatch.h"
+#include "pipeline/refine/aligner.h"
 
 #include <libavutil/common.h>
 #include <libavutil/mem.h>
@@ -37,7 +38,7 @@ const char *lp_matcher_name(const latchpipe_matcher *matcher) {
 /* Goes on with the CPU after a GPU's failure, if the device was left to choice. */
 static latchpipe_status fall_back(latchpipe_matcher *matcher, latchpipe_status status,
                                   const latchpipe_error *cause, latchpipe_error *error) {
-    if (status != LATCHPIPE_ERROR_DEVICE || !matcher->may_fall_back)
+    if (status != LATCHPIPE_ERROR_DEVICE || matcher->device != LATCHPIPE_DEVICE_AUTO)
         return lp_pass_on(status, cause, error);
     if (matcher->gpu && *lp_gpu_matcher_name(matcher->gpu))
         (void)latchpipe_fail(&matcher->note, status, "%s; using the CPU", cause->message);
@@ -57,7 +58,8 @@ latchpipe_status latchpipe_matcher_open(const latchpipe_match_settings *settings
         return lp_out_of_memory(error);
     matcher->cpu.bits = bits;
     matcher->max_error = settings->max_error;
-    matcher->may_fall_back = settings->device == LATCHPIPE_DEVICE_AUTO;
+    matcher->device = settings->device;
+    matcher->device_index = settings->device_index;
     matcher->cpu.search = lp_best_cpu_functions()->search;
     latchpipe_status status = lp_match_rules_of(settings, &matcher->cpu.rules, error);
     if (!status && settings->device != LATCHPIPE_DEVICE_CPU) {
@@ -70,6 +72,23 @@ latchpipe_status latchpipe_matcher_open(const latchpipe_match_settings *settings
     else
         *result = matcher;
     return status;
+}
+
+static latchpipe_status reserve_rows(latchpipe_matcher *matcher, int rows, size_t workspace_size,
+                                     latchpipe_error *error) {
+    if (workspace_size > matcher->workspace_size) {
+        free(matcher->cpu.workspace);
+        matcher->cpu.workspace = aligned_alloc(LP_SEARCH_ALIGNMENT, workspace_size);
+        matcher->workspace_size = matcher->cpu.workspace ? workspace_size : 0;
+    }
+    if (rows > matcher->capacity) {
+        free(matcher->matches);
+        matcher->matches = malloc(2 * sizeof *matcher->matches * rows);
+        matcher->capacity = matcher->matches ? rows : 0;
+        matcher->cpu.returns = matcher->matches ? matcher->matches + rows : NULL;
+    }
+    return matcher->capacity && matcher->workspace_size >= workspace_size ? LATCHPIPE_OK
+                                                                          : lp_out_of_memory(error);
 }
 
 static size_t workspace_size_of(const lp_match_task *task, bool verify) {
@@ -96,19 +115,7 @@ static latchpipe_status reserve(latchpipe_matcher *matcher, const lp_match_task 
         if (!matcher->geometries)
             return lp_out_of_memory(error);
     }
-    if (workspace_size > matcher->workspace_size) {
-        free(matcher->cpu.workspace);
-        matcher->cpu.workspace = aligned_alloc(LP_SEARCH_ALIGNMENT, workspace_size);
-        matcher->workspace_size = matcher->cpu.workspace ? workspace_size : 0;
-    }
-    if (rows > matcher->capacity) {
-        free(matcher->matches);
-        matcher->matches = malloc(2 * sizeof *matcher->matches * rows);
-        matcher->capacity = matcher->matches ? rows : 0;
-        matcher->cpu.returns = matcher->matches ? matcher->matches + rows : NULL;
-    }
-    return matcher->capacity && matcher->workspace_size >= workspace_size ? LATCHPIPE_OK
-                                                                          : lp_out_of_memory(error);
+    return reserve_rows(matcher, rows, workspace_size, error);
 }
 
 /* Replaces the search's results, which are in `matches`, by its verified matches. */
@@ -156,15 +163,43 @@ latchpipe_status lp_matcher_verify(latchpipe_matcher *matcher, lp_match_task *ta
     return run(matcher, tasks, count, true, error);
 }
 
+latchpipe_status lp_matcher_search_regions(latchpipe_matcher *matcher, lp_region_task *task, int *count,
+                                           latchpipe_error *error) {
+    if (matcher->gpu) {
+        latchpipe_error cause;
+        latchpipe_status status = lp_gpu_matcher_search_regions(matcher->gpu, task, count, &cause);
+        status = status ? fall_back(matcher, status, &cause, error) : status;
+        if (matcher->gpu)
+            return status;
+    }
+    lp_arena arena = {0};
+    lp_region_workspace_take(&arena, task->queries.count, task->targets.count);
+    latchpipe_status status = reserve_rows(matcher, task->queries.count, arena.used, error);
+    if (status)
+        return status;
+    arena = (lp_arena){matcher->cpu.workspace, 0};
+    lp_region_workspace workspace =
+        lp_region_workspace_take(&arena, task->queries.count, task->targets.count);
+    task->matches = matcher->matches;
+    *count = lp_best_cpu_functions()->match_regions(task, &workspace);
+    return LATCHPIPE_OK;
+}
+
+latchpipe_status lp_check_set(lp_descriptor_set set, latchpipe_error *error) {
+    if (set.count < 0 || set.count > LATCHPIPE_MAX_KEYPOINTS || (set.count && !set.rows))
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "a set must have from 0 to %d descriptors",
+                              LATCHPIPE_MAX_KEYPOINTS);
+    return LATCHPIPE_OK;
+}
+
 /* Checks and runs a task whose sets are the caller's. */
 static latchpipe_status run_one(latchpipe_matcher *matcher, lp_match_task *task, bool verify,
                                 latchpipe_error *error) {
     task->numbers[0] = task->numbers[1] = LP_UNNAMED_SET;
-    for (const lp_descriptor_set *set = task->sets; set < task->sets + 2; set++)
-        if (set->count < 0 || set->count > LATCHPIPE_MAX_KEYPOINTS || (set->count && !set->rows))
-            return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "a set must have from 0 to %d descriptors",
-                                  LATCHPIPE_MAX_KEYPOINTS);
-    return run(matcher, task, 1, verify, error);
+    latchpipe_status status = lp_check_set(task->sets[0], error);
+    if (!status)
+        status = lp_check_set(task->sets[1], error);
+    return status ? status : run(matcher, task, 1, verify, error);
 }
 
 latchpipe_status latchpipe_matcher_match(latchpipe_matcher *matcher, const uint8_t *first, int first_count,
@@ -209,5 +244,7 @@ void latchpipe_matcher_close(latchpipe_matcher *matcher) {
     free(matcher->cpu.workspace);
     free(matcher->matches);
     av_free(matcher->geometries);
+    lp_aligner_close(matcher->aligner);
+    free(matcher->stereo_memory);
     free(matcher);
 }

@@ -1,9 +1,11 @@
 #include "pipeline/refine/aligner.h"
 
 #include "common/errors.h"
+#include "common/pixels.h"
 #include "detect/ingest.h"
 #include "kernels/refine/aligner.h"
 #include "pipeline/extractor/cpu_dispatch.h"
+#include "pipeline/extractor/extractor.h"
 
 #include <stdlib.h>
 
@@ -16,6 +18,20 @@ struct lp_aligner {
     uint16_t *stacked;
     int capacity; /* of `stacked` */
 };
+
+latchpipe_status lp_settle_picture_of(const latchpipe_frame *frame, latchpipe_image *image,
+                                      latchpipe_error *error) {
+    if (image->memory == LATCHPIPE_MEMORY_CUDA)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
+                              "an image that patches are taken from must be in host memory");
+    latchpipe_status status = lp_settle_image(image, error);
+    lp_size size = lp_upright_size(image->width, image->height, image->orientation);
+    if (!status && (size.width != frame->width || size.height != frame->height))
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
+                              "the upright image is %dx%d, but its features are of %dx%d", size.width,
+                              size.height, frame->width, frame->height);
+    return status;
+}
 
 void lp_patch_picture_fill(const lp_patch_picture *picture, const latchpipe_image *image) {
     const lp_cpu_functions *functions = lp_best_cpu_functions();

@@ -6,7 +6,11 @@
 
 #include "refine/warp.h"
 
-#include <latchpipe/extractor.h>
+#include <latchpipe/file.h>
+
+/* Checks that an image is in host memory and of the frame's size, and settles its depth. */
+latchpipe_status lp_settle_picture_of(const latchpipe_frame *frame, latchpipe_image *image,
+                                      latchpipe_error *error);
 
 /* `image` is valid, has a settled depth, and is in host memory. The caller has given the picture the layout
  * of the upright image, and room for its levels. */

@@ -1,7 +1,5 @@
 /* The public refiner: a refinement of one pair, whose pictures are in memory. */
 #include "common/errors.h"
-#include "common/pixels.h"
-#include "pipeline/extractor/extractor.h"
 #include "pipeline/refine/refinement.h"
 
 #include <stdlib.h>
@@ -36,20 +34,6 @@ latchpipe_status latchpipe_refiner_open(const latchpipe_refine_settings *setting
         latchpipe_refiner_close(self);
     else
         *refiner = self;
-    return status;
-}
-
-static latchpipe_status check_picture(latchpipe_image *image, const latchpipe_frame *frame,
-                                      latchpipe_error *error) {
-    if (image->memory == LATCHPIPE_MEMORY_CUDA)
-        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
-                              "an image to be refined on must be in host memory");
-    latchpipe_status status = lp_settle_image(image, error);
-    lp_size size = lp_upright_size(image->width, image->height, image->orientation);
-    if (!status && (size.width != frame->width || size.height != frame->height))
-        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
-                              "the upright image is %dx%d, but its features are of %dx%d", size.width,
-                              size.height, frame->width, frame->height);
     return status;
 }
 
@@ -89,7 +73,7 @@ latchpipe_status latchpipe_refiner_refine(latchpipe_refiner *refiner, const latc
     lp_view views[2];
     latchpipe_status status = LATCHPIPE_OK;
     for (int i = 0; !status && i < 2; i++) {
-        status = check_picture(&settled[i], &frames[i], error);
+        status = lp_settle_picture_of(&frames[i], &settled[i], error);
         views[i] = (lp_view){frames[i].keypoints, frames[i].count, frames[i].width, frames[i].height,
                              .masked = images[i].mask != NULL};
     }

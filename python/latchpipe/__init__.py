@@ -16,6 +16,7 @@ from ._errors import (
 from ._extractor import Extractor
 from ._files import FeatureFile, MatchFile, open, open_matches, write
 from ._geometry import Camera, Geometry, fit_geometry
+from ._guided import match_epipolar, match_near, match_stereo
 from ._hloc import export_hloc
 from ._jobs import Frames, Summary, extract, frames
 from ._matching import MatchSummary, find_similar, match, match_files, verify
@@ -66,8 +67,11 @@ __all__ = [
     "from_cv_keypoints",
     "make_keypoints",
     "match",
+    "match_epipolar",
     "match_files",
     "match_images",
+    "match_near",
+    "match_stereo",
     "open",
     "open_matches",
     "to_cv_keypoints",

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 from ._errors import ArgumentError
-from ._records import Features, Frame, Record, make_keypoints
+from ._records import Features, Frame, Record, as_points
 
 Lens: TypeAlias = Literal["perspective", "fisheye", "fov", "equirectangular"]
 PairKind: TypeAlias = Literal["none", "general", "planar", "pure_turn"]
@@ -59,6 +59,20 @@ class Camera:
     def matrix(self) -> Matrix:
         """The 3 x 3 calibration matrix."""
         return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]], np.float64)
+
+    def _undo(self, points: ArrayLike) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        seen = as_points(points)
+        pixels, rays = np.empty_like(seen), np.empty((len(seen), 3), np.float32)
+        _native.undistort_points(self._pack(), seen, pixels, rays)
+        return pixels, rays
+
+    def undistort(self, points: ArrayLike) -> NDArray[np.float32]:
+        """Where N x 2 points would be without distortion; NaN at 90 degrees or more from the axis."""
+        return self._undo(points)[0]
+
+    def rays(self, points: ArrayLike) -> NDArray[np.float32]:
+        """The N x 3 directions of N x 2 points, of length 1: x to the right, y down, z ahead."""
+        return self._undo(points)[1]
 
 
 Cameras: TypeAlias = Camera | Iterable[Camera | None]
@@ -131,10 +145,10 @@ def fit_geometry(
 
     `sizes` has each picture's width and height; without them the points' extent counts.
     """
-    first, second = make_keypoints(points1), make_keypoints(points2)
+    first, second = as_points(points1), as_points(points2)
     if len(first) != len(second):
         raise ArgumentError(f"{len(first)} points need as many matches, not {len(second)}")
-    points = np.column_stack((first["x"], first["y"], second["x"], second["y"]))
+    points = np.hstack((first, second))
     inliers = np.zeros(len(points), np.bool_)
     geometry = _native.fit_geometry(points, *sizes, pack_cameras(cameras, 2), max_error or 0, inliers)
     return inliers, geometry_of(geometry)

@@ -26,7 +26,7 @@ Result = TypeVar("Result")
 _thread_cache = threading.local()
 
 
-def _with_matcher(
+def with_matcher(
     a: Descriptors, b: Descriptors, options: Mapping[str, object], call: Callable[[_native.Handle], Result]
 ) -> Result:
     bits = 8 * a.shape[1]
@@ -57,12 +57,12 @@ def match(
     """Pairs rows of `first` with their nearest in `second`, as an array of MATCH in the order of `first`."""
     _check_rules(options, verifying=False)
     a, b = as_descriptors(first), as_descriptors(second)
-    return _with_matcher(a, b, options, lambda matcher: _native.matcher_match(matcher, 8 * a.shape[1], a, b))
+    return with_matcher(a, b, options, lambda matcher: _native.matcher_match(matcher, 8 * a.shape[1], a, b))
 
 
-def _fields_of(features: Features) -> tuple[int, int, Keypoints, Descriptors]:
+def fields_of(features: Features) -> tuple[int, int, Keypoints, Descriptors]:
     if not isinstance(features, Features):
-        raise TypeError(f"verification needs keypoints, so it takes Features, not {type(features).__name__}")
+        raise TypeError(f"this needs keypoints, so it takes Features, not {type(features).__name__}")
     keypoints, descriptors = as_keypoints(features), as_descriptors(features)
     if len(keypoints) != len(descriptors):
         raise ArgumentError(f"{len(keypoints)} keypoints need as many descriptors, not {len(descriptors)}")
@@ -77,9 +77,9 @@ def verify(
     `cameras` is one for both, or two. Without it, a frame's own focal length makes its camera.
     """
     _check_rules(options, verifying=True)
-    a, b = _fields_of(first), _fields_of(second)
+    a, b = fields_of(first), fields_of(second)
     packed = pack_cameras(map(camera_of, (first, second)) if cameras is None else cameras, 2)
-    matches, geometry = _with_matcher(
+    matches, geometry = with_matcher(
         a[-1], b[-1], options, lambda matcher: _native.matcher_verify(matcher, a, b, packed)
     )
     return matches, geometry_of(geometry)

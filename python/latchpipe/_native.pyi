@@ -77,6 +77,24 @@ def matcher_match(matcher: Handle, bits: int, first: object, second: object, /) 
 def matcher_verify(
     matcher: Handle, first: _Features, second: _Features, cameras: bytes, /
 ) -> tuple[Matches, bytes]: ...
+def matcher_match_regions(
+    matcher: Handle, descriptors: object, regions: object, target: _Features, /
+) -> Matches: ...
+def matcher_match_epipolar(
+    matcher: Handle, first: _Features, second: _Features, fundamental: list[float], radius: float, /
+) -> Matches: ...
+def matcher_match_stereo(
+    matcher: Handle,
+    left_image: Handle,
+    right_image: Handle,
+    left: _Features,
+    right: _Features,
+    min_disparity: float,
+    max_disparity: float,
+    row_error: float,
+    /,
+) -> tuple[Matches, bytearray]: ...
+def undistort_points(camera: bytes, points: object, pixels: object, rays: object, /) -> None: ...
 def fit_geometry(
     points: object,
     size1: tuple[int, int],

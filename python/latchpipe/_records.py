@@ -118,13 +118,19 @@ class Totals(NamedTuple):
     lost_frames: bool  # some of the source could not be read
 
 
-def make_keypoints(points: ArrayLike, size: ArrayLike = 0, angle: ArrayLike = -1) -> Keypoints:
-    """Keypoints at N x 2 or N x 1 x 2 positions. Describing fills in a size of 0, and an angle of -1."""
-    positions = np.asarray(points, np.float32)
+def as_points(points: ArrayLike) -> NDArray[np.float32]:
+    """N x 2 positions, from those or from OpenCV's N x 1 x 2."""
+    positions = np.ascontiguousarray(points, np.float32)
     if positions.size and (positions.shape[1:] not in ((2,), (1, 2))):
         raise ArgumentError(f"points must be N x 2, not of shape {positions.shape}")
-    keypoints = np.zeros(positions.size // 2, KEYPOINT)
-    keypoints["x"], keypoints["y"] = positions.reshape(-1, 2).T
+    return positions.reshape(-1, 2)
+
+
+def make_keypoints(points: ArrayLike, size: ArrayLike = 0, angle: ArrayLike = -1) -> Keypoints:
+    """Keypoints at N x 2 or N x 1 x 2 positions. Describing fills in a size of 0, and an angle of -1."""
+    positions = as_points(points)
+    keypoints = np.zeros(len(positions), KEYPOINT)
+    keypoints["x"], keypoints["y"] = positions.T
     keypoints["size"], keypoints["angle"] = size, angle
     return keypoints
 

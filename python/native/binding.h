@@ -30,8 +30,8 @@
 
 /* Each file's functions. module.c lists the tables. */
 extern PyMethodDef lp_py_batch_functions[], lp_py_export_functions[], lp_py_extractor_functions[],
-    lp_py_file_functions[], lp_py_geometry_functions[], lp_py_image_functions[], lp_py_job_functions[],
-    lp_py_match_functions[], lp_py_refine_functions[], lp_py_watch_functions[];
+    lp_py_file_functions[], lp_py_geometry_functions[], lp_py_guided_functions[], lp_py_image_functions[],
+    lp_py_job_functions[], lp_py_match_functions[], lp_py_refine_functions[], lp_py_watch_functions[];
 
 /* objects.c */
 
@@ -127,7 +127,19 @@ void lp_py_on_notice(void *user, const char *message);
 /* "O&" converters from handles to the library's pointers. */
 int lp_py_file_of(PyObject *handle, void *file);
 int lp_py_image_of(PyObject *handle, void *image);
+int lp_py_matcher_of(PyObject *handle, void *matcher);
 int lp_py_matches_of(PyObject *handle, void *matches);
+
+/* A frame, and the arrays that it points into. */
+typedef struct lp_py_features {
+    latchpipe_frame frame;
+    Py_buffer keypoints, descriptors;
+} lp_py_features;
+
+/* An "O&" converter from what fields_of in _matching.py gives. Unless parsing fails, call
+ * lp_py_features_free. */
+int lp_py_features_of(PyObject *fields, void *features);
+void lp_py_features_free(lp_py_features *features);
 
 typedef struct lp_py_files {
     const latchpipe_file **files; /* to be freed, unless parsing fails */

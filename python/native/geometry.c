@@ -46,4 +46,24 @@ LP_PY_FUNCTION(fit_geometry) {
     return status ? lp_py_raise(status, &error) : lp_py_geometry(&geometry);
 }
 
-PyMethodDef lp_py_geometry_functions[] = {LP_PY_ENTRY(camera_choose), LP_PY_ENTRY(fit_geometry), {0}};
+LP_PY_FUNCTION(undistort_points) {
+    const char *packed = NULL;
+    Py_ssize_t size = 0;
+    Py_buffer points, pixels, rays;
+    if (!PyArg_ParseTuple(args, "y#y*w*w*", &packed, &size, &points, &pixels, &rays))
+        return NULL;
+    latchpipe_camera camera = {0};
+    memcpy(&camera, packed, size == sizeof camera ? sizeof camera : 0);
+    int count = lp_py_rows(&points, 2 * sizeof(float));
+    latchpipe_error error;
+    latchpipe_status status;
+    LP_PY_UNLOCKED(status =
+                       latchpipe_undistort_points(&camera, points.buf, count, pixels.buf, rays.buf, &error));
+    PyBuffer_Release(&points);
+    PyBuffer_Release(&pixels);
+    PyBuffer_Release(&rays);
+    return lp_py_none(status, &error);
+}
+
+PyMethodDef lp_py_geometry_functions[] = {
+    LP_PY_ENTRY(camera_choose), LP_PY_ENTRY(fit_geometry), LP_PY_ENTRY(undistort_points), {0}};

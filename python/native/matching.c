@@ -12,7 +12,7 @@ static void close_matches(void *matches) {
     latchpipe_matches_close(matches);
 }
 
-static int matcher_of(PyObject *handle, void *matcher) {
+int lp_py_matcher_of(PyObject *handle, void *matcher) {
     return lp_py_pointer_of(handle, MATCHER, matcher);
 }
 
@@ -70,7 +70,7 @@ LP_PY_FUNCTION(matcher_match) {
     latchpipe_matcher *matcher = NULL;
     Py_buffer first, second;
     int bits = 0, count = 0;
-    if (!PyArg_ParseTuple(args, "O&iy*y*", matcher_of, &matcher, &bits, &first, &second))
+    if (!PyArg_ParseTuple(args, "O&iy*y*", lp_py_matcher_of, &matcher, &bits, &first, &second))
         return NULL;
     const latchpipe_match *matches = NULL;
     latchpipe_error error;
@@ -83,29 +83,42 @@ LP_PY_FUNCTION(matcher_match) {
     return status ? lp_py_raise(status, &error) : lp_py_matches(NULL, matches, count);
 }
 
+void lp_py_features_free(lp_py_features *features) {
+    PyBuffer_Release(&features->keypoints);
+    PyBuffer_Release(&features->descriptors);
+}
+
+int lp_py_features_of(PyObject *fields, void *features) {
+    lp_py_features *self = features;
+    if (!fields) { /* a later argument was refused */
+        lp_py_features_free(self);
+        return 0;
+    }
+    latchpipe_frame *frame = &self->frame;
+    *frame = (latchpipe_frame){0};
+    if (!PyArg_ParseTuple(fields, "iiy*y*", &frame->width, &frame->height, &self->keypoints,
+                          &self->descriptors))
+        return 0;
+    frame->count = lp_py_rows(&self->keypoints, sizeof *frame->keypoints);
+    frame->keypoints = self->keypoints.buf;
+    frame->descriptors = self->descriptors.buf;
+    return Py_CLEANUP_SUPPORTED;
+}
+
 LP_PY_FUNCTION(matcher_verify) {
     latchpipe_matcher *matcher = NULL;
-    latchpipe_frame frames[2] = {0};
+    lp_py_features first, second;
     latchpipe_camera cameras[2];
-    Py_buffer keypoints[2], rows[2];
-    if (!PyArg_ParseTuple(args, "O&(iiy*y*)(iiy*y*)O&", matcher_of, &matcher, &frames[0].width,
-                          &frames[0].height, &keypoints[0], &rows[0], &frames[1].width, &frames[1].height,
-                          &keypoints[1], &rows[1], lp_py_cameras_of, cameras))
+    if (!PyArg_ParseTuple(args, "O&O&O&O&", lp_py_matcher_of, &matcher, lp_py_features_of, &first,
+                          lp_py_features_of, &second, lp_py_cameras_of, cameras))
         return NULL;
-    for (int i = 0; i < 2; i++) {
-        frames[i].count = lp_py_rows(&keypoints[i], sizeof *frames->keypoints);
-        frames[i].keypoints = keypoints[i].buf;
-        frames[i].descriptors = rows[i].buf;
-    }
     latchpipe_pair pair;
     latchpipe_error error;
     latchpipe_status status;
-    LP_PY_UNLOCKED(status =
-                       latchpipe_matcher_verify(matcher, &frames[0], &frames[1], cameras, &pair, &error));
-    for (int i = 0; i < 2; i++) {
-        PyBuffer_Release(&keypoints[i]);
-        PyBuffer_Release(&rows[i]);
-    }
+    LP_PY_UNLOCKED(
+        status = latchpipe_matcher_verify(matcher, &first.frame, &second.frame, cameras, &pair, &error));
+    lp_py_features_free(&first);
+    lp_py_features_free(&second);
     if (status)
         return lp_py_raise(status, &error);
     return Py_BuildValue("NN", lp_py_matches(NULL, pair.matches, pair.count), lp_py_geometry(pair.geometry));

@@ -43,6 +43,10 @@ def test_distortion_is_opencvs(camera):
     inliers, geometry = latchpipe.fit_geometry(first, second, cameras=camera, max_error=0.05)
     assert inliers.all()
     assert pose_error(geometry.rotation, geometry.translation, *truth) < 0.01
+    ideal = views(0, Camera(camera.fx, camera.fy, camera.cx, camera.cy), noise=0, wrong=0)[0]
+    assert np.abs(camera.undistort(first) - ideal).max() < 0.02
+    rays = np.c_[ideal, np.ones(len(ideal))] @ np.linalg.inv(camera.matrix).T
+    assert np.abs(camera.rays(first) - rays / np.linalg.norm(rays, axis=1, keepdims=True)).max() < 3e-5
 
 
 def test_poses_are_as_good_as_opencvs():

@@ -1,3 +1,5 @@
+latchpipe_test(guided guided.c two_views.c)
+latchpipe_command_test(guided_cuda test_guided cuda)
 latchpipe_test(models models.c two_views.c)
 latchpipe_test(verification verification.c two_views.c)
 latchpipe_command_test(verification_cuda test_verification cuda)

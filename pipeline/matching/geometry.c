@@ -1,4 +1,4 @@
-/* Fits a geometry to matched points from anywhere. */
+/* The calls of latchpipe/geometry.h, which take points from anywhere. */
 #include "common/errors.h"
 #include "pipeline/extractor/cpu_dispatch.h"
 #include "pipeline/matching/matcher.h"
@@ -24,6 +24,28 @@ latchpipe_status lp_check_camera(const latchpipe_camera *camera, latchpipe_error
     if (!unknown && !(camera->fx > 0 && camera->fy > 0 && camera->fx + camera->fy + rest < FLT_MAX))
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
                               "a camera's focal lengths must be positive, and all of its numbers finite");
+    return LATCHPIPE_OK;
+}
+
+latchpipe_status latchpipe_undistort_points(const latchpipe_camera *camera, const float *points, int count,
+                                            float *undistorted, float *rays, latchpipe_error *error) {
+    LP_REQUIRE(points || count <= 0);
+    latchpipe_status status = lp_check_camera(camera, error);
+    if (status)
+        return status;
+    if (camera->fx == 0 || count < 0)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
+                              "undistorting needs a known camera, and a count from 0");
+    const lp_camera lens = lp_camera_of(camera, 0, 0);
+    for (size_t i = 0; i < (size_t)count; i++) {
+        lp_ray ray = lp_ray_of(&lens, points[2 * i], points[2 * i + 1]);
+        if (rays)
+            memcpy(rays + 3 * i, &ray, sizeof ray);
+        if (undistorted) {
+            undistorted[2 * i] = ray.z > 0 ? lens.cx + lens.fx * ray.x / ray.z : NAN;
+            undistorted[2 * i + 1] = ray.z > 0 ? lens.cy + lens.fy * ray.y / ray.z : NAN;
+        }
+    }
     return LATCHPIPE_OK;
 }
 
