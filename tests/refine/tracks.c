@@ -91,8 +91,9 @@ static int count_caught(float first_baseline, uint32_t depths) {
     uint8_t verdicts[2][ROWS] = {0};
     const latchpipe_geometry sideways = {LATCHPIPE_PAIR_GENERAL, .fundamental = {0, 0, 0, 0, 0, -1, 0, 1, 0}};
     /* View 0 is on another side in each pair. */
-    lp_view_pair pairs[] = {{{&views[1], &views[0]}, matches, ROWS, NULL, sideways, {NULL, verdicts[0]}},
-                            {{&views[0], &views[2]}, matches, ROWS, NULL, sideways, {verdicts[1], NULL}}};
+    lp_view_pair pairs[] = {
+        {{&views[1], &views[0]}, matches, ROWS, NULL, sideways, .verdicts = {NULL, verdicts[0]}},
+        {{&views[0], &views[2]}, matches, ROWS, NULL, sideways, .verdicts = {verdicts[1], NULL}}};
     lp_view_pair *ranked[] = {&pairs[0], &pairs[1]};
     views[0].pairs = ranked;
     views[0].pair_count = 2;
