@@ -14,6 +14,7 @@ add_executable(latchpipe_cli
   main.c
   match.c
   progress.c
+  reconstruct.c
 )
 set_target_properties(latchpipe_cli PROPERTIES OUTPUT_NAME latchpipe)
 target_link_libraries(latchpipe_cli PRIVATE cli_common latchpipe::latchpipe)

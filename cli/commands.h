@@ -12,6 +12,7 @@ typedef enum command {
     COMMAND_EXPORT,
     COMMAND_MATCH,
     COMMAND_DRAW,
+    COMMAND_RECONSTRUCT,
     COMMAND_VERSION,
     COMMAND_COUNT,
 } command;
@@ -19,8 +20,13 @@ typedef enum command {
 /* COMMAND_EXTRACT if the word names none. */
 static inline command find_command(const char *word) {
     static const char *const names[COMMAND_COUNT] = {
-        [COMMAND_BATCH] = "batch",       [COMMAND_INFO] = "info",   [COMMAND_VERIFY] = "verify",
-        [COMMAND_EXPORT] = "export",     [COMMAND_MATCH] = "match", [COMMAND_DRAW] = "draw",
+        [COMMAND_BATCH] = "batch",
+        [COMMAND_INFO] = "info",
+        [COMMAND_VERIFY] = "verify",
+        [COMMAND_EXPORT] = "export",
+        [COMMAND_MATCH] = "match",
+        [COMMAND_DRAW] = "draw",
+        [COMMAND_RECONSTRUCT] = "reconstruct",
         [COMMAND_VERSION] = "--version",
     };
     for (int i = COMMAND_EXTRACT + 1; i < COMMAND_COUNT; i++)
@@ -31,6 +37,7 @@ static inline command find_command(const char *word) {
 
 /* Each takes its own name as argv[0], and returns the exit status. */
 typedef int command_function(int argc, char **argv);
-command_function run_extract, run_batch, run_info, run_verify, run_export, run_match, run_draw;
+command_function run_extract, run_batch, run_info, run_verify, run_export, run_match, run_draw,
+    run_reconstruct;
 
 #endif

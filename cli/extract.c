@@ -15,6 +15,7 @@ static const char usage[] =
     "\n"
     "Other commands, each with its own --help:\n"
     "  latchpipe batch INPUT...     do the same for each of many videos\n"
+    "  latchpipe reconstruct INPUT  make a 3D model of videos and photographs\n"
     "  latchpipe info FILE          say what a file holds\n"
     "  latchpipe verify FILE        check every byte of a file\n"
     "  latchpipe match FILE         match frames with each other\n"

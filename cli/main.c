@@ -13,9 +13,11 @@ static int run_version(int argc, char **argv) {
 }
 
 static command_function *const FUNCTIONS[COMMAND_COUNT] = {
-    [COMMAND_EXTRACT] = run_extract, [COMMAND_BATCH] = run_batch,     [COMMAND_INFO] = run_info,
-    [COMMAND_VERIFY] = run_verify,   [COMMAND_EXPORT] = run_export,   [COMMAND_MATCH] = run_match,
-    [COMMAND_DRAW] = run_draw,       [COMMAND_VERSION] = run_version,
+    [COMMAND_EXTRACT] = run_extract, [COMMAND_BATCH] = run_batch,
+    [COMMAND_INFO] = run_info,       [COMMAND_VERIFY] = run_verify,
+    [COMMAND_EXPORT] = run_export,   [COMMAND_MATCH] = run_match,
+    [COMMAND_DRAW] = run_draw,       [COMMAND_RECONSTRUCT] = run_reconstruct,
+    [COMMAND_VERSION] = run_version,
 };
 
 int main(int argc, char **argv) {

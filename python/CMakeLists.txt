@@ -23,6 +23,7 @@ add_library(python_module MODULE
   native/module.c
   native/objects.c
   native/options.c
+  native/reconstruct.c
   native/refining.c
   native/watch.c
 )

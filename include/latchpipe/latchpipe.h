@@ -12,6 +12,7 @@
 #include "job.h"
 #include "match.h"
 #include "names.h"
+#include "reconstruct.h"
 #include "refine.h"
 
 #endif

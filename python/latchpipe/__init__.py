@@ -22,6 +22,7 @@ from ._jobs import Frames, Summary, extract, frames
 from ._matching import MatchSummary, find_similar, match, match_files, verify
 from ._native import version as __version__
 from ._opencv import LATCH, LATCH_create, from_cv_keypoints, to_cv_keypoints, to_cv_matches
+from ._reconstruct import Reconstruction, ReconstructionError, reconstruct
 from ._records import KEYPOINT, MATCH, Features, Frame, Header, Pair, Totals, make_keypoints
 from ._refining import RefinedPair, export_matches, match_images
 
@@ -52,6 +53,8 @@ __all__ = [
     "Outcome",
     "OutputError",
     "Pair",
+    "Reconstruction",
+    "ReconstructionError",
     "RefinedPair",
     "Summary",
     "Totals",
@@ -74,6 +77,7 @@ __all__ = [
     "match_stereo",
     "open",
     "open_matches",
+    "reconstruct",
     "to_cv_keypoints",
     "to_cv_matches",
     "verify",

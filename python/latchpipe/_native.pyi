@@ -133,6 +133,9 @@ def export_colmap(
     options: _Options,
     /,
 ) -> tuple[int, int, int, bool]: ...
+def reconstruct(
+    watch: Handle, inputs: list[bytes], folder: bytes, mapper: int, colmap: list[bytes], options: _Options, /
+) -> tuple[str | None, int, tuple[int, int, int, int, int, float, bool, bool], dict[str, float]]: ...
 def export_matches(
     watch: Handle,
     files: list[Handle],

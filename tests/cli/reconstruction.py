@@ -1,37 +1,56 @@
-"""COLMAP reconstructs the sample video, and finds the path of the camera that rendered it.
+"""`latchpipe reconstruct` finds the path of the camera that rendered the sample video, and so does Python's.
 
 Usage: reconstruction.py colmap|pycolmap RENDER_SAMPLE
 """
 
 import importlib.util
+import json
 import shutil
+import sqlite3
 import sys
 import unittest
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
-from harness import SKIPPED, ScratchTest, run
+from harness import SAMPLE, SKIPPED, ScratchTest, run
 
 KEYFRAMES = 12
+SMALL = "scale=320:180"
+VERTEX = np.dtype([("position", "<f4", 3), ("colour", "u1", 3)])
 
 
-def export(source):
-    """Returns the commands that the export prints."""
-    run(f"latchpipe {source} -o walk.bin --preset sfm --keyframes {KEYFRAMES}")
-    run("latchpipe match walk.bin -o walk.matches --exhaustive")
-    return run(
-        'latchpipe export walk.bin --format colmap --matches walk.matches -o "it\'s here/"'
-    ).stdout.decode()
+def make_photos(folder, step=9, filters=SMALL):
+    run(f"mkdir -p '{folder}'")
+    run(f"ffmpeg -v error -i $SAMPLE -vf framestep={step},{filters} -vsync 0 -q 2 '{folder}/view %d.jpg'")
 
 
-def rows_of(name):
-    lines = Path(name).read_text().splitlines()
-    return [line.split() for line in lines if not line.startswith("#")]
+def mock_colmap(name, script):
+    """A program that gives COLMAP's help, and otherwise runs the script."""
+    Path(name).write_text(f'#!/bin/sh\ncase $2 in --help) exec colmap "$@" ;; esac\n{script}\n')
+    Path(name).chmod(0o755)
 
 
-def centre_of(w, x, y, z, *translation):
-    axis, translation = -np.array([x, y, z]), -np.array(translation)
-    return translation + 2 * np.cross(axis, np.cross(axis, translation) + w * translation)
+def image_names(project):
+    with closing(sqlite3.connect(f"{project}/database.db")) as database:
+        return [name for (name,) in database.execute("SELECT name FROM images ORDER BY image_id")]
+
+
+def times_of_steps(project):
+    """When each step's result was last made."""
+    return {path.stem: path.stat().st_mtime_ns for path in Path(project, ".latchpipe").glob("*.done")}
+
+
+def steps_redone(project, command):
+    before = times_of_steps(project)
+    run(command)
+    return {step for step, time in times_of_steps(project).items() if time != before.get(step)}
+
+
+def read_transforms(project):
+    transforms = json.loads(Path(project, "transforms.json").read_text())
+    data = Path(project, transforms["ply_file_path"]).read_bytes().split(b"end_header\n", 1)[1]
+    return transforms, np.frombuffer(data, VERTEX)
 
 
 def error_after_alignment(found, true):
@@ -43,51 +62,158 @@ def error_after_alignment(found, true):
 
 
 class Reconstruction(ScratchTest):
-    def check_text_model(self):
-        images = rows_of("images.txt")[::2]
-        self.assertEqual(len(images), KEYFRAMES)
+    def check_model_of_the_sample(self, project):
+        transforms, points = read_transforms(project)
+        frames = transforms["frames"]
+        self.assertEqual(len(frames), KEYFRAMES)
         path = np.loadtxt(run(f"'{render_sample}' path").stdout.decode().splitlines())
-        true = path[[int(Path(image[-1]).stem) for image in images]]
-        found = np.array([centre_of(*map(float, image[1:8])) for image in images])
+        true = path[[int(Path(frame["file_path"]).stem) for frame in frames]]
+        poses = np.array([frame["transform_matrix"] for frame in frames])
         self.assertGreater(np.ptp(true[:, 1]), 5)  # metres of the path's 7
-        self.assertLess(error_after_alignment(found, true[:, 1:4]), 0.02)
-        self.assertAlmostEqual(float(rows_of("cameras.txt")[0][4]) / true[0, 4], 1, delta=0.01)
-        self.assertGreater(len(rows_of("points3D.txt")), 1000)
+        self.assertLess(error_after_alignment(poses[:, :3, 3], true[:, 1:4]), 0.02)
+        self.assertAlmostEqual(transforms["fl_x"] / true[0, 4], 1, delta=0.01)
+        self.assertGreater(len(points), 1000)
+        self.check_colours(project)
+        self.assertIn(f"{KEYFRAMES} of {KEYFRAMES}", Path(project, "report.txt").read_text())
+        self.assertTrue(
+            Path(project, "sparse/0/points3D.bin").exists() and Path(project, "model.png").exists()
+        )
 
-    def check_with_colmap(self, source):
-        run(export(source))
-        run('colmap model_converter --input_path "it\'s here/sparse/0" --output_path . --output_type TXT')
-        self.check_text_model()
+    def check_colours(self, project):
+        """By nerfstudio's conventions, the points fall on pixels of their own colour."""
+        transforms, points = read_transforms(project)
+        frame = transforms | transforms["frames"][len(transforms["frames"]) // 2]
+        data = run(f'ffmpeg -v error -i "{project}/{frame["file_path"]}" -pix_fmt rgb24 -f rawvideo -').stdout
+        picture = np.frombuffer(data, np.uint8).reshape(frame["h"], frame["w"], 3).astype(int)
+        pose = np.array(frame["transform_matrix"])
+        right, up, back = ((points["position"] - pose[:3, 3]) @ pose[:3, :3]).T
+        x, y = frame["cx"] - frame["fl_x"] * right / back, frame["cy"] + frame["fl_y"] * up / back
+        seen = (back < 0) & (x >= 0) & (x < frame["w"]) & (y >= 0) & (y < frame["h"])
+        self.assertGreater(seen.mean(), 0.3)
+        self.assertLess(
+            np.median(abs(picture[y[seen].astype(int), x[seen].astype(int)] - points["colour"][seen])), 12
+        )
 
     def colmap_video(self):
-        self.check_with_colmap("$SAMPLE")
+        run(f'latchpipe reconstruct $SAMPLE -o "it\'s here" --keyframes {KEYFRAMES} --undistort')
+        self.check_model_of_the_sample("it's here")
+        self.check_colours("it's here/undistorted")
 
-    def colmap_names_with_spaces(self):
-        run("mkdir photos; ffmpeg -v error -i $SAMPLE -start_number 0 -q 2 'photos/view %d.jpg'")
-        self.check_with_colmap("photos --every 6")
+    def colmap_the_separate_commands(self):
+        make_photos("photos")
+        run("latchpipe photos -o a.bin; latchpipe match a.bin -o a.matches")
+        run(run("latchpipe export a.bin --format colmap --matches a.matches -o walk").stdout.decode())
+        self.assertEqual(Path("walk/sparse/0/images.bin").read_bytes()[0], 8)
+        self.assertIn(
+            b"walk/sparse/0/cameras.bin: is not as", run("latchpipe reconstruct photos -o walk", 1).stderr
+        )
 
-    def colmap_finds_no_model_of_a_still_camera(self):
-        run("mkdir photos; ffmpeg -v error -i $SAMPLE -vf scale=320:180 -frames:v 1 photos/1.jpg")
-        run("cp photos/1.jpg photos/2.jpg")
-        self.assertIn(b"must travel", run(export("photos"), 1).stderr)
+    def colmap_any_mix_of_inputs(self):
+        make_photos("in/day/a", 24)
+        make_photos("in/day/b", 30)
+        run(f"ffmpeg -v error -i $SAMPLE -vf {SMALL} -frames:v 3 in/day.mp4; cp in/day.mp4 in/day/b")
+        run("ffmpeg -v error -i in/day.mp4 -map 0 -map 0 -c copy two.mp4")
+        command = (
+            "latchpipe reconstruct in/day in/day/a in/day.mp4 two.mp4 ./two.mp4 -o in/day/out --no-mapper"
+        )
+        run(command)
+        stills = [f"day/{folder}/view {i}.jpg" for folder in "ab" for i in (1, 2, 3)]
+        videos = "day-2", "day-3", "two-stream0", "two-stream1"
+        self.assertEqual(
+            image_names("in/day/out"), stills + [f"{v}/00000{i}.jpg" for v in videos for i in range(3)]
+        )
+        self.assertEqual(steps_redone("in/day/out", command), set())
+
+    def colmap_a_second_run_redoes_what_has_changed(self):
+        make_photos("photos")
+        mock_colmap("broken", "echo No room; exit 1")
+        command, mapping = "latchpipe reconstruct photos -o out", {"images.bin", "points3D.bin"}
+        failure = run(f"{command} --colmap ./broken", 1)
+        self.assertIn(b"mapper failed: No room", failure.stderr)
+        Path("out/notes.txt").write_text("mine")
+        self.assertEqual(steps_redone("out", command), mapping)
+        self.assertEqual(steps_redone("out", f"rm out/transforms.json; {command}"), set())
+        self.assertEqual(steps_redone("out", f"rm out/images/*1.jpg; {command}"), {"database.db"})
+        self.assertIn(b"original is no longer", run(f"rm photos/*8.jpg; {command}", 1).stderr)
+        self.assertEqual(len(read_transforms("out")[0]["frames"]), 8)
+        run(f"rm out/images/*8.jpg; {command}")
+        self.assertEqual(len(read_transforms("out")[0]["frames"]), 7)
+
+        Path("out/transforms.json").write_text("edited")
+        self.assertIn(b"transforms.json: is not as", run(command, 1).stderr)
+        self.assertEqual(Path("out/transforms.json").read_text(), "edited")
+        run(f"{command} --force")
+        self.assertEqual(len(read_transforms("out")[0]["frames"]), 7)
+        self.assertEqual(Path("out/notes.txt").read_text(), "mine")
+
+    def colmap_a_stop_ends_the_mapper(self):
+        make_photos("photos", 24)
+        mock_colmap("slow", "echo $$ > id; kill $PPID; exec sleep 600")
+        result = run("latchpipe reconstruct photos -o out --colmap ./slow || exit", 128 + 15)
+        self.assertIn(b"goes on", result.stderr)
+        self.assertFalse(Path("/proc", Path("id").read_text().strip()).exists())
+
+    def colmap_a_split_capture_is_no_success(self):
+        make_photos("photos")
+        make_photos("photos/mirrored", 24, f"{SMALL},hflip")
+        run("ffmpeg -v error -i 'photos/view 4.jpg' -vf gblur=sigma=25 photos/soft.jpg")
+        self.assertIn(b"split", run("latchpipe reconstruct photos -o out", 4).stderr)
+        report = Path("out/report.txt").read_text()
+        for line in "8 of 12", "mirrored/view 2.jpg: in a separate group", "soft.jpg: blur":
+            self.assertIn(line, report)
+        self.assertEqual(len(read_transforms("out")[0]["frames"]), 8)
+
+    def colmap_a_rolled_camera_keeps_orientations_and_a_turning_one_has_no_model(self):
+        make_photos("level", 72)
+        run("mkdir rolled; cp level/* rolled; cp level/* level/copy.jpg")
+        run("ffmpeg -v error -i level/copy.jpg -vf hflip,vflip -q 2 rolled/turned.jpg")
+        for folder, features in ("level", "upright"), ("rolled", "oriented"):
+            self.assertIn(b"must travel", run(f"latchpipe reconstruct {folder} -o out", 4).stderr)
+            self.assertIn(f"Features: {features}", Path("out/report.txt").read_text())
+            self.assertIn("view 1.jpg: a pure turn", Path("out/report.txt").read_text())
+            self.assertFalse(Path("out/transforms.json").exists())
+
+    def colmap_refusals_come_before_any_work(self):
+        run("mkdir empty; mkfifo pipe")
+        for arguments, status, words in [
+            ("$SAMPLE -o out --colmap ./missing", 1, b"apt install colmap"),
+            ("$SAMPLE -o out --camera-model NONE", 2, b"no camera model"),
+            ("$SAMPLE -o out --no-mapper --undistort", 2, b"after the mapper"),
+            ("$SAMPLE missing.mp4 -o out", 1, b"missing.mp4"),
+            ("$SAMPLE empty -o out", 1, b"no images or videos"),
+            ("pipe -o out", 1, b"no pipe"),
+            (". -o .", 2, b"both an input and the output"),
+        ]:
+            self.assertIn(words, run(f"latchpipe reconstruct {arguments}", status).stderr)
+            self.assertEqual(times_of_steps("out"), {})
 
     def pycolmap_video(self):
-        import pycolmap
+        import latchpipe
 
-        export("$SAMPLE")
-        project = Path("it's here")
-        pycolmap.verify_matches(project / "database.db", project / "pairs.txt")
-        [model] = pycolmap.incremental_mapping(
-            project / "database.db", project / "images", project / "sparse"
-        ).values()
-        model.write_text(".")
-        self.check_text_model()
+        for mapper in "incremental", "global":
+            result = latchpipe.reconstruct(SAMPLE, "out", keyframes=KEYFRAMES, mapper=mapper, undistort=True)
+            self.assertEqual((result.verdict, result.registered, result.cameras), ("sound", KEYFRAMES, 1))
+            self.assertEqual(result.points, len(read_transforms("out")[1]))
+            self.check_model_of_the_sample("out")
+            self.check_colours("out/undistorted")
+
+    def pycolmap_no_model_is_an_exception(self):
+        import latchpipe
+
+        make_photos("still", 72)
+        run("cp still/* still/copy.jpg")
+        self.assertEqual(latchpipe.reconstruct("still", "out", mapper=None).verdict, "unmapped")
+        with self.assertRaisesRegex(latchpipe.ReconstructionError, "must travel") as caught:
+            latchpipe.reconstruct("still", "out")
+        self.assertEqual((caught.exception.summary.verdict, caught.exception.summary.images), ("no model", 2))
 
 
 if __name__ == "__main__":
     tool, render_sample = sys.argv[1:]
-    if not (shutil.which(tool) if tool == "colmap" else importlib.util.find_spec(tool)):
-        print(f"Skipped: {tool} is not installed.")
+    if not (
+        shutil.which(tool) if tool == "colmap" else all(map(importlib.util.find_spec, (tool, "latchpipe")))
+    ):
+        print(f"Skipped: {tool} is not installed, or for pycolmap the Python package is not.")
         sys.exit(SKIPPED)
     unittest.defaultTestLoader.testMethodPrefix = tool
     unittest.main(argv=sys.argv[:1])

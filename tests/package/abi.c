@@ -45,5 +45,7 @@ PIN(correspondences, 328);
 PIN(region, 24);
 PIN(stereo_limits, 56);
 PIN(stereo_matches, 56);
+PIN(reconstruction, 320);
+PIN(reconstruction_summary, 256);
 PIN(refine_settings, 64);
 PIN(refined_pair, 384);

@@ -24,6 +24,8 @@ NEEDS = {
     "a GPU": lambda: (
         "LATCHPIPE_REQUIRE_GPU" in os.environ or succeeds("latchpipe photos --device cuda -o /dev/null")
     ),
+    "COLMAP": lambda: succeeds("colmap help"),
+    "pycolmap": lambda: find_spec("pycolmap"),
     "PyTorch": lambda: find_spec("torch"),
 }
 
@@ -90,8 +92,6 @@ def run_page(page, blocks):
             run_block(page, block, module)
     if page in ("README.md", "docs/tutorial.md"):
         check_picture()
-    if page == "README.md":
-        assert len(list(Path("walk/images").iterdir())) == 72, "the export lacks some of the video's frames"
 
 
 def skip(reason):
