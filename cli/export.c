@@ -164,24 +164,34 @@ static int export_table(const latchpipe_file *file, int format, const latchpipe_
     return status ? exit_status(status, &error) : report_incomplete(file, NULL, NULL);
 }
 
+/* The values of an option that is given once for each FILE. */
+typedef struct path_list {
+    const char **paths; /* with room for every word of the command line */
+    int count;
+} path_list;
+
 /* What the command line asks for. `colmap` also holds what the other formats have in common with that one. */
 typedef struct choices {
     int format;
     latchpipe_colmap_export colmap;
     image_choices images;
     const char *matches_path;
-    const char **sources; /* with room for every word of the command line */
-    int source_count;
+    path_list sources, masks;
     bool refine, quiet;
     latchpipe_refine_settings refinement;
     device_choice device;
 } choices;
 
-static bool parse_source(const cli_option *self, const char *text) {
-    choices *chosen = self->target;
+static bool parse_path(const cli_option *self, const char *text) {
+    path_list *list = self->target;
     cli_option one = *self;
-    one.target = (void *)&chosen->sources[chosen->source_count++];
+    one.target = (void *)&list->paths[list->count++];
     return parse_text(&one, text);
+}
+
+/* For a single FILE the last one counts, as with any option. */
+static const char *const *paths_for(const path_list *list, int file_count) {
+    return list->paths + (file_count == 1 && list->count > 1 ? list->count - 1 : 0);
 }
 
 /* NULL if the options go together. */
@@ -195,7 +205,7 @@ static const char *find_conflict(const choices *chosen, int file_count) {
         return "COLMAP cannot match these descriptors, so give --matches MATCHES";
     if (chosen->format == FORMAT_MATCHES && !chosen->matches_path)
         return "name the matches with --matches MATCHES";
-    if (chosen->format < FORMAT_MATCHES && (chosen->matches_path || chosen->source_count || chosen->refine))
+    if (chosen->format < FORMAT_MATCHES && (chosen->matches_path || chosen->sources.count || chosen->refine))
         return "matches, a source and --refine are only for --format colmap and --format matches";
     const latchpipe_image_options *images = colmap->images;
     if (chosen->format == FORMAT_IMAGES && (chosen->matches_path || chosen->refine || colmap->folder.force))
@@ -207,8 +217,12 @@ static const char *find_conflict(const choices *chosen, int file_count) {
     if (chosen->format != FORMAT_COLMAP &&
         (colmap->focal_length > 0 || colmap->camera_model || colmap->camera_params || images->cameras))
         return "a camera is only for --format colmap";
-    if (file_count > 1 && chosen->source_count > 0 && chosen->source_count != file_count)
+    if (file_count > 1 && chosen->sources.count > 0 && chosen->sources.count != file_count)
         return "give --source once for each FILE, in their order, or not at all";
+    if (chosen->format != FORMAT_COLMAP && (images->mask_path || chosen->masks.count))
+        return "masks are only for --format colmap";
+    if (file_count > 1 && chosen->masks.count > 0 && chosen->masks.count != file_count)
+        return "give --masks once for each FILE, in their order, or not at all";
     if (chosen->refinement.max_error > 0 && !chosen->refine)
         return "--max-error is only for --refine";
     return NULL;
@@ -220,20 +234,18 @@ static int export_with_matches(choices *chosen, const feature_files *inputs) {
     latchpipe_status status = latchpipe_matches_open(chosen->matches_path, &matches, &error);
     if (status)
         return exit_status(status, &error);
-    if (inputs->count == 1 && chosen->source_count > 1) /* as with any option, the last one counts */
-        chosen->sources[0] = chosen->sources[chosen->source_count - 1];
     chosen->refinement.device = chosen->device.device;
     chosen->refinement.device_index = chosen->device.index;
     latchpipe_colmap_export colmap = chosen->colmap;
     colmap.files = inputs->files;
     colmap.file_count = inputs->count;
     colmap.matches = matches;
-    colmap.sources = chosen->sources;
+    colmap.sources = paths_for(&chosen->sources, inputs->count);
     colmap.refine = chosen->refine ? &chosen->refinement : NULL;
     const latchpipe_match_export table = {.matches = matches,
                                           .destination = colmap.folder,
                                           .refine = colmap.refine,
-                                          .sources = chosen->sources,
+                                          .sources = colmap.sources,
                                           .threads = colmap.threads};
     int result = chosen->format == FORMAT_COLMAP ? export_colmap(colmap, chosen->quiet)
                                                  : export_matches(table, inputs, chosen->quiet);
@@ -257,14 +269,17 @@ static int parse_and_export(choices *chosen, int argc, char **argv) {
          .target = &chosen->refine},
         {"max-error", "PX", "of a refined match (what 'match' was given)", parse_positive,
          .target = &chosen->refinement.max_error},
-        {"source", "PATH", "each FILE's video or folder of images, if it has moved", parse_source,
-         .target = chosen},
+        {"source", "PATH", "each FILE's video or folder of images, if it has moved", parse_path,
+         .target = &chosen->sources},
         device_option(&chosen->device),
         threads_option(&colmap->threads),
         {.help = "For images and COLMAP"},
         image_format_option(&chosen->images),
         image_size_option(&chosen->images),
         {.help = "For COLMAP"},
+        {"mask", "IMAGE", "carry this mask along, into masks/", parse_text,
+         .target = &chosen->images.options.mask_path},
+        {"masks", "DIR", "the same for each FILE's folder of masks", parse_path, .target = &chosen->masks},
         cameras_option(&chosen->images),
         {"focal-length", "PX", "in pixels (from EXIF, or else a guess)", parse_positive,
          .target = &colmap->focal_length},
@@ -278,6 +293,7 @@ static int parse_and_export(choices *chosen, int argc, char **argv) {
     int result = EXIT_DONE;
     if (!parse_command_line(&line, argc, argv, &result))
         return result;
+    chosen->images.options.masks_folders = paths_for(&chosen->masks, line.operand_count);
     colmap->images = image_options_of(&chosen->images);
     const char *conflict = find_conflict(chosen, line.operand_count);
     if (conflict)
@@ -287,9 +303,7 @@ static int parse_and_export(choices *chosen, int argc, char **argv) {
     feature_files inputs;
     result = open_operands(&line, &inputs);
     if (result == EXIT_DONE && chosen->format == FORMAT_IMAGES)
-        result = export_images(inputs.files[0],
-                               chosen->sources[chosen->source_count ? chosen->source_count - 1 : 0], colmap,
-                               chosen->quiet);
+        result = export_images(inputs.files[0], *paths_for(&chosen->sources, 1), colmap, chosen->quiet);
     else if (result == EXIT_DONE)
         result = chosen->matches_path ? export_with_matches(chosen, &inputs)
                                       : export_table(inputs.files[0], chosen->format, &colmap->folder);
@@ -298,12 +312,13 @@ static int parse_and_export(choices *chosen, int argc, char **argv) {
 }
 
 int run_export(int argc, char **argv) {
-    choices chosen = {.format = FORMAT_CSV, .sources = (const char **)calloc((size_t)argc, sizeof(char *))};
-    if (!chosen.sources) {
+    const char **paths = (const char **)calloc(2 * (size_t)argc, sizeof *paths);
+    if (!paths) {
         say("out of memory");
         return EXIT_FAILED;
     }
+    choices chosen = {.format = FORMAT_CSV, .sources = {.paths = paths}, .masks = {.paths = paths + argc}};
     int result = parse_and_export(&chosen, argc, argv);
-    free((void *)chosen.sources);
+    free((void *)paths);
     return result;
 }

@@ -88,11 +88,16 @@ static void set_panorama(lp_colmap_camera *camera) {
 
 static latchpipe_status choose_panorama(const latchpipe_camera_options *options, lp_colmap_camera *camera,
                                         latchpipe_error *error) {
-    if (options->params || options->focal_length > 0)
-        return latchpipe_fail(
-            error, LATCHPIPE_ERROR_ARGUMENT,
-            "an EQUIRECTANGULAR camera has no focal length, and takes its size from the frames");
     set_panorama(camera);
+    const double *size = camera->parameters;
+    bool valid = !options->params || (parse_parameters(options->params, camera, NULL) == LATCHPIPE_OK &&
+                                      size[0] > 0 && size[1] > 0);
+    bool suits_frame = camera->width <= 1 /* a frame that only stands in */ ||
+                       (size[0] == camera->width && size[1] == camera->height);
+    if (!valid || !suits_frame || options->focal_length > 0)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
+                              "an EQUIRECTANGULAR camera has no focal length, and its parameters are the "
+                              "frames' width and height");
     return LATCHPIPE_OK;
 }
 
@@ -160,7 +165,7 @@ static void fit_fisheye(const lp_colmap_camera *from, const double *distortion, 
     const double half_tangent = 1.0 / 128, step = 0.015624682120202222; /* twice its arctangent */
     double x = fmax(camera->cx, from->width - camera->cx) / camera->fx;
     double y = fmax(camera->cy, from->height - camera->cy) / camera->fy;
-    double corner = from->width ? sqrt(x * x + y * y) : 1; /* a frame of no size gets a usual lens's */
+    double corner = sqrt(x * x + y * y);
     double system[TERMS][TERMS + 1] = {{0}}, sine = 0, cosine = 1, last = 0;
     for (int i = 1; i <= STEPS && last < corner; i++) {
         /* A turn by three shears rounds alike everywhere, which `sin` may not. */
@@ -188,9 +193,10 @@ static void fit_fisheye(const lp_colmap_camera *from, const double *distortion, 
 
 static latchpipe_camera convert(const lp_colmap_camera *from) {
     const struct model *model = &MODELS[from->model];
+    const double *size = from->parameters;
     if (from->model == EQUIRECTANGULAR)
-        return (latchpipe_camera){model->lens, from->width / (2 * M_PI), from->height / M_PI,
-                                  .cx = (from->width - 1) / 2.0, .cy = (from->height - 1) / 2.0};
+        return (latchpipe_camera){model->lens, size[0] / (2 * M_PI), size[1] / M_PI, .cx = (size[0] - 1) / 2,
+                                  .cy = (size[1] - 1) / 2};
     const double *centre = from->parameters + model->focal_lengths, *k = centre + 2;
     latchpipe_camera camera = {model->lens, from->parameters[0], centre[-1], .cx = centre[0] - 0.5,
                                .cy = centre[1] - 0.5};

@@ -139,6 +139,13 @@ bool lp_is_usable_unchanged(const lp_image_names *names, const latchpipe_frame *
            av_pix_fmt_desc_get(decoded->frame->format)->comp[0].depth == 8;
 }
 
+const lp_named_file *lp_file_of_image(const lp_image_names *names, const latchpipe_frame *frame) {
+    const lp_named_file *own = names->files;
+    while (frame >= own->frames + own->count)
+        own++;
+    return own;
+}
+
 static bool is_taken(const lp_named_file *own, const char *name) {
     return bsearch((const void *)&name, (const void *)own->stills, own->still_count, sizeof *own->stills,
                    lp_compare_paths);
@@ -146,9 +153,7 @@ static bool is_taken(const lp_named_file *own, const char *name) {
 
 latchpipe_status lp_name_image(const lp_image_names *names, const latchpipe_frame *frame, bool unchanged,
                                char name[PATH_MAX], latchpipe_error *error) {
-    const lp_named_file *own = names->files;
-    while (frame >= own->frames + own->count)
-        own++;
+    const lp_named_file *own = lp_file_of_image(names, frame);
     if (!frame->name) {
         (void)snprintf(name, PATH_MAX, "%s%0*" PRId64 "%s", own->folder, own->digits, frame->index,
                        names->options.format == LATCHPIPE_FORMAT_PNG ? ".png" : ".jpg");

@@ -48,6 +48,9 @@ latchpipe_status lp_image_names_open_all(lp_image_names *names, const latchpipe_
                                          bool (*should_stop)(void *user), void *user, latchpipe_error *error);
 void lp_image_names_close(lp_image_names *names);
 
+/* `frame` is one of `names->frames`. */
+const lp_named_file *lp_file_of_image(const lp_image_names *names, const latchpipe_frame *frame);
+
 /* Gives the frames the keypoints that suit their exported pictures. Their sizes stay those of the source. */
 latchpipe_status lp_image_names_scale_keypoints(lp_image_names *names, latchpipe_error *error);
 

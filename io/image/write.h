@@ -26,6 +26,7 @@ latchpipe_status lp_mask_save(const AVFrame *mask, lp_size size, const latchpipe
                               latchpipe_error *error);
 
 /* Whether the first bytes of a file have that comment. */
+enum { LP_RGB_MARKED_BYTES = 64 }; /* are enough */
 bool lp_rgb_is_marked(const uint8_t *bytes, size_t size);
 
 #endif

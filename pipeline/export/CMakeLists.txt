@@ -1,1 +1,1 @@
-target_sources(latchpipe PRIVATE cameras.c colmap.c draw.c images.c match_table.c source_pictures.c)
+target_sources(latchpipe PRIVATE cameras.c colmap.c draw.c images.c masks.c match_table.c source_pictures.c)

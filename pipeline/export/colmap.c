@@ -8,6 +8,7 @@
 #include "io/files/paths.h"
 #include "io/format/match_file.h"
 #include "pipeline/export/cameras.h"
+#include "pipeline/export/masks.h"
 #include "pipeline/export/source_pictures.h"
 #include "pipeline/refine/files.h"
 
@@ -24,6 +25,7 @@ typedef struct project {
     char database_path[PATH_MAX], list_path[PATH_MAX], sparse_path[PATH_MAX];
     lp_colmap_database database;
     lp_colmap_images images;
+    lp_project_masks masks;
     lp_atomic_output list;
     lp_paths models;
     bool keeps_models; /* the folder has models, and they are of these very images and keypoints */
@@ -120,8 +122,9 @@ static latchpipe_status open_outputs(project *self, latchpipe_error *error) {
     if (!status)
         status = lp_atomic_output_create(&self->list, &list, &list_kind, inputs, count, error);
     free((void *)inputs);
-    return status ? status
-                  : lp_colmap_images_open(&self->images, request, &self->names, self->database_path, error);
+    if (!status)
+        status = lp_colmap_images_open(&self->images, request, &self->names, self->database_path, error);
+    return status ? status : lp_project_masks_open(&self->masks, &self->images, error);
 }
 
 /* The outputs are open by now, so that a refusal of them does not come after all this work. Only the refined
@@ -151,6 +154,8 @@ static latchpipe_status save_image(void *user, const lp_source_picture *original
     lp_cameras_add_picture(&self->cameras, place, original->decoded);
     latchpipe_status status =
         lp_colmap_images_stage(&self->images, place, original->path, original->decoded, error);
+    if (!status)
+        status = lp_project_masks_stage(&self->masks, place, original, error);
     pthread_mutex_lock(&self->progress_lock);
     if (request->on_progress)
         request->on_progress(request->user, ++self->saved, self->summary.images);
@@ -253,6 +258,8 @@ static latchpipe_status commit(project *self, latchpipe_error *error) {
     if (!status)
         status = lp_colmap_images_commit(&self->images, error);
     if (!status)
+        status = lp_project_masks_commit(&self->masks, error);
+    if (!status)
         status = self->summary.pairs_listed ? lp_atomic_output_commit(&self->list, error)
                                             : remove_file(self->list_path, error);
     return status ? status : lp_colmap_database_commit(&self->database, error);
@@ -301,6 +308,7 @@ latchpipe_status latchpipe_export_colmap(const latchpipe_colmap_export *request,
     latchpipe_status status = export_project(&self, error);
     if (summary)
         *summary = self.summary;
+    lp_project_masks_close(&self.masks);
     lp_colmap_images_close(&self.images);
     lp_atomic_output_close(&self.list, false);
     lp_colmap_database_close(&self.database); /* last, as its lock keeps other exports out */

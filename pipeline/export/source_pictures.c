@@ -119,7 +119,7 @@ static void take_images(void *argument, int rank) {
     (void)rank;
     source_pass *self = argument;
     lp_image_reader reader = {
-        .colour = !self->request->luma, .alpha = self->request->luma, .metadata = !self->request->luma};
+        .colour = !self->request->luma, .alpha = true, .metadata = !self->request->luma};
     for (int64_t place; !self->status && (place = self->count++) < self->request->count;) {
         latchpipe_error error;
         latchpipe_status status = visit_image(self, &reader, place, &error);

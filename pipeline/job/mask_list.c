@@ -44,28 +44,27 @@ static const char *slash_after(const char *folder) {
     return *folder && folder[strlen(folder) - 1] == '/' ? "" : "/";
 }
 
-/* As COLMAP does: NAME.png, or else NAME with its extension replaced. */
-static latchpipe_status add_still(lp_mask_list *list, const char *image, const char *name,
-                                  latchpipe_error *error) {
+latchpipe_status lp_find_still_mask(const char *folder, const char *image, const char *name,
+                                    char path[PATH_MAX], latchpipe_error *error) {
     const int lengths[] = {(int)strlen(name), length_without_extension(name)};
-    char paths[2][PATH_MAX];
     for (int i = 0; i < 2; i++) {
         struct stat mask, picture;
-        if (snprintf(paths[i], PATH_MAX, "%s%s%.*s.png", list->folder, slash_after(list->folder), lengths[i],
-                     name) >= PATH_MAX)
-            return lp_cannot_read(list->folder, ENAMETOOLONG, error);
-        int code = look_up(paths[i], &mask);
+        if (snprintf(path, PATH_MAX, "%s%s%.*s.png", folder, slash_after(folder), lengths[i], name) >=
+            PATH_MAX)
+            return lp_cannot_read(folder, ENAMETOOLONG, error);
+        int code = look_up(path, &mask);
         if (code == ENOENT)
             continue;
         if (code)
-            return lp_cannot_read(paths[i], code, error);
+            return lp_cannot_read(path, code, error);
         code = look_up(image, &picture);
         if (code && !lp_is_bad_path(code))
             return lp_cannot_read(image, code, error);
         if (code || !lp_same_file(&mask, &picture)) /* a picture is not its own mask */
-            return lp_paths_add(&list->paths, av_strdup(paths[i]), error);
+            return LATCHPIPE_OK;
     }
-    return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s: the mask of %s is missing", paths[0], image);
+    return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "%s%s%s.png: the mask of %s is missing", folder,
+                          slash_after(folder), name, image);
 }
 
 static latchpipe_status list_stills(lp_mask_list *list, const lp_source *source, latchpipe_error *error) {
@@ -74,7 +73,11 @@ static latchpipe_status list_stills(lp_mask_list *list, const lp_source *source,
     if (!list->masks)
         return lp_out_of_memory(error);
     for (int64_t i = 0; (i = lp_next_wanted(&source->selection, i)) < images->count; i++) {
-        latchpipe_status status = add_still(list, images->paths[i], images->names[i], error);
+        char path[PATH_MAX];
+        latchpipe_status status =
+            lp_find_still_mask(list->folder, images->paths[i], images->names[i], path, error);
+        if (status == LATCHPIPE_OK)
+            status = lp_paths_add(&list->paths, av_strdup(path), error);
         if (status != LATCHPIPE_OK)
             return status;
         int last = list->paths.count - 1;

@@ -30,6 +30,11 @@ latchpipe_status lp_mask_list_find(const lp_mask_list *list, int64_t index, cons
 
 void lp_mask_list_free(lp_mask_list *list);
 
+/* The mask of the still at `image`, as COLMAP finds it: NAME.png, or else NAME with its extension replaced.
+ */
+latchpipe_status lp_find_still_mask(const char *folder, const char *image, const char *name,
+                                    char path[PATH_MAX], latchpipe_error *error);
+
 /* The folder of a batch's video: `root`/`name`, or else that without the extension. `*state` is as in a list,
  * for the images in it. */
 latchpipe_status lp_find_mask_folder(const char *root, const char *name, char folder[PATH_MAX],

@@ -1,7 +1,7 @@
 """Keypoints and LATCH binary descriptors for video, photographs and arrays, on NVIDIA GPUs and on CPUs."""
 
 from ._batch import Outcome, batch
-from ._colmap import ColmapSummary, export_colmap
+from ._colmap import ColmapSummary, export_colmap, export_images
 from ._errors import (
     ArgumentError,
     DamageWarning,
@@ -62,6 +62,7 @@ __all__ = [
     "batch",
     "export_colmap",
     "export_hloc",
+    "export_images",
     "export_matches",
     "extract",
     "find_similar",

@@ -1,4 +1,4 @@
-"""The COLMAP export."""
+"""The exports of a COLMAP project, and of its pictures alone."""
 
 import os
 from collections.abc import Iterable
@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Unpack
 
 from . import _native
-from ._errors import warn
-from ._files import FeatureFile, MatchFile, as_matches
+from ._errors import ArgumentError, warn
+from ._files import FeatureFile, MatchFile, as_features, as_matches
 from ._geometry import parameters_text
-from ._options import AnyPath, ColmapOptions, OnProgress, Source
+from ._options import AnyPath, ColmapOptions, ExportImagesOptions, OnProgress, Source, paths_of
 from ._refining import files_and_sources
 from ._watch import Watch
 
@@ -28,12 +28,16 @@ def export_colmap(
     *,
     matches: MatchFile | AnyPath,
     source: Source | None = None,
+    masks: Source | None = None,
     camera_params: str | Iterable[float] | None = None,
     on_progress: OnProgress | None = None,
     **options: Unpack[ColmapOptions],
 ) -> ColmapSummary:
     """Writes the project that `latchpipe export FEATURES... --format colmap` does."""
     files, sources = files_and_sources(features, source)
+    masks_folders = None if masks is None else paths_of(masks)
+    if masks_folders is not None and len(masks_folders) != len(files):
+        raise ArgumentError("give one folder of masks for each feature file")
     watch = Watch()
     arguments = (
         watch.handle,
@@ -44,6 +48,7 @@ def export_colmap(
     )
     all_options = {
         **options,
+        "masks": masks_folders,
         "camera_params": None if camera_params is None else parameters_text(camera_params),
     }
     summary = ColmapSummary(*watch.run(lambda: _native.export_colmap(*arguments, all_options), on_progress))
@@ -51,3 +56,18 @@ def export_colmap(
         paths, whose = ", ".join(str(file.path) for file in files), "their" if files[1:] else "its"
         warn(f"{paths}: left out {left_out} of {whose} frames, which could not be read")
     return summary
+
+
+def export_images(
+    features: FeatureFile | AnyPath, folder: AnyPath, **options: Unpack[ExportImagesOptions]
+) -> dict[int, str]:
+    """Saves what `latchpipe export FEATURES --format images` does, and gives the names by index."""
+    file, watch = as_features(features), Watch()
+    found: list[tuple[int, str, str, bool]] = []
+    watch.run(
+        lambda: _native.export_images(watch.handle, file._handle, os.fsencode(folder), found, {**options}),
+        None,
+    )
+    if len(found) < len(file):
+        warn(f"{file.path}: left out {len(file) - len(found)} of its frames, which could not be read")
+    return {index: name for index, name, _, _ in sorted(found)}

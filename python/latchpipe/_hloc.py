@@ -104,7 +104,8 @@ def _save_pictures(
     def save(number: int) -> list[Picture]:
         folder, source = scratch / str(number), os.fsencode(sources[number] or "")
         found: list[tuple[int, str, str, bool]] = []
-        _native.export_images(watch.handle, files[number]._handle, os.fsencode(folder), source, found)
+        options = {"source": source or None, "only_changed": True}
+        _native.export_images(watch.handle, files[number]._handle, os.fsencode(folder), found, options)
         return [
             Picture(frame, name, Path(original).absolute(), folder / name if saved else None)
             for frame, name, original, saved in found

@@ -150,7 +150,7 @@ def refiner_refine(
     refiner: Handle, bits: int, cameras: bytes, /, *images_and_features: object
 ) -> tuple[bytes, Matches, bytes]: ...
 def export_images(
-    watch: Handle, file: Handle, folder: bytes, source: bytes, images: list[tuple[int, str, str, bool]], /
+    watch: Handle, file: Handle, folder: bytes, images: list[tuple[int, str, str, bool]], options: _Options, /
 ) -> None: ...
 def dataset_list(
     watch: Handle, inputs: list[bytes], folder: bytes, root: bytes, shard: tuple[int, int], /

@@ -84,7 +84,19 @@ class ExportMatchesOptions(TypedDict, total=False):
     force: bool | None
 
 
-class ColmapOptions(ExportMatchesOptions, total=False):
+class ImageOptions(TypedDict, total=False):
+    image_format: Literal["auto", "jpeg", "png"] | None
+    image_size: int | None
+
+
+class ExportImagesOptions(ImageOptions, total=False):
+    source: AnyPath | None
+    threads: int | None
+
+
+class ColmapOptions(ExportMatchesOptions, ImageOptions, total=False):
+    cameras: Literal["auto", "one", "folder", "image"] | None
+    mask: AnyPath | None
     focal_length: float | None
     camera_model: str | None
 

@@ -92,6 +92,8 @@ bool lp_py_read_bool(const lp_py_option *self, PyObject *value, PyObject *kept);
 bool lp_py_read_double(const lp_py_option *self, PyObject *value, PyObject *kept);
 bool lp_py_read_text(const lp_py_option *self, PyObject *value, PyObject *kept); /* or a path */
 bool lp_py_read_order(const lp_py_option *self, PyObject *value, PyObject *kept);
+bool lp_py_read_image_format(const lp_py_option *self, PyObject *value, PyObject *kept);
+bool lp_py_read_cameras(const lp_py_option *self, PyObject *value, PyObject *kept);
 bool lp_py_read_device(const lp_py_option *self, PyObject *value, PyObject *kept);
 
 /* An "O&" converter from a dict, which it leaves as it is. Unless parsing fails, call lp_py_options_free. */

@@ -1,4 +1,4 @@
-/* The COLMAP export, the table of matches, and the images of the hloc export. */
+/* The COLMAP export, the table of matches, and the images alone. */
 #include "python/native/binding.h"
 
 /* From None, or from a list in which the package has checked that there is a path for each file. */
@@ -6,8 +6,15 @@ static const char *const *sources_of(PyObject *sources, const lp_py_options *opt
     return sources == Py_None ? NULL : lp_py_paths(sources, options->kept, &(int){0});
 }
 
+static bool read_paths(const lp_py_option *self, PyObject *value, PyObject *kept) {
+    const char *const *paths = *(const char *const **)self->target = lp_py_paths(value, kept, &(int){0});
+    return paths != NULL;
+}
+
 LP_PY_FUNCTION(export_colmap) {
-    latchpipe_colmap_export request = {.on_progress = lp_py_on_progress, .should_stop = lp_py_should_stop};
+    latchpipe_image_options images = {0};
+    latchpipe_colmap_export request = {
+        .on_progress = lp_py_on_progress, .should_stop = lp_py_should_stop, .images = &images};
     lp_py_files inputs;
     PyObject *sources = NULL;
     lp_py_options options;
@@ -24,6 +31,11 @@ LP_PY_FUNCTION(export_colmap) {
         {"focal_length", lp_py_read_double, .target = &request.focal_length},
         {"camera_model", lp_py_read_text, .target = (void *)&request.camera_model},
         {"camera_params", lp_py_read_text, .target = (void *)&request.camera_params},
+        {"cameras", lp_py_read_cameras, .target = &images.cameras},
+        {"image_format", lp_py_read_image_format, .target = &images.format},
+        {"image_size", lp_py_read_int, .target = &images.max_size},
+        {"mask", lp_py_read_text, .target = (void *)&images.mask_path},
+        {"masks", read_paths, .target = (void *)&images.masks_folders}, /* one for each file, as above */
     };
     latchpipe_colmap_summary summary = {0};
     latchpipe_error error;
@@ -89,16 +101,27 @@ static bool should_stop(void *user) {
 
 LP_PY_FUNCTION(export_images) {
     image_callbacks callbacks = {0};
+    latchpipe_image_options images = {0};
     latchpipe_image_export request = {
-        .source_optional = true, .user = &callbacks, .on_image = on_image, .should_stop = should_stop};
-    if (!PyArg_ParseTuple(args, "O&O&yyO!", lp_py_watch_of, &callbacks.watch, lp_py_file_of, &request.file,
-                          &request.folder, &request.source, &PyList_Type, &callbacks.images))
+        .user = &callbacks, .on_image = on_image, .should_stop = should_stop, .images = &images};
+    lp_py_options options;
+    if (!PyArg_ParseTuple(args, "O&O&yO!O&", lp_py_watch_of, &callbacks.watch, lp_py_file_of, &request.file,
+                          &request.folder, &PyList_Type, &callbacks.images, lp_py_options_of, &options))
         return NULL;
-    if (!*request.source)
-        request.source = NULL;
+    const lp_py_option table[] = {
+        {"source", lp_py_read_text, .target = (void *)&request.source},
+        {"threads", lp_py_read_int, .target = &request.threads},
+        {"image_format", lp_py_read_image_format, .target = &images.format},
+        {"image_size", lp_py_read_int, .target = &images.max_size},
+        {"only_changed", lp_py_read_bool, .target = &request.source_optional}, /* for hloc */
+    };
     latchpipe_error error;
-    latchpipe_status status;
-    LP_PY_UNLOCKED(status = latchpipe_export_images(&request, &error));
+    latchpipe_status status = LATCHPIPE_OK;
+    bool parsed = lp_py_take(&options, table, COUNT(table)) && lp_py_took_all(&options);
+    request.copy_originals = !request.source_optional;
+    if (parsed)
+        LP_PY_UNLOCKED(status = latchpipe_export_images(&request, &error));
+    lp_py_options_free(&options);
     return callbacks.failed ? PyErr_NoMemory() : lp_py_none(status, &error);
 }
 

@@ -77,16 +77,30 @@ static bool read_preset(const lp_py_option *self, PyObject *value, PyObject *kep
            lp_py_succeeded(latchpipe_apply_preset(text, self->target, &error), &error);
 }
 
-static bool read_decoder(const lp_py_option *self, PyObject *value, PyObject *Py_UNUSED(kept)) {
-    static const char *const names[] = {[LATCHPIPE_DECODER_AUTO] = "auto",
-                                        [LATCHPIPE_DECODER_CPU] = "cpu",
-                                        [LATCHPIPE_DECODER_NVDEC] = "nvdec"};
-    for (int i = 0; PyUnicode_Check(value) && i < COUNT(names); i++)
+/* The target is an enum, whose values `names` spells in order. A NULL ends them. */
+static bool read_choice(const lp_py_option *self, PyObject *value, const char *const *names,
+                        const char *refusal) {
+    for (int i = 0; PyUnicode_Check(value) && names[i]; i++)
         if (PyUnicode_CompareWithASCIIString(value, names[i]) == 0) {
-            *(latchpipe_decoder *)self->target = (latchpipe_decoder)i;
+            *(int *)self->target = i;
             return true;
         }
-    return lp_py_refuse("decoder must be auto, cpu or nvdec");
+    return lp_py_refuse(refusal);
+}
+
+static bool read_decoder(const lp_py_option *self, PyObject *value, PyObject *Py_UNUSED(kept)) {
+    return read_choice(self, value, (const char *const[]){"auto", "cpu", "nvdec", NULL},
+                       "decoder must be auto, cpu or nvdec");
+}
+
+bool lp_py_read_image_format(const lp_py_option *self, PyObject *value, PyObject *Py_UNUSED(kept)) {
+    return read_choice(self, value, (const char *const[]){"auto", "jpeg", "png", NULL},
+                       "image_format must be auto, jpeg or png");
+}
+
+bool lp_py_read_cameras(const lp_py_option *self, PyObject *value, PyObject *Py_UNUSED(kept)) {
+    return read_choice(self, value, (const char *const[]){"auto", "one", "folder", "image", NULL},
+                       "cameras must be auto, one, folder or image");
 }
 
 static bool read_time(const lp_py_option *self, PyObject *value, PyObject *kept) {

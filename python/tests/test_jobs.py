@@ -25,6 +25,7 @@ def as_arguments(options):
         {"preset": "sfm", "end": 0.1},
         {"preset": "sfm", "max_keypoints": 50, "bits": 256, "upright": True, "max_size": 200, "every": 9},
         {"start": 0.5, "end": 1.25, "keyframes": 3, "stream": 0, "decoder": "cpu", "threads": 1},
+        {"end": 1.25, "keyframes": "auto", "max_keypoints": 100},
     ],
 )
 def test_extract_writes_the_programs_bytes(video, command, device, options):
@@ -177,6 +178,23 @@ def test_colmap_export(video, feature_path, match_path):
     with closing(sqlite3.connect("project/database.db")) as database:
         ((parameters,),) = database.execute("SELECT params FROM cameras")
     assert np.frombuffer(parameters).tolist() == [500, 501, 320, 180]
+
+
+def test_pictures_are_the_programs(video, command, feature_path, match_path):
+    options = {"image_format": "png", "image_size": 64, "source": video}
+    names = latchpipe.export_images(feature_path, "a", **options)
+    command("export", feature_path, "--format=images", "-o", "b", *as_arguments(options))
+    Path("own").mkdir()
+    for index in names:
+        save_png(Path(f"own/{index}.png"), np.full((360, 640), 255 * (index > 0), np.uint8))
+    summary = latchpipe.export_colmap(
+        feature_path, "c", matches=match_path, cameras="image", masks="own", **options
+    )
+    assert (names[3], len(names), summary.cameras) == ("000003.png", 24, 24)
+    assert len({Path(folder, names[3]).read_bytes() for folder in ("a", "b", "c/images")}) == 1
+    assert len({path.read_bytes() for path in Path("c/masks").iterdir()}) == 2
+    with pytest.raises(latchpipe.ArgumentError, match="jpeg or png"):
+        latchpipe.export_images(feature_path, "a", image_format="gif")
 
 
 def test_importing_takes_no_optional_package(command):

@@ -194,6 +194,33 @@ class Pictures(ScratchTest):
         self.assertIn(b"another picture", run(f"{export} copies", 1).stderr)
         self.assertEqual(Path("copies/2.jpg").read_text(), "mine\n")
 
+    def test_masks_are_carried_along(self):
+        make_clip()
+        black = "ffmpeg -v error -f lavfi -i color=white:s=192x108 -pix_fmt gray -vf format=gray,geq="
+        run(f"""mkdir own; {black}"'255*gte(X,21+N)'" -frames:v 7 own/%d.png""")
+        run(f"""{black}"'255*gte(Y,10)'" -frames:v 1 top.png""")
+        extract_and_match("clip.mp4 --every 6 --masks own --mask top.png")
+        run(f"{EXPORT} --masks own --mask top.png --image-size 96")
+        self.assertEqual(names_in("project/masks"), ["000000.jpg.png", "000006.jpg.png"])
+        wanted = np.zeros((54, 96, 3))
+        wanted[5:, 14:] = 255
+        np.testing.assert_array_equal(pixels("project/masks/000006.jpg.png"), wanted)
+        run("rm own/7.png; mv own/6.png own/0.png")
+        self.assertIn(b"6", run(f"{EXPORT} --masks own", 1).stderr)
+        self.assertEqual(names_in("project/masks"), ["000000.jpg.png", "000006.jpg.png"])
+        run(f"cp top.png project/masks/000000.jpg.png; {EXPORT}")
+        self.assertEqual(names_in("project/masks"), ["000000.jpg.png"])
+        self.assertIn(b"--force", run(f"{EXPORT} --mask top.png", 1).stderr)
+
+    def test_transparency_and_the_users_masks(self):
+        make_stills("stills", "\"format=rgba,geq=r='r(X,Y)':a='255*gte(X,30)'\"", "png")
+        extract_and_match("stills")
+        run(f"{EXPORT} --image-format jpeg")
+        self.assertEqual(pixels("project/masks/2.png.jpg.png")[0, 29:31, 0].tolist(), [0, 255])
+        run("rm -r project; mkdir project; cp -r stills project/masks")
+        run(f"{EXPORT} --masks project/masks --force; diff -r stills project/masks")
+        self.assertIn(b"is an input", run(f"{EXPORT} --masks project/masks --image-size 50", 1).stderr)
+
 
 if __name__ == "__main__":
     unittest.main()
