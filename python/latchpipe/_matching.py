@@ -26,12 +26,16 @@ Result = TypeVar("Result")
 _thread_cache = threading.local()
 
 
+def bits_of(a: Descriptors, b: Descriptors) -> int:
+    if a.shape[1] != b.shape[1]:
+        raise ArgumentError(f"descriptors of {8 * a.shape[1]} and of {8 * b.shape[1]} bits cannot be matched")
+    return 8 * int(a.shape[1])
+
+
 def with_matcher(
     a: Descriptors, b: Descriptors, options: Mapping[str, object], call: Callable[[_native.Handle], Result]
 ) -> Result:
-    bits = 8 * a.shape[1]
-    if a.shape[1] != b.shape[1]:
-        raise ArgumentError(f"descriptors of {bits} and of {8 * b.shape[1]} bits cannot be matched")
+    bits = bits_of(a, b)
     wanted = os.getpid(), bits, options
     # It leaves the cache meanwhile, since an interrupted call may still use it.
     made_for, matcher = vars(_thread_cache).pop("matcher", (None, None))

@@ -15,11 +15,10 @@ from ._extractor import Extractor
 from ._files import FeatureFile, MatchFile, as_features, as_matches
 from ._geometry import Cameras, Geometry, camera_of, geometry_of, pack_cameras
 from ._images import Array, Order, view_of
+from ._matching import QUICK_COMPARISONS, bits_of, fields_of
 from ._options import AnyPath, ExportMatchesOptions, FeatureOptions, OnProgress, Source, paths_of
-from ._records import Features, Matches, Record, as_descriptors, as_keypoints
+from ._records import Features, Matches, Record
 from ._watch import Watch, run_abandonably
-
-QUICK_COMPARISONS = 100_000_000  # a core's work for about a tenth of a second
 
 # Opening a GPU costs more than using it, so each thread keeps its last extractor and refiner.
 _thread_cache = threading.local()
@@ -53,6 +52,10 @@ def match_images(
     **options: Unpack[FeatureOptions],
 ) -> RefinedPair:
     """Extracts, matches, verifies and refines two images in host memory. `features` saves the extraction."""
+    if "mask" in options:
+        raise TypeError(
+            "match_images takes no mask; refine the matches of a feature file that was made with one"
+        )
     views = [view_of(image, order, depth) for image in (first, second)]
     if features is None:
         if vars(_thread_cache).get("options") != options:
@@ -62,19 +65,13 @@ def match_images(
         raise ArgumentError(f"the features are given, so {', '.join(unused)} can have no effect")
     else:
         a, b = features
-    one, two = (
-        (view, frame.width, frame.height, as_keypoints(frame), as_descriptors(frame))
-        for view, frame in zip(views, (a, b), strict=True)
-    )
-    bits, packed = (
-        8 * one[-1].shape[1],
-        pack_cameras(map(camera_of, (a, b)) if cameras is None else cameras, 2),
-    )
+    one, two = (views[0], *fields_of(a)), (views[1], *fields_of(b))
+    bits = bits_of(one[-1], two[-1])
+    packed = pack_cameras(map(camera_of, (a, b)) if cameras is None else cameras, 2)
     settings = {"refine": True, "max_error": max_error, "device": options.get("device")}
     wanted = os.getpid(), bits, settings
-    made_for, refiner = vars(_thread_cache).pop(
-        "refiner", (None, None)
-    )  # an interrupted call may still use it
+    # It leaves the cache meanwhile, since an interrupted call may still use it.
+    made_for, refiner = vars(_thread_cache).pop("refiner", (None, None))
     if made_for != wanted:
         refiner = _native.refiner_open(bits, settings)
 

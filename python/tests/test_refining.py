@@ -46,6 +46,13 @@ def test_two_arrays_give_points_and_their_model(device):
         latchpipe.match_images(second, first, features=features)
     with pytest.raises(latchpipe.ArgumentError, match="upright can have no effect"):
         latchpipe.match_images(first, second, features=features, upright=True)
+    with pytest.raises(TypeError, match="takes no mask"):
+        latchpipe.match_images(first, second, mask=first)
+    with pytest.raises(TypeError, match="takes Features, not ndarray"):
+        latchpipe.match_images(first, second, features=(features[0].keypoints, features[1]))
+    short = latchpipe.Extractor(bits=256, device="cpu").extract(second)
+    with pytest.raises(latchpipe.ArgumentError, match="512 and of 256 bits"):
+        latchpipe.match_images(first, second, features=(features[0], short))
 
 
 @pytest.mark.parametrize("other", [scene(2), np.zeros((1, 1), np.uint8)])
