@@ -68,9 +68,8 @@ LP_TEAM void lp_linearize_transfer(lp_ray_pairs pairs, lp_map map, float reach, 
 }
 
 /* Solves the damped normal equations in place, by Gauss-Jordan. The last column is the right-hand side. The
- * damping holds the directions that the points leave open, as a plane does two of a fundamental matrix. */
-LP_SOLO void lp_solve_normal_equations(double system[][LP_MOST_PARAMETERS + 1], int count) {
-    const double damping = 1e-7;
+ * damping, a share of the trace, holds the directions that the points leave open. */
+LP_SOLO void lp_solve_normal_equations(double system[][LP_MOST_PARAMETERS + 1], int count, double damping) {
     double trace = 0;
     for (int i = 0; i < count; i++)
         trace += system[i][i];
@@ -140,7 +139,9 @@ LP_SOLO void lp_step_model(lp_pair_model *model, const float *products, const bo
             system[i][j] = system[j][i] = lp_inner(&weighted, &tangents[j]);
         system[i][count] = -image[9];
     }
-    lp_solve_normal_equations(system, count);
+    /* A plane leaves two directions of a fundamental matrix open. A pose has none, but through a long lens
+     * some are very weak. */
+    lp_solve_normal_equations(system, count, model->family == LP_ESSENTIAL ? 1e-13 : 1e-7);
     lp_matrix sides[2] = {lp_diagonal(0, 0, 0), lp_diagonal(0, 0, 0)};
     for (int i = 0; i < (model->family == LP_TURN ? 3 : count); i++)
         sides[i >= left_count] = lp_plus(sides[i >= left_count], system[i][count], generators[i]);

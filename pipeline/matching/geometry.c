@@ -49,7 +49,7 @@ latchpipe_status latchpipe_undistort_points(const latchpipe_camera *camera, cons
     return LATCHPIPE_OK;
 }
 
-/* Where a picture's size is not given, it is taken to end at its last point. */
+/* Where a picture's size is not given, it is taken to reach as far as its points do from the origin. */
 static latchpipe_status find_cameras(const latchpipe_correspondences *input, lp_camera cameras[2],
                                      latchpipe_error *error) {
     float extents[4] = {0};
@@ -59,7 +59,7 @@ static latchpipe_status find_cameras(const latchpipe_correspondences *input, lp_
         for (int k = 0; k < 4; k++) {
             if (!isfinite(values[k]))
                 return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "point %d is not finite", i);
-            extents[k] = lp_clampf(values[k], extents[k], (float)(1 << 30));
+            extents[k] = lp_clampf(fabsf(values[k]), extents[k], (float)(1 << 30));
         }
     }
     for (int side = 0; side < 2; side++) {

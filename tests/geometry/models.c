@@ -252,6 +252,65 @@ static void degenerate_points_give_no_pair(void **state) {
     }
 }
 
+/* As a matcher without a mutual check gives them. */
+static void many_matches_of_one_point_count_once(void **state) {
+    (void)state;
+    for (int kind = 0; kind < 4; kind++) {
+        two_views views = random_views(kind, 1.5);
+        int right = kind / 2 * 80, kept = 0;
+        for (int i = 0; i < 300; i++) {
+            points[i] = i < right ? random_match(&views, false) : random_mismatch(&views);
+            if (i >= 100 && kind % 2)
+                points[i].x1 = points[i].y1 = 400;
+            else if (i >= 100)
+                points[i].x2 = points[i].y2 = 400;
+        }
+        memcpy(points + 300, points, 10 * sizeof *points); /* a keypoint may have two angles */
+        latchpipe_geometry geometry = fit_points(&views, 310, false);
+        for (int i = 0; i < right; i++)
+            kept += inliers[i];
+        assert_int_equal(geometry.kind, right ? LATCHPIPE_PAIR_GENERAL : LATCHPIPE_PAIR_NONE);
+        assert_int_equal(kept, right);
+        assert_memory_equal(inliers + 300, inliers, 10);
+    }
+}
+
+static void points_without_sizes_may_be_negative(void **state) {
+    (void)state;
+    two_views views = random_views(1, 1.5);
+    for (int i = 0; i < 100; i++) {
+        latchpipe_point_pair at = random_match(&views, false);
+        points[i] = (latchpipe_point_pair){-at.x1, -at.y1, -at.x2, -at.y2};
+    }
+    latchpipe_geometry geometry;
+    assert_status(
+        latchpipe_fit_geometry(&(latchpipe_correspondences){points, .count = 100}, &geometry, NULL, &error),
+        LATCHPIPE_OK, &error);
+    assert_int_equal(geometry.inliers, 100);
+}
+
+/* The camera goes about a degree around something that is 8 away, and as deep as it is wide. */
+static void long_lenses_give_their_poses(void **state) {
+    (void)state;
+    const double focal_length = 6 * WIDTH, radius = 0.45;
+    const lp_vector centre = lp_vector_of(0, 0, 8);
+    for (int scene = 0; scene < SCENES; scene++) {
+        two_views views = random_views(scene, 0);
+        for (latchpipe_camera *camera = views.cameras; camera < views.cameras + 2; camera++)
+            camera->fx = camera->fy = focal_length;
+        views.rotation = lp_cayley(lp_skew(lp_vector_of(0, 0.02, 0)));
+        views.translation = lp_blend(1, centre, -1, lp_apply(&views.rotation, centre));
+        for (int i = 0; i < 300;) {
+            lp_vector at = centre;
+            for (int k = 0; k < 3; k++)
+                at.at[k] += uniform(&views.seed, -radius, radius);
+            i += see_point(&views, at, &points[i]);
+        }
+        latchpipe_geometry geometry = fit_points(&views, 300, true);
+        assert_pose(&views, &geometry, 3);
+    }
+}
+
 static void wrong_arguments_are_named(void **state) {
     (void)state;
     latchpipe_point_pair bad = {0, NAN, 0, 0};
@@ -286,6 +345,9 @@ int main(void) {
         cmocka_unit_test(every_lens_is_undone),
         cmocka_unit_test(too_little_gives_no_pair),
         cmocka_unit_test(degenerate_points_give_no_pair),
+        cmocka_unit_test(many_matches_of_one_point_count_once),
+        cmocka_unit_test(points_without_sizes_may_be_negative),
+        cmocka_unit_test(long_lenses_give_their_poses),
         cmocka_unit_test(wrong_arguments_are_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

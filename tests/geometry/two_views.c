@@ -52,19 +52,24 @@ static bool project(const latchpipe_camera *camera, lp_vector point, float pixel
     return pixel[0] >= 0 && pixel[0] < WIDTH && pixel[1] >= 0 && pixel[1] < HEIGHT;
 }
 
+bool see_point(two_views *views, lp_vector point, latchpipe_point_pair *match) {
+    float pixels[4];
+    if (!project(&views->cameras[0], point, pixels) ||
+        !project(&views->cameras[1], lp_blend(1, lp_apply(&views->rotation, point), 1, views->translation),
+                 pixels + 2))
+        return false;
+    for (int i = 0; i < 4; i++)
+        pixels[i] += (float)uniform(&views->seed, -views->noise, views->noise);
+    *match = (latchpipe_point_pair){pixels[0], pixels[1], pixels[2], pixels[3]};
+    return true;
+}
+
 latchpipe_point_pair random_match(two_views *views, bool on_plane) {
-    for (;;) {
+    for (latchpipe_point_pair match;;) {
         lp_vector ray = lp_unit(random_vector(&views->seed, 1));
         double distance = on_plane ? 6 / (ray.at[2] + 0.5 * ray.at[0]) : uniform(&views->seed, 4, 12);
-        lp_vector point = lp_blend(distance, ray, 0, ray);
-        float pixels[4];
-        if (distance < 0 || !project(&views->cameras[0], point, pixels) ||
-            !project(&views->cameras[1],
-                     lp_blend(1, lp_apply(&views->rotation, point), 1, views->translation), pixels + 2))
-            continue;
-        for (int i = 0; i < 4; i++)
-            pixels[i] += (float)uniform(&views->seed, -views->noise, views->noise);
-        return (latchpipe_point_pair){pixels[0], pixels[1], pixels[2], pixels[3]};
+        if (distance >= 0 && see_point(views, lp_blend(distance, ray, 0, ray), &match))
+            return match;
     }
 }
 

@@ -20,6 +20,10 @@ double uniform(uint64_t *seed, double low, double high);
 /* Ordinary pinhole cameras, a turn of up to 15 degrees, and a step of `baseline` in any direction. */
 two_views random_views(uint64_t seed, double baseline);
 
+/* Returns whether both cameras see a point, which is in the first one's frame. If so, it gives the noisy
+ * pixels. */
+bool see_point(two_views *views, lp_vector point, latchpipe_point_pair *match);
+
 /* A point that both cameras see. All that are `on_plane` lie on one slanted wall. */
 latchpipe_point_pair random_match(two_views *views, bool on_plane);
 

@@ -254,7 +254,7 @@ static void known_cameras_give_the_same_pose_everywhere(void **state) {
     assert_true(geometry.has_pose && geometry.translation[0] > 0.9999 && geometry.rotation[8] > 0.99999);
     const struct iovec parts[] = {{&geometry, sizeof geometry},
                                   {matches, geometry.inliers * sizeof *matches}};
-    assert_int_equal(lp_checksum(parts, 2), 0x48c3b254);
+    assert_int_equal(lp_checksum(parts, 2), 0xe146b561);
 }
 
 int main(int argc, char **argv) {
