@@ -145,11 +145,31 @@ static int place(const comparison *self, const lp_landmarks *from, lp_landmarks 
     return fixed.in_middle + moving.count;
 }
 
+/* Takes a measured position. Measuring costs about as long as a GPU needs for a frame's features, so once
+ * that adds up, only every second or third frame of a slow camera is measured. */
+static void move_to(lp_odometer *odometer, double position, bool placed) {
+    const int64_t short_video = 1000;
+    const int most_skips = 2;
+    const double longest_step = 2 * ANCHOR_STEP;
+    double before = odometer->position - odometer->skipped * odometer->pace;
+    odometer->pace = (position - before) / (odometer->skipped + 1);
+    odometer->position = position;
+    odometer->skips = odometer->skipped = 0;
+    while (placed && odometer->frames > short_video && odometer->skips < most_skips &&
+           fabs(odometer->pace) * (odometer->skips + 2) < longest_step)
+        odometer->skips++;
+}
+
 void lp_odometer_advance(lp_odometer *odometer, const latchpipe_frame *frame, int bits,
                          lp_search_function *search, void *workspace) {
     odometer->frames++;
     if (frame->count == 0)
         return;
+    if (odometer->skipped < odometer->skips) {
+        odometer->skipped++;
+        odometer->position += odometer->pace;
+        return;
+    }
     float diagonal = diagonal_of(frame);
     const comparison self = {{search, RULES, LP_LANDMARK_BITS, workspace, NULL},
                              (float)frame->width / (4 * diagonal),
@@ -173,5 +193,5 @@ void lp_odometer_advance(lp_odometer *odometer, const latchpipe_frame *frame, in
         *anchor = now;
         odometer->last.count = 0;
     }
-    odometer->position = now.position;
+    move_to(odometer, now.position, placed);
 }

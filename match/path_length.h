@@ -3,7 +3,7 @@
  * Each frame is compared with an anchor frame, not with the one before, and the anchor is replaced only after
  * a real step, or once the view has changed. So noise and tremor add nothing, however long the camera stands.
  * Points that keep their place while the scene moves, as a caption or the room behind a turntable does, have
- * no say. */
+ * no say. In a long video, frames that follow each other closely are not all measured. */
 #ifndef LATCHPIPE_MATCH_PATH_LENGTH_H
 #define LATCHPIPE_MATCH_PATH_LENGTH_H
 
@@ -27,6 +27,9 @@ typedef struct lp_odometer {
     double position;   /* of the last frame. It falls back when the camera does, or when a guess is undone */
     int64_t frames;    /* that it has been shown */
     int64_t guesses;   /* frames that had keypoints, but could not be placed */
+    double pace;       /* for each frame, between the last two that were measured */
+    int32_t skips;     /* frames that are passed over, at that pace, before the next is measured */
+    int32_t skipped;   /* so far */
 } lp_odometer;
 
 /* `workspace` is for a search of LP_LANDMARKS rows. */

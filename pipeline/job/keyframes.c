@@ -13,7 +13,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { SPANS_PER_KEYFRAME = 2, LEAST_SPANS = 512, SPANS_PER_AUTOMATIC_STEP = 3 };
+enum { SPANS_PER_KEYFRAME = 2, LEAST_SPANS = 512 };
 static const double DAMAGED_MERIT = 1e-9; /* a factor by which any sound frame is better than a damaged one */
 
 /* A candidate's note: itself, and the state at the end of its span. */
@@ -146,7 +146,7 @@ static bool is_span_complete(const lp_keyframes *self) {
     int64_t spans = FFMAX(LEAST_SPANS, (int64_t)SPANS_PER_KEYFRAME * self->wanted);
     double longest = (odometer->position + LP_LEAST_PATH) / (double)spans;
     if (self->wanted == LATCHPIPE_KEYFRAMES_AUTO)
-        longest = fmin(longest, LP_AUTOMATIC_STEP / SPANS_PER_AUTOMATIC_STEP);
+        longest = fmin(longest, LP_AUTOMATIC_STEP / SPANS_PER_KEYFRAME);
     return self->span_frames >= odometer->frames / spans || odometer->position - self->span_start > longest;
 }
 

@@ -136,6 +136,17 @@ static void the_automatic_count_follows_the_path(void **state) {
     assert_int_equal(choose("scale=96:64,geq='255*random(0)'", 30, 0).count, 30);
 }
 
+/* The camera goes back and forth all along, but for a stop from frame 1200 to frame 1500. */
+static void a_long_video_is_sampled_as_evenly(void **state) {
+    (void)state;
+    choice chosen = choose("scale=160:90,split[a][b];[b]reverse[back];[a][back]concat,loop=11:144:0,"
+                           "setpts=N/24/TB,loop=300:1:1200,setpts=N/24/TB",
+                           2000, 34);
+    assert_in_range(count_between(&chosen, 0, 999), 19, 21);
+    assert_in_range(count_between(&chosen, 1201, 1499), 0, 1);
+    assert_in_range(count_between(&chosen, 1500, 1999), 9, 11);
+}
+
 static void real_captures_are_sampled_evenly(void **state) {
     (void)state;
     choice chosen = choose_from("$LATCHPIPE_TEST_DATA/cases/caption_pan.mp4", "--keyframes 12");
@@ -174,6 +185,7 @@ int main(int argc, char **argv) {
         scratch_test(the_automatic_count_follows_the_path),
         scratch_test(what_is_burnt_in_has_no_say),
         scratch_test(the_room_behind_a_turntable_has_no_say),
+        scratch_test(a_long_video_is_sampled_as_evenly),
         scratch_test(records_equal_those_of_a_full_run),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
