@@ -94,8 +94,9 @@ static void work(void *argument, int rank) {
     pthread_mutex_lock(&all->lock);
     while (!all->status && all->pairing.taken < all->pairing.pair_count) {
         int64_t pairs_before = all->pairing.taken;
-        int count = lp_pair_iterator_take(
-            &all->pairing, self->matcher->gpu ? GPU_BATCH_COMPARISONS : CPU_BATCH_COMPARISONS, self->tasks);
+        double comparisons =
+            self->matcher->gpu ? GPU_BATCH_COMPARISONS : CPU_BATCH_COMPARISONS * all->pairing.search_share;
+        int count = lp_pair_iterator_take(&all->pairing, comparisons, self->tasks);
         pthread_mutex_unlock(&all->lock);
         latchpipe_error error;
         latchpipe_status status = (all->job->verify ? lp_matcher_verify : lp_matcher_run)(

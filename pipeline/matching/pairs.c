@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <libavutil/common.h>
 #include <libavutil/mem.h>
+#include <math.h>
 #include <stdlib.h>
 
 enum { MAX_PAIR_LIST_BYTES = 1 << 30 };
@@ -104,8 +105,9 @@ latchpipe_status lp_pair_iterator_open(lp_pair_iterator *pairing, const lp_job_f
         const lp_range neighbours = later_neighbours(frames, i);
         pairing->pair_count += neighbours.end - neighbours.first;
     }
-    double for_each_row =
-        mean_keypoints(frames, frames->sides[1]) + (job->verify ? VERIFICATION_COMPARISONS : 0);
+    double search = fmax(1, mean_keypoints(frames, frames->sides[1]));
+    double for_each_row = search + (job->verify ? VERIFICATION_COMPARISONS : 0);
+    pairing->search_share = search / for_each_row;
     pairing->comparisons =
         (double)pairing->pair_count * mean_keypoints(frames, frames->sides[0]) * for_each_row;
     return LATCHPIPE_OK;

@@ -10,7 +10,8 @@
 typedef struct lp_pair_iterator {
     const lp_job_frames *frames;
     int64_t pair_count, taken;
-    double comparisons; /* an estimate of all pairs' work, in comparisons of two descriptors */
+    double comparisons;  /* an estimate of all pairs' work, in comparisons of two descriptors */
+    double search_share; /* of that work; the rest is verification */
 
     lp_pair_list list; /* sorted, and without neighbours */
     int next_listed;

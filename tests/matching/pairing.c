@@ -323,12 +323,37 @@ static void pairs_without_a_geometry_take_no_room(void **state) {
     latchpipe_file_close((latchpipe_file *)job.file);
 }
 
+static void count_batch(void *batches, int64_t done, int64_t pairs) {
+    (void)done, (void)pairs;
+    ++*(int *)batches;
+}
+
+/* Otherwise one thread would get all the pairs of small frames, and be slow to stop. */
+static void batches_allow_for_verification(void **state) {
+    (void)state;
+    latchpipe_file *file = make_file("f", 60);
+    int batches[2] = {0};
+    for (int verify = 0; verify < 2; verify++) {
+        latchpipe_match_job job = new_job();
+        job.file = file;
+        job.pairing = LATCHPIPE_PAIRING_EXHAUSTIVE;
+        job.settings.device = LATCHPIPE_DEVICE_CPU;
+        job.verify = verify;
+        job.user = &batches[verify];
+        job.on_progress = count_batch;
+        latchpipe_matches_close(run_job(&job, NULL));
+    }
+    assert_in_range(batches[1], 3 * batches[0], 1000);
+    latchpipe_file_close(file);
+}
+
 int main(int argc, char **argv) {
     if (argc > 1 && strcmp(argv[1], "cuda") == 0) {
         need_gpu();
         device = LATCHPIPE_DEVICE_CUDA;
     }
     const struct CMUnitTest tests[] = {
+        scratch_test(batches_allow_for_verification),
         scratch_test(the_ways_of_pairing_add_up),
         scratch_test(a_collection_is_not_taken_for_other_files),
         scratch_test(similar_frames_show_the_same_place),
