@@ -1,4 +1,5 @@
 /* latchpipe reconstruct. */
+#include "cli/image_options.h"
 #include "cli/job_options.h"
 #include "cli/progress.h"
 
@@ -99,6 +100,7 @@ static int reconstruct(latchpipe_reconstruction request, bool quiet) {
 
 int run_reconstruct(int argc, char **argv) {
     latchpipe_reconstruction request = {0};
+    image_choices images = {0};
     device_choice device = {0};
     const char *colmap[] = {"colmap", NULL};
     int mapper = LATCHPIPE_MAPPER_INCREMENTAL;
@@ -108,6 +110,8 @@ int run_reconstruct(int argc, char **argv) {
         output_option(&request.folder, "DIR", "the project's folder"),
         {"undistort", NULL, "also write undistorted/, with pinhole cameras", parse_switch,
          .target = &request.undistort},
+        image_format_option(&images),
+        image_size_option(&images),
         force_option(&request.folder),
         quiet_option(&quiet),
         {.help = "Pictures"},
@@ -119,6 +123,7 @@ int run_reconstruct(int argc, char **argv) {
         {"masks", "DIR", "a mask for each picture, laid out as images/ is", parse_text,
          .target = &request.masks_folder},
         {.help = "Cameras"},
+        cameras_option(&images),
         {"focal-length", "PX", "in pixels (from EXIF, or else a guess)", parse_positive,
          .target = &request.camera.focal_length},
         {"camera-model", "NAME", "such as OPENCV_FISHEYE (SIMPLE_RADIAL)", parse_text,
@@ -143,6 +148,10 @@ int run_reconstruct(int argc, char **argv) {
     request.inputs = line.operands;
     request.input_count = line.operand_count;
     request.mapper = no_mapper ? LATCHPIPE_MAPPER_NONE : (latchpipe_mapper)mapper;
+    const latchpipe_image_options *pictures = image_options_of(&images);
+    request.cameras = pictures->cameras;
+    request.image_format = pictures->format;
+    request.image_size = pictures->max_size;
     request.colmap = colmap;
     request.device = device.device;
     request.device_index = device.index;

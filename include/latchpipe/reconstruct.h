@@ -35,6 +35,9 @@ typedef struct latchpipe_reconstruction {
     const char *mask_path;    /* as in a job */
     const char *masks_folder; /* as in a job; for several inputs, it has a sub-folder for each */
     latchpipe_camera_options camera;
+    latchpipe_camera_sharing cameras; /* these three are as in latchpipe_image_options */
+    latchpipe_image_format image_format;
+    int image_size;
 
     latchpipe_mapper mapper;
     bool undistort;            /* also write undistorted/ */
@@ -51,7 +54,7 @@ typedef struct latchpipe_reconstruction {
     void (*on_fault)(void *user, const char *message);  /* as in a job */
     void (*on_notice)(void *user, const char *message); /* something is left out, and why */
     bool (*should_stop)(void *user);                    /* as in a job */
-    uint64_t reserved[16];
+    uint64_t reserved[15];
 } latchpipe_reconstruction;
 
 typedef enum latchpipe_verdict {

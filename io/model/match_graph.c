@@ -138,7 +138,7 @@ static int reduce_pair(const lp_match_graph *graph, const lp_graph_pair *pair, c
         return SQLITE_NOMEM;
     int count = 0;
     for (int i = 0; i < pair->count; i++)
-        if (kept[lp_matched_keypoint(graph, pair, i, 0)])
+        if (kept[lp_matched_keypoint(graph, pair, i, 0)] && kept[lp_matched_keypoint(graph, pair, i, 1)])
             memcpy(rows[count++], pair->rows[i], sizeof *rows);
     sqlite3_bind_int(update, 1, count);
     sqlite3_bind_blob(update, 2, rows, count * (int)sizeof *rows, free);

@@ -47,7 +47,7 @@ static inline int64_t lp_matched_keypoint(const lp_match_graph *graph, const lp_
 /* The graph must be freed even on failure. */
 latchpipe_status lp_match_graph_read(const char *path, lp_match_graph *graph, latchpipe_error *error);
 
-/* In a copy of the graph's database, leaves only the matches whose first keypoint is marked in `kept`, and
+/* In a copy of the graph's database, leaves only the matches whose two keypoints are marked in `kept`, and
  * sets the cameras' parameters to the graph's. */
 latchpipe_status lp_match_graph_reduce(const lp_match_graph *graph, const bool *kept, const char *copy,
                                        latchpipe_error *error);

@@ -232,6 +232,10 @@ latchpipe_status lp_find_captures(lp_project *project, latchpipe_error *error) {
         status = check_images_folder(&self, error);
     if (!status && project->capture_count == 0)
         status = latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "there is no input besides the masks");
+    for (int i = 0; !status && request->masks_folder && i < project->capture_count; i++)
+        status =
+            lp_path_in(request->masks_folder, project->capture_count > 1 ? project->captures[i].name : "",
+                       project->captures[i].masks, error);
     tdestroy(self.seen, free);
     lp_paths_free(&self.videos);
     lp_paths_free(&images);

@@ -49,15 +49,12 @@ static void on_notice(void *project, const char *message) {
     lp_project_notice(project, message);
 }
 
-/* The settings point into this, so it must not be copied. */
 typedef struct extraction {
     latchpipe_job_settings settings;
-    char masks[PATH_MAX];
     int keyframes;
 } extraction;
 
-static latchpipe_status prepare(lp_project *self, const lp_capture *capture, extraction *job,
-                                latchpipe_error *error) {
+static void prepare(lp_project *self, const lp_capture *capture, extraction *job) {
     const latchpipe_reconstruction *request = self->request;
     latchpipe_job_settings *settings = &job->settings;
     latchpipe_default_job_settings(settings);
@@ -66,17 +63,13 @@ static latchpipe_status prepare(lp_project *self, const lp_capture *capture, ext
     settings->stream = capture->stream;
     settings->order = LATCHPIPE_ORDER_NUMERIC;
     settings->mask_path = request->mask_path;
-    settings->masks_folder = request->masks_folder;
+    settings->masks_folder = *capture->masks ? capture->masks : NULL;
     settings->features.device = request->device;
     settings->features.device_index = request->device_index;
     settings->threads = request->threads;
     settings->user = self;
     settings->on_progress = on_job_progress;
     settings->should_stop = lp_project_should_stop;
-    if (!request->masks_folder || self->capture_count == 1)
-        return LATCHPIPE_OK;
-    settings->masks_folder = job->masks;
-    return lp_path_in(request->masks_folder, capture->name, job->masks, error);
 }
 
 static latchpipe_status extract(lp_project *self, const lp_product *product, latchpipe_error *error) {
@@ -147,7 +140,7 @@ static int count_keyframes(const lp_project *self, const lp_capture *capture) {
 static latchpipe_status survey(lp_project *self, int index, uint64_t mask_hash, latchpipe_error *error) {
     lp_capture *capture = &self->captures[index];
     extraction job = {0};
-    latchpipe_status status = prepare(self, capture, &job, error);
+    prepare(self, capture, &job);
     job.settings.features.max_keypoints = SURVEY_KEYPOINTS;
     job.settings.features.max_size = SURVEY_SIZE;
     if (capture->is_video)
@@ -155,8 +148,7 @@ static latchpipe_status survey(lp_project *self, int index, uint64_t mask_hash, 
     capture->stamp ^= mask_hash;
     lp_product product = {lp_path_of(self, LP_WORK "%s.survey", capture->name), .make = extract, &job};
     (void)snprintf(product.recipe, sizeof product.recipe, "%" PRIx64, capture->stamp);
-    if (!status)
-        status = lp_ensure(self, &product, &capture->file_hash, error);
+    latchpipe_status status = lp_ensure(self, &product, &capture->file_hash, error);
     if (!status)
         status = latchpipe_file_open(product.path.text, &self->files[index], error);
     return status || capture->is_video ? status : find_photographs_folder(capture, self->files[index], error);
@@ -263,9 +255,8 @@ latchpipe_status lp_survey_captures(lp_project *self, latchpipe_error *error) {
         status = lp_hash_file(self->request->mask_path, &mask, error);
     for (int i = 0; !status && i < self->capture_count; i++) {
         extraction job;
-        status = prepare(self, &self->captures[i], &job, error);
-        if (!status)
-            status = stamp(&self->captures[i], &job.settings, error);
+        prepare(self, &self->captures[i], &job);
+        status = stamp(&self->captures[i], &job.settings, error);
     }
     for (int i = 0; !status && i < self->capture_count; i++)
         status = survey(self, i, mask.hash, error);
@@ -298,13 +289,14 @@ static latchpipe_status extract_capture(lp_project *self, int index, latchpipe_e
     lp_capture *capture = &self->captures[index];
     extraction job = {.keyframes = count_keyframes(self, capture)};
     latchpipe_settings *features = &job.settings.features;
-    latchpipe_status status = prepare(self, capture, &job, error);
+    latchpipe_status status = LATCHPIPE_OK;
+    prepare(self, capture, &job);
     job.settings.on_fault = on_fault;
     job.settings.on_notice = on_notice;
     features->upright = self->summary.upright;
     features->max_size = DETECTION_SIZE;
     features->max_keypoints = self->request->max_keypoints;
-    if (!status && !features->max_keypoints)
+    if (!features->max_keypoints)
         status = choose_budget(capture, self->files[index], &features->max_keypoints, error);
     lp_product product = {lp_path_of(self, LP_WORK "%s.bin", capture->name), .make = extract, &job};
     (void)snprintf(product.recipe, sizeof product.recipe, "%" PRIx64 " keyframes %d upright %d keypoints %d",

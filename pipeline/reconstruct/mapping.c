@@ -15,6 +15,7 @@
 
 #define SCRATCH LP_WORK "scratch"
 #define DATABASE SCRATCH "/database.db"
+#define MODELS SCRATCH "/models"
 #define CAMERAS LP_WORK "cameras" /* the mapper's best model */
 
 enum {
@@ -35,20 +36,26 @@ static const lp_colmap_option INCREMENTAL[] = {
     {"Mapper.extract_colors", "0"},
     {"Mapper.random_seed", "0"},
     {"Mapper.min_model_size", "3"},
+    {"Mapper.init_num_trials", "20"},
     /* A global adjustment each time that the model has grown by half, and none to the last digit. */
     {"Mapper.ba_global_images_ratio", "1.5"},
     {"Mapper.ba_global_frames_ratio", "1.5"},
     {"Mapper.ba_global_points_ratio", "1.5"},
     {"Mapper.ba_global_max_refinements", "2"},
     {"Mapper.ba_global_function_tolerance", "1e-4"},
-    {"Mapper.ba_global_max_num_iterations", "15"}, /* two views would drive the focal length astray in more */
+    {"Mapper.ba_global_max_num_iterations", "15"},
     {"Mapper.ba_local_max_refinements", "1"},
     {"Mapper.ba_local_function_tolerance", "1e-3"},
     {0},
 };
 
-static const lp_colmap_option FREE_PRINCIPAL_POINT[] = {
-    {"BundleAdjustment.refine_principal_point", "1"},
+static const lp_colmap_option ONE_MODEL[] = {{"Mapper.multiple_models", "0"}, {0}};
+static const lp_colmap_option ANY_FIRST_PAIR[] = {
+    {"Mapper.init_min_tri_angle", "4"}, {"Mapper.init_max_forward_motion", "1"}, {0}};
+
+static const lp_colmap_option FREE_PRINCIPAL_POINT[] = {{"BundleAdjustment.refine_principal_point", "1"},
+                                                        {0}};
+static const lp_colmap_option ADJUSTMENT[] = {
     {"BundleAdjustment.function_tolerance", "1e-6"},
     {"BundleAdjustmentCeres.function_tolerance", "1e-6"},
     {0},
@@ -128,26 +135,8 @@ static latchpipe_status copy_database(const lp_project *self, latchpipe_error *e
                : lp_copy_file(lp_path_of(self, "database.db").text, lp_path_of(self, DATABASE).text, error);
 }
 
-static latchpipe_status run_mapper(lp_project *self, attempt which, const lp_graph_pair *first,
-                                   const char *output, latchpipe_error *error) {
-    if (self->request->mapper == LATCHPIPE_MAPPER_GLOBAL) { /* which needs focal lengths from the start */
-        latchpipe_status status = run(self, "view_graph_calibrator", NULL, output, NULL, NULL, error);
-        return status ? status : run(self, "global_mapper", NULL, output, NULL, NULL, error);
-    }
-    const number ids[] = {number_of(first->images[0] + 1), number_of(first->images[1] + 1)};
-    const lp_colmap_option starts[ATTEMPTS][7] = {
-        [OWN_FIRST_PAIR] = {{"Mapper.init_image_id1", ids[0].text},
-                            {"Mapper.init_image_id2", ids[1].text},
-                            {"Mapper.multiple_models", "0"},
-                            {"Mapper.init_min_num_inliers", "30"},
-                            {"Mapper.init_min_tri_angle", "1"},
-                            {"Mapper.init_max_forward_motion", "1"}},
-        [COLMAPS_FIRST_PAIR] = {{"Mapper.init_num_trials", "20"}},
-        [STRAIGHT_AHEAD] = {{"Mapper.init_num_trials", "20"},
-                            {"Mapper.init_min_tri_angle", "4"},
-                            {"Mapper.init_max_forward_motion", "1"}},
-    };
-    return run(self, "mapper", NULL, output, INCREMENTAL, starts[which], error);
+static latchpipe_status reduce_database(const lp_project *self, const bool *kept, latchpipe_error *error) {
+    return lp_match_graph_reduce(&self->graph, kept, lp_path_of(self, DATABASE).text, error);
 }
 
 static bool has_model(const lp_path *folder) {
@@ -155,11 +144,61 @@ static bool has_model(const lp_path *folder) {
     return !lp_path_in(folder->text, "points3D.bin", path, NULL) && access(path, F_OK) == 0;
 }
 
+/* Two views cannot decide a focal length and a distortion, and the mapper registers no image by a camera that
+ * has gone astray. So it first makes a seed of a few images with the intrinsics fixed, and goes on from that.
+ */
+static latchpipe_status map_from_seed(lp_project *self, const lp_track_choice *choice,
+                                      latchpipe_error *error) {
+    const int *first = choice->first_pair->images;
+    const number ids[] = {number_of(first[0] + 1), number_of(first[1] + 1)};
+    const lp_colmap_option start[] = {{"Mapper.init_image_id1", ids[0].text},
+                                      {"Mapper.init_image_id2", ids[1].text},
+                                      {"Mapper.init_min_num_inliers", "30"},
+                                      {"Mapper.init_min_tri_angle", "1"},
+                                      {"Mapper.init_max_forward_motion", "1"},
+                                      {"Mapper.ba_refine_focal_length", "0"},
+                                      {"Mapper.ba_refine_extra_params", "0"},
+                                      {"Mapper.multiple_models", "0"},
+                                      {0}};
+    const lp_path seed = lp_path_of(self, SCRATCH "/seed/0"), output = lp_path_of(self, MODELS "/0");
+    bool *kept = lp_choose_seed(&self->graph, choice);
+    latchpipe_status status = kept ? reduce_database(self, kept, error) : lp_out_of_memory(error);
+    free(kept);
+    if (!status)
+        status = run(self, "mapper", NULL, lp_path_of(self, SCRATCH "/seed").text, INCREMENTAL, start, error);
+    if (status || !has_model(&seed))
+        return status;
+    status = reduce_database(self, choice->kept, error);
+    if (!status)
+        status = lp_make_folders_for(output.text, error);
+    return status ? status : run(self, "mapper", seed.text, output.text, INCREMENTAL, ONE_MODEL, error);
+}
+
+/* Leaves its models, if any, in numbered folders. */
+static latchpipe_status make_attempt(lp_project *self, attempt which, const lp_track_choice *choice,
+                                     latchpipe_error *error) {
+    const lp_path output = lp_path_of(self, MODELS);
+    bool global = self->request->mapper == LATCHPIPE_MAPPER_GLOBAL;
+    latchpipe_status status = copy_database(self, error);
+    if (!status && !global && which == OWN_FIRST_PAIR)
+        return map_from_seed(self, choice, error);
+    if (!status)
+        status = reduce_database(self, choice->kept, error);
+    if (!status && global) /* that mapper needs the focal lengths from the start */
+        status = run(self, "view_graph_calibrator", NULL, output.text, NULL, NULL, error);
+    if (status)
+        return status;
+    if (global)
+        return run(self, "global_mapper", NULL, output.text, NULL, NULL, error);
+    return run(self, "mapper", NULL, output.text, INCREMENTAL,
+               which == STRAIGHT_AHEAD ? ANY_FIRST_PAIR : NULL, error);
+}
+
 /* Keeps whichever of the mapper's models has more images than the best so far. */
 static latchpipe_status keep_best(const lp_project *self, int *most_registered, latchpipe_error *error) {
     latchpipe_status status = LATCHPIPE_OK;
     for (int i = 0; !status; i++) {
-        const lp_path folder = lp_path_of(self, SCRATCH "/models/%d", i), best = lp_path_of(self, CAMERAS);
+        const lp_path folder = lp_path_of(self, MODELS "/%d", i), best = lp_path_of(self, CAMERAS);
         if (!has_model(&folder))
             break;
         lp_sparse_model model;
@@ -188,17 +227,10 @@ static latchpipe_status find_cameras(lp_project *self, const lp_product *product
         lp_track_choice choice;
         status =
             lp_choose_tracks(&self->graph, which == OWN_FIRST_PAIR ? density : 2 * density, &choice, error);
-        if (!status && choice.first_pair) {
-            status = copy_database(self, error);
-            if (!status)
-                status =
-                    lp_match_graph_reduce(&self->graph, choice.kept, lp_path_of(self, DATABASE).text, error);
-            if (!status)
-                status = run_mapper(self, (attempt)which, choice.first_pair,
-                                    lp_path_of(self, SCRATCH "/models").text, error);
-            if (!status)
-                status = keep_best(self, &registered, error);
-        }
+        if (!status && choice.first_pair)
+            status = make_attempt(self, (attempt)which, &choice, error);
+        if (!status && choice.first_pair)
+            status = keep_best(self, &registered, error);
         finished = 100 * registered >= ENOUGH_PERCENT * choice.connected;
         free(choice.kept);
     }
@@ -238,7 +270,8 @@ static latchpipe_status free_principal_point(lp_project *self, lp_path *folder, 
     lp_sparse_model before, after = {0};
     latchpipe_status status = lp_sparse_model_read(folder->text, self->graph.image_count, &before, error);
     if (!status && !self->request->camera.params && constrains_principal_points(&before)) {
-        status = run(self, "bundle_adjuster", folder->text, adjusted.text, FREE_PRINCIPAL_POINT, NULL, error);
+        status = run(self, "bundle_adjuster", folder->text, adjusted.text, ADJUSTMENT, FREE_PRINCIPAL_POINT,
+                     error);
         if (!status)
             status = lp_sparse_model_read(adjusted.text, self->graph.image_count, &after, error);
         if (!status && self->adjustment_gain > LEAST_GAIN && has_moved_little(&before, &after))
@@ -251,8 +284,11 @@ static latchpipe_status free_principal_point(lp_project *self, lp_path *folder, 
 
 static latchpipe_status find_points(lp_project *self, const lp_product *product, latchpipe_error *error) {
     (void)product;
-    lp_path cameras = lp_path_of(self, CAMERAS);
+    lp_path cameras = lp_path_of(self, SCRATCH "/converged");
     latchpipe_status status = copy_database(self, error);
+    if (!status)
+        status = run(self, "bundle_adjuster", lp_path_of(self, CAMERAS).text, cameras.text, ADJUSTMENT, NULL,
+                     error);
     if (!status)
         status = free_principal_point(self, &cameras, error);
     return status ? status

@@ -18,7 +18,8 @@ typedef struct lp_capture {
     char name[LP_MAX_CAPTURE_NAME + 32]; /* unique in the project */
     lp_paths inputs;                     /* of its job */
     bool is_video;
-    int stream; /* as in a job */
+    int stream;           /* as in a job */
+    char masks[PATH_MAX]; /* the folder of its masks; empty if it has none */
 
     char source[PATH_MAX];   /* the video, or the folder from which the photographs' names lead */
     uint64_t stamp;          /* of its files and masks, as in lp_job_header */

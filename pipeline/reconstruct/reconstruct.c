@@ -3,6 +3,7 @@
 #include "pipeline/reconstruct/work_folder.h"
 
 #include <latchpipe/names.h>
+#include <libavutil/avstring.h>
 #include <libavutil/log.h>
 #include <libavutil/mem.h>
 #include <unistd.h>
@@ -40,15 +41,27 @@ bool lp_project_should_stop(void *user) {
     return request->should_stop && request->should_stop(request->user);
 }
 
+/* The refinement decodes the pictures three times if it cannot keep them. Its default of 1 GiB is too little
+ * for a few hundred frames of 1080p, so it gets an eighth of the machine's memory, up to 4 GiB. */
+static size_t refinement_memory(void) {
+    const int64_t gibibyte = 1 << 30;
+    return (size_t)av_clip64(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 8, gibibyte, 4 * gibibyte);
+}
+
 static latchpipe_status export_project(lp_project *self, latchpipe_error *error) {
     const latchpipe_reconstruction *request = self->request;
-    const latchpipe_refine_settings refinement = {.device = request->device,
-                                                  .device_index = request->device_index};
-    const char **sources = (const char **)calloc((size_t)self->capture_count, sizeof *sources);
+    const latchpipe_refine_settings refinement = {
+        .device = request->device, .device_index = request->device_index, .memory = refinement_memory()};
+    const char **sources = (const char **)calloc(2 * (size_t)self->capture_count, sizeof *sources);
     if (!sources)
         return lp_out_of_memory(error);
-    for (int i = 0; i < self->capture_count; i++)
+    const char **masks = sources + self->capture_count;
+    for (int i = 0; i < self->capture_count; i++) {
         sources[i] = self->captures[i].source;
+        masks[i] = *self->captures[i].masks ? self->captures[i].masks : NULL;
+    }
+    const latchpipe_image_options images = {request->image_format, request->image_size, request->cameras,
+                                            request->mask_path, .masks_folders = masks};
     latchpipe_matches *matches = NULL;
     latchpipe_status status =
         latchpipe_matches_open(lp_path_of(self, LP_WORK "matches").text, &matches, error);
@@ -57,6 +70,7 @@ static latchpipe_status export_project(lp_project *self, latchpipe_error *error)
                                             .sources = sources,
                                             .matches = matches,
                                             .refine = &refinement,
+                                            .images = &images,
                                             .folder = request->folder,
                                             .threads = request->threads,
                                             .focal_length = request->camera.focal_length,
@@ -98,18 +112,37 @@ static latchpipe_status load_database(lp_project *self, const lp_product *produc
     return status;
 }
 
+/* A drone's positions may be in a file beside its video. */
+static uint64_t fold_subtitles(uint64_t hash, const char *video) {
+    const char *dot = strrchr(av_basename(video), '.');
+    for (int i = 0; i < 2; i++) {
+        char path[PATH_MAX + sizeof ".srt"];
+        struct stat facts;
+        (void)snprintf(path, sizeof path, "%.*s%s", dot ? (int)(dot - video) : PATH_MAX, video,
+                       i ? ".srt" : ".SRT");
+        if (stat(path, &facts) == 0)
+            hash =
+                lp_fold(hash, (int64_t[]){facts.st_size, lp_modification_time(&facts)}, 2 * sizeof(int64_t));
+    }
+    return hash;
+}
+
 static latchpipe_status make_database(lp_project *self, latchpipe_error *error) {
-    const latchpipe_camera_options *camera = &self->request->camera;
+    const latchpipe_reconstruction *request = self->request;
+    const latchpipe_camera_options *camera = &request->camera;
     uint64_t captures = 0;
     for (const lp_capture *capture = self->captures; capture < self->captures + self->capture_count;
          capture++) {
         captures = lp_fold(captures, capture->name, strlen(capture->name) + 1);
         captures = lp_fold(captures, &capture->stamp, sizeof capture->stamp);
+        if (capture->is_video)
+            captures = fold_subtitles(captures, capture->source);
     }
     lp_product database = {lp_path_of(self, "database.db"), .make = export_database};
-    (void)snprintf(database.recipe, sizeof database.recipe, "%" PRIx64 " %" PRIx64 " camera %a %s %s",
-                   captures, self->matches_hash, camera->focal_length, camera->model ? camera->model : "",
-                   camera->params ? camera->params : "");
+    (void)snprintf(database.recipe, sizeof database.recipe,
+                   "%" PRIx64 " %" PRIx64 " images %d %d %d camera %a %s %s", captures, self->matches_hash,
+                   request->cameras, request->image_format, request->image_size, camera->focal_length,
+                   camera->model ? camera->model : "", camera->params ? camera->params : "");
     latchpipe_status status = load_database(self, &database, error);
     if (status || has_all_images(self))
         return status;
@@ -167,6 +200,10 @@ static latchpipe_status check_request(const latchpipe_reconstruction *request, l
     if (request->max_keypoints < 0 || request->max_keypoints > LATCHPIPE_MAX_KEYPOINTS)
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "the number of keypoints must be from 1 to %d",
                               LATCHPIPE_MAX_KEYPOINTS);
+    if ((unsigned)request->cameras > LATCHPIPE_CAMERAS_IMAGE ||
+        (unsigned)request->image_format > LATCHPIPE_FORMAT_PNG || request->image_size < 0)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
+                              "the sharing of cameras, or the pictures' format or size, is out of range");
     const latchpipe_frame any = {.width = 2, .height = 1};
     return latchpipe_choose_camera(&request->camera, &any, &(latchpipe_camera){0}, error);
 }

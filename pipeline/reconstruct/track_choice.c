@@ -9,6 +9,7 @@
 enum {
     GRID = 12,         /* cells along an image's longer side */
     PAIR_MATCHES = 15, /* times the density: what a pair keeps at least, so that no weak link is cut */
+    SEED_NEIGHBOURS = 3,
     NEEDY_FRACTION =
         3, /* a track is taken if one in so many of its keypoints is in a cell that is not full */
 };
@@ -179,4 +180,40 @@ latchpipe_status lp_choose_tracks(const lp_match_graph *graph, int density, lp_t
     free((void *)self.ranked);
     free(self.cell_counts);
     return status;
+}
+
+static void mark_image(const lp_graph_image *image, const bool *kept, bool *seed) {
+    memcpy(seed + image->first_keypoint, kept + image->first_keypoint, (size_t)image->keypoint_count);
+}
+
+/* Counts each other image's matches with the first pair, if it has one of that pair's cameras. */
+static void count_shared_matches(const lp_match_graph *graph, const int first[2], int *counts) {
+    for (const lp_graph_pair *pair = graph->pairs; pair < graph->pairs + graph->pair_count; pair++)
+        for (int side = 0; side < 2 && pair->kind != LATCHPIPE_PAIR_PURE_TURN; side++) {
+            const lp_graph_camera *camera = graph->images[pair->images[!side]].camera;
+            if ((pair->images[side] == first[0] || pair->images[side] == first[1]) &&
+                (camera == graph->images[first[0]].camera || camera == graph->images[first[1]].camera))
+                counts[pair->images[!side]] += pair->count;
+        }
+    counts[first[0]] = counts[first[1]] = 0;
+}
+
+bool *lp_choose_seed(const lp_match_graph *graph, const lp_track_choice *choice) {
+    const int *first = choice->first_pair->images;
+    int *counts = calloc((size_t)graph->image_count, sizeof *counts);
+    bool *seed = counts ? calloc((size_t)graph->keypoint_count + 1, sizeof *seed) : NULL;
+    if (seed) {
+        count_shared_matches(graph, first, counts);
+        mark_image(&graph->images[first[0]], choice->kept, seed);
+        mark_image(&graph->images[first[1]], choice->kept, seed);
+    }
+    for (int taken = 0; seed && taken < SEED_NEIGHBOURS; taken++) {
+        int best = first[0];
+        for (int i = 0; i < graph->image_count; i++)
+            best = counts[i] > counts[best] ? i : best;
+        mark_image(&graph->images[best], choice->kept, seed);
+        counts[best] = 0;
+    }
+    free(counts);
+    return seed;
 }

@@ -14,4 +14,8 @@ typedef struct lp_track_choice {
 latchpipe_status lp_choose_tracks(const lp_match_graph *graph, int density, lp_track_choice *choice,
                                   latchpipe_error *error);
 
+/* Marks those of the choice's keypoints that are in the first pair, or in a few images that have its cameras
+ * and the most matches with it. The result is to be freed, or NULL if memory is short. */
+bool *lp_choose_seed(const lp_match_graph *graph, const lp_track_choice *choice);
+
 #endif

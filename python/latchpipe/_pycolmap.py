@@ -37,6 +37,8 @@ def options_for(pycolmap: Any, command: str) -> tuple[Any, str]:
 def run(pycolmap: Any, command: str, options: Any, given: dict[str, str]) -> None:
     database, images, model_folder, output = map(given.get, PATHS)
     match command:
+        case "mapper" if model_folder:  # whose result is not in a numbered folder
+            pycolmap.incremental_mapping(database, images, output, options, model_folder)[0].write(output)
         case "mapper":
             pycolmap.incremental_mapping(database, images, output, options)
         case "global_mapper":

@@ -6,12 +6,12 @@ import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypedDict, Unpack, get_args
+from typing import Literal, Unpack, get_args
 
 from . import _native
 from ._errors import ArgumentError, Error
 from ._geometry import parameters_text
-from ._options import AnyPath, OnProgress, Source, paths_of
+from ._options import AnyPath, ImageOptions, OnProgress, Source, paths_of
 from ._watch import Watch
 
 # These two are in the order of the library's enumerations.
@@ -19,11 +19,12 @@ Mapper = Literal["incremental", "global", None]
 Verdict = Literal["unmapped", "sound", "split", "implausible", "no model"]
 
 
-class ReconstructOptions(TypedDict, total=False):
+class ReconstructOptions(ImageOptions, total=False):
     keyframes: int | Literal["auto"] | None
     max_keypoints: int | None
     mask: AnyPath | None
     masks: AnyPath | None
+    cameras: Literal["auto", "one", "folder", "image"] | None
     focal_length: float | None
     camera_model: str | None
     undistort: bool | None

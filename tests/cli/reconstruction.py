@@ -99,6 +99,23 @@ class Reconstruction(ScratchTest):
         self.check_model_of_the_sample("it's here")
         self.check_colours("it's here/undistorted")
 
+    def colmap_masks_and_pictures_of_another_size(self):
+        make_photos("a", 18)
+        run(
+            f"ffmpeg -v error -ss 0.4 -i $SAMPLE -vf {SMALL},framestep=18 -frames:v 4 b.mp4; mkdir -p masks/{{a,b}}"
+        )
+        for name in "a/view %d.png", "b/%d.png":
+            picture = "color=white:320x180,drawbox=w=40:h=180:c=black:t=fill"
+            run(f"ffmpeg -v error -f lavfi -i {picture} -frames:v 5 -start_number 0 'masks/{name}'")
+        command = "latchpipe reconstruct a b.mp4 -o out --masks masks --image-size 240 --image-format png"
+        run(command)
+        frames = read_transforms("out")[0]["frames"]
+        self.assertEqual([(frame["w"], frame["file_path"][-4:]) for frame in frames], [(240, ".png")] * 8)
+        self.assertTrue(all(Path("out", frame["mask_path"]).exists() for frame in frames))
+        self.check_colours("out")
+        self.assertEqual(steps_redone("out", f"{command} --cameras one --no-mapper"), {"database.db"})
+        self.assertEqual(list(Path("out/sparse").iterdir()), [])
+
     def colmap_the_separate_commands(self):
         make_photos("photos")
         run("latchpipe photos -o a.bin; latchpipe match a.bin -o a.matches")
