@@ -54,7 +54,7 @@ typedef struct latchpipe_reconstruction {
     void (*on_fault)(void *user, const char *message);  /* as in a job */
     void (*on_notice)(void *user, const char *message); /* something is left out, and why */
     bool (*should_stop)(void *user);                    /* as in a job */
-    uint64_t reserved[15];
+    uint64_t reserved[14];
 } latchpipe_reconstruction;
 
 typedef enum latchpipe_verdict {

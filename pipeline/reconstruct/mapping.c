@@ -9,6 +9,7 @@
 #include "pipeline/reconstruct/track_choice.h"
 #include "pipeline/reconstruct/work_folder.h"
 
+#include <libavutil/avstring.h>
 #include <libavutil/mem.h>
 #include <math.h>
 #include <unistd.h>
@@ -84,10 +85,39 @@ static const char *mapper_command(const lp_project *self) {
     return self->request->mapper == LATCHPIPE_MAPPER_GLOBAL ? "global_mapper" : "mapper";
 }
 
+/* A mapper aborts on a camera model that it does not know, and would do so only after all other steps. */
+static latchpipe_status check_camera_model(lp_project *self, latchpipe_error *error) {
+    static const struct {
+        const char *models;
+        int major, minor;
+    } newer[] = {{"RAD_TAN_THIN_PRISM_FISHEYE", 3, 11},
+                 {"SIMPLE_DIVISION,DIVISION,SIMPLE_FISHEYE,FISHEYE", 4, 0},
+                 {"EUCM,EQUIRECTANGULAR", 4, 1}};
+    const char *model = self->request->camera.model;
+    size_t row = 0;
+    while (row < FF_ARRAY_ELEMS(newer) && !av_match_name(model, newer[row].models))
+        row++;
+    if (row == FF_ARRAY_ELEMS(newer))
+        return LATCHPIPE_OK;
+    char *help = NULL, *rest = NULL;
+    latchpipe_status status = lp_read_colmap_help(self, "help", &help, error);
+    const char *version = help ? strstr(help, "COLMAP ") : NULL;
+    long major = version ? strtol(version + strlen("COLMAP "), &rest, 10) : 0;
+    long minor = major > 0 && *rest == '.' ? strtol(rest + 1, NULL, 10) : 0;
+    if (major > 0 && (major < newer[row].major || (major == newer[row].major && minor < newer[row].minor)))
+        status = latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
+                                "the camera model %s needs COLMAP %d.%d, and this is %ld.%ld", model,
+                                newer[row].major, newer[row].minor, major, minor);
+    av_free(help);
+    return status;
+}
+
 latchpipe_status lp_find_colmap(lp_project *self, latchpipe_error *error) {
     latchpipe_status status = lp_read_colmap_help(self, mapper_command(self), &self->mapper_help, error);
-    if (status || self->mapper_help)
+    if (status)
         return status;
+    if (self->mapper_help)
+        return check_camera_model(self, error);
     if (self->request->mapper == LATCHPIPE_MAPPER_GLOBAL)
         return latchpipe_fail(
             error, LATCHPIPE_ERROR_INPUT,

@@ -73,6 +73,14 @@ latchpipe_status lp_check_outputs(const lp_project *self, latchpipe_error *error
     return status;
 }
 
+/* But for sparse/, which is the export's. */
+static void remove_empty_folders_of(const lp_project *self, char *path) {
+    const lp_path sparse = lp_path_of(self, "sparse");
+    do
+        path = dirname(path);
+    while (strlen(path) >= strlen(self->folder) && strcmp(path, sparse.text) != 0 && rmdir(path) == 0);
+}
+
 latchpipe_status lp_replace_outputs(lp_project *self,
                                     latchpipe_status (*replace)(lp_project *self, latchpipe_error *error),
                                     latchpipe_error *error) {
@@ -87,8 +95,7 @@ latchpipe_status lp_replace_outputs(lp_project *self,
         char *path = own.items[i];
         if (status)
             (void)lp_move(lp_path_of(self, ASIDE "/%d", i).text, path, NULL);
-        while (strlen(path = dirname(path)) >= strlen(self->folder) && rmdir(path) == 0)
-            continue; /* the folders that are now empty go too */
+        remove_empty_folders_of(self, path);
     }
     lp_paths_free(&own);
     return status ? status : lp_remove_tree(lp_path_of(self, ASIDE).text, error);

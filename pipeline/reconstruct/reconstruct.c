@@ -172,15 +172,30 @@ static latchpipe_status take_steps(lp_project *self, latchpipe_error *error) {
         [LATCHPIPE_STEP_MAPPER] = lp_map,
         [LATCHPIPE_STEP_OUTPUTS] = conclude};
     bool maps = self->request->mapper != LATCHPIPE_MAPPER_NONE;
-    latchpipe_status status = maps ? lp_find_colmap(self, error) : LATCHPIPE_OK;
-    if (!status && maps)
-        status = lp_check_outputs(self, error);
+    latchpipe_status status = LATCHPIPE_OK;
     for (int step = 0; !status && step < (maps ? LATCHPIPE_STEP_COUNT : LATCHPIPE_STEP_MAPPER); step++)
         if (steps[step]) {
             lp_begin_step(self, (latchpipe_step)step);
             status = steps[step](self, error);
         }
     lp_begin_step(self, self->step); /* to count its time */
+    return status;
+}
+
+/* A run that is refused leaves no folder of its own behind. */
+static latchpipe_status open_project(lp_project *self, int *lock, latchpipe_error *error) {
+    const lp_path work = lp_path_of(self, LP_WORK);
+    bool had_folder = access(self->folder, F_OK) == 0, had_work = access(work.text, F_OK) == 0;
+    latchpipe_status status = lp_lock_work_folder(self, lock, error);
+    if (status || self->request->mapper == LATCHPIPE_MAPPER_NONE)
+        return status;
+    status = lp_find_colmap(self, error);
+    if (!status)
+        status = lp_check_outputs(self, error);
+    if (status && !had_work)
+        (void)lp_remove_tree(work.text, NULL);
+    if (status && !had_folder)
+        (void)rmdir(self->folder);
     return status;
 }
 
@@ -232,7 +247,7 @@ latchpipe_status latchpipe_reconstruct(const latchpipe_reconstruction *request,
     if (!status)
         status = lp_find_captures(&self, error);
     if (!status)
-        status = lp_lock_work_folder(&self, &lock, error);
+        status = open_project(&self, &lock, error);
     if (!status)
         status = take_steps(&self, error);
     if (summary)

@@ -64,7 +64,11 @@ def main(module_path: str, command: str, *words: str) -> None:
     options, prefix = options_for(pycolmap, command)
     settings = list(list_settings(options, prefix))
     if words == ("--help",):
-        print(*(f"--{name} " for name in (*PATHS, *(name for name, _, _ in settings))), pycolmap.__version__)
+        print(
+            *(f"--{name} " for name in (*PATHS, *(name for name, _, _ in settings))),
+            "COLMAP",
+            pycolmap.__version__,
+        )
         return
     given = dict(word.removeprefix("--").split("=", 1) for word in words)
     for name, group, field in settings:

@@ -101,9 +101,8 @@ class Reconstruction(ScratchTest):
 
     def colmap_masks_and_pictures_of_another_size(self):
         make_photos("a", 18)
-        run(
-            f"ffmpeg -v error -ss 0.4 -i $SAMPLE -vf {SMALL},framestep=18 -frames:v 4 b.mp4; mkdir -p masks/{{a,b}}"
-        )
+        run(f"ffmpeg -v error -ss 0.4 -i $SAMPLE -vf {SMALL},framestep=18 -frames:v 4 b.mp4")
+        run("mkdir -p masks/a masks/b")
         for name in "a/view %d.png", "b/%d.png":
             picture = "color=white:320x180,drawbox=w=40:h=180:c=black:t=fill"
             run(f"ffmpeg -v error -f lavfi -i {picture} -frames:v 5 -start_number 0 'masks/{name}'")
@@ -191,10 +190,11 @@ class Reconstruction(ScratchTest):
             self.assertFalse(Path("out/transforms.json").exists())
 
     def colmap_refusals_come_before_any_work(self):
-        run("mkdir empty; mkfifo pipe")
+        run("mkdir empty; mkfifo pipe; printf '#!/bin/sh\necho COLMAP 3.13.0' > old; chmod +x old")
         for arguments, status, words in [
             ("$SAMPLE -o out --colmap ./missing", 1, b"apt install colmap"),
             ("$SAMPLE -o out --camera-model NONE", 2, b"no camera model"),
+            ("$SAMPLE -o out --camera-model EUCM --colmap ./old", 2, b"needs COLMAP 4.1"),
             ("$SAMPLE -o out --no-mapper --undistort", 2, b"after the mapper"),
             ("$SAMPLE missing.mp4 -o out", 1, b"missing.mp4"),
             ("$SAMPLE empty -o out", 1, b"no images or videos"),
@@ -202,7 +202,7 @@ class Reconstruction(ScratchTest):
             (". -o .", 2, b"both an input and the output"),
         ]:
             self.assertIn(words, run(f"latchpipe reconstruct {arguments}", status).stderr)
-            self.assertEqual(times_of_steps("out"), {})
+            self.assertFalse(Path("out").exists())
 
     def pycolmap_video(self):
         import latchpipe
