@@ -1,5 +1,8 @@
 /* HEIC and AVIF as phones write them. FFmpeg encodes the items, and the boxes around them are written here.
  */
+#include "io/image/exif.h"
+#include "io/image/metadata.h"
+#include "io/image/read.h"
 #include "tests/image/stills.h"
 
 #include <libavutil/intreadwrite.h>
@@ -201,6 +204,20 @@ static void tiles_ranges_and_matrices_give_the_picture(void **state) {
     }
 }
 
+static void the_exif_data_is_kept_for_an_upright_copy(void **state) {
+    (void)state;
+    const heif_kind kind = {.layout = "yuv420p"};
+    encode_tiles(kind);
+    lp_image_reader reader = {.metadata = true};
+    lp_picture picture;
+    assert_int_equal(lp_image_read(&reader, heif_of(kind), &picture, NULL), LATCHPIPE_OK);
+    lp_ifd exif = lp_ifd_first(picture.metadata->exif);
+    assert_int_equal(lp_exif_orientation(exif, 0), 1);
+    assert_true(lp_exif_focal_length(exif, 100, 100) > 0);
+    lp_picture_free(&picture);
+    lp_image_reader_free(&reader);
+}
+
 static void crops_and_turns_apply_in_their_order(void **state) {
     (void)state;
 #define CROPPED "crop=90:80:(iw-90)/2-6:(ih-80)/2+10"
@@ -254,6 +271,7 @@ static void an_animated_avif_is_a_video(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tiles_ranges_and_matrices_give_the_picture),
+        cmocka_unit_test(the_exif_data_is_kept_for_an_upright_copy),
         cmocka_unit_test(crops_and_turns_apply_in_their_order),
         cmocka_unit_test(alpha_masks),
         cmocka_unit_test(an_animated_avif_is_a_video),
