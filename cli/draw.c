@@ -10,14 +10,22 @@ static const char usage[] =
 
 enum { UNSET = -1 };
 
-/* Draws the file's first frame if the user named none. */
+/* If the user named no frame, draws the first that is in a pair, or else the file's first. */
 static latchpipe_status draw(latchpipe_drawing drawing, latchpipe_error *error) {
-    latchpipe_frame first = {0};
     latchpipe_status status = LATCHPIPE_OK;
-    if (drawing.frame == UNSET && latchpipe_file_get_info(drawing.file)->totals.frames > 0)
-        status = latchpipe_file_read(drawing.file, 0, &first, error);
-    if (drawing.frame == UNSET)
+    if (drawing.frame != UNSET)
+        return latchpipe_draw(&drawing, error);
+    if (drawing.matches && drawing.partner == UNSET &&
+        latchpipe_matches_get_info(drawing.matches)->pairs > 0) {
+        latchpipe_pair pair = {0};
+        status = latchpipe_matches_read(drawing.matches, 0, &pair, error);
+        drawing.frame = pair.first_frame;
+    } else {
+        latchpipe_frame first = {0};
+        if (latchpipe_file_get_info(drawing.file)->totals.frames > 0)
+            status = latchpipe_file_read(drawing.file, 0, &first, error);
         drawing.frame = first.index;
+    }
     return status ? status : latchpipe_draw(&drawing, error);
 }
 

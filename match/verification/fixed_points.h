@@ -55,15 +55,16 @@ LP_TEAM int lp_fixed_share(const lp_verifier *verifier, float divisor, float rad
 
 /* `fixed` and `moving` count the matches that move by under `jitter`, and clearly more. */
 LP_TEAM bool lp_stands_still(const lp_verifier *verifier, float jitter, int fixed, int moving) {
-    const int some_of_middle = 25, most_of_middle = 75, half_of_picture = 50;
+    const int some = 25, half = 50, most = 75; /* percent */
     int middle = lp_fixed_share(verifier, 2, jitter);
-    if (middle >= most_of_middle)
+    int whole = middle >= some && middle < most ? lp_fixed_share(verifier, 1, jitter) : 0;
+    if (middle >= most || (middle > half && whole >= most))
         return true;
     if (4 * moving >= fixed)
         return false;
     if (middle < 0) /* with nothing there, the fixed points must be most of what the picture has */
         return 2 * fixed > verifier->task->frames[0].count;
-    return middle >= some_of_middle && lp_fixed_share(verifier, 1, jitter) >= half_of_picture;
+    return whole >= half;
 }
 
 /* The shift below which a match is left out as fixed: 0 if the camera stands still. */

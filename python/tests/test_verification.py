@@ -117,3 +117,15 @@ def test_wrong_options_are_refused(feature_path, options, message):
     with pytest.raises(latchpipe.ArgumentError, match=message):
         latchpipe.match_files(feature_path, "a", **options)
     assert not list(Path().iterdir())
+
+
+def test_a_focal_length_in_millimetres_is_refused(feature_path):
+    with pytest.raises(latchpipe.ArgumentError, match="in pixels, not millimetres"):
+        latchpipe.match_files(feature_path, "m", verify=True, focal_length=24)
+
+
+def test_draw_takes_the_first_pair_if_no_frame_is_named(feature_path, command):
+    latchpipe.match_files(feature_path, "m", pairs=[(6, 9)], verify=True)
+    command("draw", feature_path, "--matches", "m", "-o", "a.png")
+    command("draw", feature_path, "--matches", "m", "-o", "b.png", "--frame", "6")
+    assert Path("a.png").read_bytes() == Path("b.png").read_bytes()

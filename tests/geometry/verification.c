@@ -216,9 +216,10 @@ static void a_turntables_background_is_left_out(void **state) {
 
 static void a_still_camera_keeps_its_matches(void **state) {
     (void)state;
-    for (int passer_by = 0; passer_by < 2; passer_by++) {
+    for (int passer_by = 0; passer_by < 3;
+         passer_by++) { /* in tenths of the width, and so fifths of the middle */
         start_frames(512);
-        int still = add_still_scene(4, 3, 4 + passer_by, 9), kept = 0;
+        int still = add_still_scene(4, 2, 4 + passer_by, 9), kept = 0;
         latchpipe_geometry geometry = verify(NULL);
         for (int i = 0; i < geometry.inliers; i++)
             kept += (int)matches[i].first < still;
