@@ -19,8 +19,12 @@ enum {
 /* The mean reprojection error that is too much, in pixels: a share of the longer side, within bounds. COLMAP
  * drops what is beyond 4 pixels, so even a wrong model seldom has more than 2. */
 static const double ERROR_SHARE = 1.0 / 640, ERROR_BOUNDS[] = {1.25, 2};
-static const double BLUR = 0.6;                  /* of the capture's mean sharpness */
-static const double LEAST_PARALLAX_DEGREES = 2;  /* which a tenth of the points must have */
+/* A right model's error is about twice that of the matches in their own pairs. Wrong cameras add to the first
+ * alone. Below half a pixel, that does no harm. */
+static const double MOST_ERROR_RATIO = 5, HARMLESS_ERROR = 0.5;
+static const double BLUR = 0.6; /* of the capture's mean sharpness */
+static const double LEAST_PARALLAX_DEGREES =
+    5; /* of a tenth of the points; a rolling shutter feigns 2 to 4 */
 static const double FOCAL_LENGTHS[] = {0.1, 50}; /* of the longer side */
 
 typedef struct image_facts {
@@ -108,6 +112,34 @@ static bool has_impossible_lens(const lp_sparse_model *model) {
     return false;
 }
 
+/* The matches' mean Sampson distance from their pairs' fundamental matrices, in pixels. */
+static double mean_pair_error(const lp_match_graph *graph) {
+    double sum = 0, count = 0;
+    for (const lp_graph_pair *pair = graph->pairs; pair < graph->pairs + graph->pair_count; pair++)
+        for (int i = 0; i < pair->count; i++) {
+            const double *f = pair->fundamental;
+            const float *p = graph->keypoints[lp_matched_keypoint(graph, pair, i, 0)];
+            const float *q = graph->keypoints[lp_matched_keypoint(graph, pair, i, 1)];
+            double line[3], slopes = 0;
+            for (int k = 0; k < 3; k++)
+                line[k] = f[3 * k] * p[0] + f[3 * k + 1] * p[1] + f[3 * k + 2];
+            for (int k = 0; k < 2; k++)
+                slopes += pow(line[k], 2) + pow(f[k] * q[0] + f[3 + k] * q[1] + f[6 + k], 2);
+            sum += slopes > 0 ? fabs(lp_dot3(line, (double[3]){q[0], q[1], 1})) / sqrt(slopes) : 0;
+            count += slopes > 0;
+        }
+    return sum / count;
+}
+
+static bool fits_badly(const lp_project *self) {
+    int longest_side = 0;
+    for (int i = 0; i < self->model.size; i++)
+        longest_side = FFMAX3(longest_side, self->model.cameras[i].width, self->model.cameras[i].height);
+    double error = self->summary.reprojection_error;
+    return !(error < av_clipd(ERROR_SHARE * longest_side, ERROR_BOUNDS[0], ERROR_BOUNDS[1])) ||
+           (error > HARMLESS_ERROR && error > MOST_ERROR_RATIO * mean_pair_error(&self->graph));
+}
+
 /* NULL for a plausible model. */
 static const char *find_implausibility(const lp_project *self) {
     const lp_sparse_model *model = &self->model;
@@ -119,16 +151,12 @@ static const char *find_implausibility(const lp_project *self) {
         contradicting += contradicts(model, &self->graph.pairs[i], &counts);
         judged += counts;
     }
-    int longest_side = 0;
-    for (int i = 0; i < model->size; i++)
-        longest_side = FFMAX3(longest_side, model->cameras[i].width, model->cameras[i].height);
     if (deep < LEAST_POINTS || 10 * deep < model->point_count)
         return "it has hardly any depth, so the camera must travel further";
     if (has_impossible_lens(model))
         return "it has a focal length that no lens has; give the true one with --focal-length";
-    if (!(self->summary.reprojection_error <
-          av_clipd(ERROR_SHARE * longest_side, ERROR_BOUNDS[0], ERROR_BOUNDS[1])))
-        return "its points fit the images badly; the lens may need another --camera-model";
+    if (fits_badly(self))
+        return "its points fit the images badly; try other --cameras, or another --camera-model";
     if (100 * contradicting > CONTRADICTED_PERCENT * judged)
         return "it contradicts many verified pairs, as when the scene repeats itself or moves";
     return NULL;

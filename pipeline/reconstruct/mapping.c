@@ -330,8 +330,9 @@ latchpipe_status lp_map(lp_project *self, latchpipe_error *error) {
     /* The help's first lines may hold the time. Its options tell one version from another. */
     const char *options = strstr(self->mapper_help, "--database_path");
     uint64_t version = options ? lp_fold(0, options, strlen(options)) : 0, hash = 0;
-    lp_product cameras = {lp_path_of(self, CAMERAS "/images.bin"), .make = find_cameras};
-    lp_product points = {lp_path_of(self, LP_WORK "model/points3D.bin"), .make = find_points};
+    lp_product cameras = {lp_path_of(self, CAMERAS "/images.bin"), .make = find_cameras, .name = "mapper"};
+    lp_product points = {lp_path_of(self, LP_WORK "model/points3D.bin"), .make = find_points,
+                         .name = "points"};
     (void)snprintf(cameras.recipe, sizeof cameras.recipe, "%" PRIx64 " %s %" PRIx64, self->database_hash,
                    mapper_command(self), version);
     latchpipe_status status = lp_ensure(self, &cameras, &hash, error);

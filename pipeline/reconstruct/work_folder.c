@@ -49,7 +49,8 @@ latchpipe_status lp_lock_work_folder(const lp_project *self, int *lock, latchpip
 }
 
 static lp_path marker_of(const lp_project *self, const lp_product *product) {
-    return lp_path_of(self, LP_WORK "%s.done", av_basename(product->path.text));
+    return lp_path_of(self, LP_WORK "%s.done",
+                      product->name ? product->name : av_basename(product->path.text));
 }
 
 /* What the product's marker holds if the product is up to date. */

@@ -25,6 +25,7 @@ typedef struct lp_product {
     char recipe[2048]; /* all that its bytes depend on, besides the release */
     latchpipe_status (*make)(lp_project *self, const struct lp_product *product, latchpipe_error *error);
     void *argument;
+    const char *name; /* of its marker in the work folder; NULL for the file's own name, if that is unique */
 } lp_product;
 
 /* Calls `make`, unless the file is as an earlier call left it, by the same recipe. `hash` is of its bytes. */

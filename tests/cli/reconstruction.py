@@ -141,16 +141,16 @@ class Reconstruction(ScratchTest):
         self.assertEqual(steps_redone("in/day/out", command), set())
 
     def colmap_a_second_run_redoes_what_has_changed(self):
-        make_photos("photos")
+        make_photos("images")
         mock_colmap("broken", "echo No room; exit 1")
-        command, mapping = "latchpipe reconstruct photos -o out", {"images.bin", "points3D.bin"}
+        command, mapping = "latchpipe reconstruct images -o out", {"mapper", "points"}
         failure = run(f"{command} --colmap ./broken", 1)
         self.assertIn(b"mapper failed: No room", failure.stderr)
         Path("out/notes.txt").write_text("mine")
         self.assertEqual(steps_redone("out", command), mapping)
         self.assertEqual(steps_redone("out", f"rm out/transforms.json; {command}"), set())
         self.assertEqual(steps_redone("out", f"rm out/images/*1.jpg; {command}"), {"database.db"})
-        self.assertIn(b"original is no longer", run(f"rm photos/*8.jpg; {command}", 1).stderr)
+        self.assertIn(b"original is no longer", run(f"rm images/*8.jpg; {command}", 1).stderr)
         self.assertEqual(len(read_transforms("out")[0]["frames"]), 8)
         run(f"rm out/images/*8.jpg; {command}")
         self.assertEqual(len(read_transforms("out")[0]["frames"]), 7)
@@ -178,6 +178,11 @@ class Reconstruction(ScratchTest):
         for line in "8 of 12", "mirrored/view 2.jpg: in a separate group", "soft.jpg: blur":
             self.assertIn(line, report)
         self.assertEqual(len(read_transforms("out")[0]["frames"]), 8)
+
+    def colmap_two_lenses_as_one_camera_are_implausible(self):
+        make_photos("photos/wide", 18)
+        make_photos("photos/tele", 18, f"crop=iw/2:ih/2,{SMALL}")
+        self.assertIn(b"implausible", run("latchpipe reconstruct photos -o out --cameras one", 4).stderr)
 
     def colmap_a_rolled_camera_keeps_orientations_and_a_turning_one_has_no_model(self):
         make_photos("level", 72)
