@@ -13,9 +13,7 @@ enum AVColorSpace lp_video_matrix(const AVFrame *frame) {
                                                                              : frame->colorspace;
 }
 
-/* The matrix of H.264 and HEVC is the stream's: where it changes, what a frame says depends on the decoder,
- * and on where that began. */
-static void complete_tags(AVFrame *frame, const AVCodecParameters *stream) {
+void lp_complete_colour_tags(AVFrame *frame, const AVCodecParameters *stream) {
     if (!is_stated(frame->colorspace) || stream->codec_id == AV_CODEC_ID_H264 ||
         stream->codec_id == AV_CODEC_ID_HEVC)
         frame->colorspace = stream->color_space;
@@ -48,7 +46,7 @@ latchpipe_status lp_keep_colours(lp_colour_converter *converter, const AVCodecPa
     if (picture->colours)
         return LATCHPIPE_OK;
     if (stream)
-        complete_tags(frame, stream);
+        lp_complete_colour_tags(frame, stream);
     bool plain = lp_has_plain_samples(av_pix_fmt_desc_get(frame->format));
     picture->colours = plain ? av_frame_clone(frame) : unpack(converter, frame);
     if (picture->colours)

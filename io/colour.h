@@ -13,6 +13,10 @@ typedef struct lp_colour_converter {
     lp_frame_pool unpacked;
 } lp_colour_converter;
 
+/* Gives a frame of video its stream's tags. The matrix of H.264 and HEVC is the stream's too: where it
+ * changes, what a frame says depends on the decoder, and on where that began. */
+void lp_complete_colour_tags(AVFrame *frame, const AVCodecParameters *stream);
+
 /* Sets `picture->colours`, unless its decoder has. Call it before lp_luma_of, which may drop them. `stream`
  * is NULL for a still. */
 latchpipe_status lp_keep_colours(lp_colour_converter *converter, const AVCodecParameters *stream,

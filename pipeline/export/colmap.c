@@ -169,6 +169,7 @@ static latchpipe_status save_images(project *self, const lp_named_file *own, lat
                                           .frames = own->frames,
                                           .count = own->count,
                                           .threads = self->request->threads,
+                                          .refine = self->request->refine,
                                           .visit = save_image,
                                           .should_stop = should_stop,
                                           .user = self};

@@ -149,6 +149,7 @@ static latchpipe_status read_pictures(void *user, lp_refinement *refinement, lat
                                             .frames = self->frames + first,
                                             .count = end - first,
                                             .threads = self->threads,
+                                            .refine = self->settings,
                                             .luma = true,
                                             .visit = add_picture,
                                             .should_stop = should_stop_pass,

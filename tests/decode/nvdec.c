@@ -53,6 +53,25 @@ static void either_device_takes_frames_from_nvdec(void **state) {
 }
 
 /* Neither decoder finds all such damage, and each finds some that the other does not. */
+static void a_refined_export_is_the_same_with_nvdec(void **state) {
+    (void)state;
+    static const char *const encodings[] = {
+        X264 " -vf scale=322:182 -colorspace bt709",
+        X264 " -pix_fmt yuvj420p",
+        X264 " -flags +ildct+ilme",
+        X265("keyint=6") " -pix_fmt yuv420p10le -colorspace bt2020nc -color_trc arib-std-b67",
+    };
+    for (int i = 0; i < COUNT(encodings); i++) {
+        run_ok(FFMPEG " -i \"$LATCHPIPE_SOURCE/data/sample.mp4\" -frames 18 -g 6 %s walk.mp4", encodings[i]);
+        run_ok(
+            "rm -rf cpu cuda && latchpipe walk.mp4 -o walk.bin --every 4 --max-keypoints 300 --device cpu && "
+            "latchpipe match walk.bin -o walk.matches --verify --device cpu && for device in cpu cuda; do "
+            "latchpipe export walk.bin --format colmap --matches walk.matches --refine --image-format png "
+            "--device $device -o $device || exit; done && diff -r cpu/images cuda/images >&2");
+        assert_same_files("cpu/database.db", "cuda/database.db");
+    }
+}
+
 static void damage_inside_a_slice_is_reported(void **state) {
     (void)state;
     static const char *const options[] = {X264 " -g 10 -sc_threshold 0 -qp 8" NVDEC_SIZE,
@@ -160,6 +179,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(nvdec_gives_the_luma_of_software),
         cmocka_unit_test(either_device_takes_frames_from_nvdec),
+        cmocka_unit_test(a_refined_export_is_the_same_with_nvdec),
         cmocka_unit_test(damage_inside_a_slice_is_reported),
         cmocka_unit_test(a_job_that_changes_device_gives_the_same_file),
         cmocka_unit_test(sessions_that_a_batch_keeps_give_the_same_files),
