@@ -63,12 +63,12 @@ static void a_refined_export_is_the_same_with_nvdec(void **state) {
     };
     for (int i = 0; i < COUNT(encodings); i++) {
         run_ok(FFMPEG " -i \"$LATCHPIPE_SOURCE/data/sample.mp4\" -frames 18 -g 6 %s walk.mp4", encodings[i]);
-        run_ok(
-            "rm -rf cpu cuda && latchpipe walk.mp4 -o walk.bin --every 4 --max-keypoints 300 --device cpu && "
-            "latchpipe match walk.bin -o walk.matches --verify --device cpu && for device in cpu cuda; do "
-            "latchpipe export walk.bin --format colmap --matches walk.matches --refine --image-format png "
-            "--device $device -o $device || exit; done && diff -r cpu/images cuda/images >&2");
+        run_ok("latchpipe walk.mp4 -o walk.bin --every 4 --max-keypoints 300 --device cpu && "
+               "latchpipe match walk.bin -o walk.matches --verify --device cpu && for device in cpu cuda; do "
+               "latchpipe export walk.bin --format colmap --matches walk.matches --refine --image-format png "
+               "--device $device -o $device || exit; done && diff -r cpu/images cuda/images >&2");
         assert_same_files("cpu/database.db", "cuda/database.db");
+        run_ok("rm -r cpu cuda"); /* the other tests work in this folder too */
     }
 }
 
