@@ -64,6 +64,9 @@ static const lp_colmap_option ADJUSTMENT[] = {
 
 static const lp_colmap_option TRIANGULATION[] = {
     {"Mapper.random_seed", "0"},
+    /* A distant track that is refused is tried again, at length, from each of its images. So it is accepted,
+     * and the filter at the end removes it. */
+    {"Mapper.tri_min_angle", "0.1"},
     {"Mapper.ba_global_max_refinements", "1"},
     {"Mapper.ba_global_max_num_iterations", "2"},
     {0},

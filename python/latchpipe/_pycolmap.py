@@ -17,7 +17,7 @@ def list_settings(options: Any, prefix: str) -> Iterator[tuple[str, Any, str]]:
     for field in options.todict():
         value = getattr(options, field)
         if hasattr(value, "todict"):
-            yield from list_settings(value, prefix)
+            yield from list_settings(value, prefix + ("tri_" if field == "triangulation" else ""))
         elif isinstance(value, int | float):
             yield prefix + field, options, field
 
