@@ -15,16 +15,16 @@ add_library(python_module MODULE
   native/exports.c
   native/extractor.c
   native/files.c
-  native/geometry.c
-  native/guided.c
   native/images.c
   native/jobs.c
-  native/matching.c
+  native/matches/geometry.c
+  native/matches/guided.c
+  native/matches/matching.c
+  native/matches/refining.c
   native/module.c
   native/objects.c
   native/options.c
   native/reconstruct.c
-  native/refining.c
   native/watch.c
 )
 target_include_directories(python_module PRIVATE ${PROJECT_SOURCE_DIR})
@@ -35,9 +35,9 @@ set_target_properties(python_module PROPERTIES PREFIX "" OUTPUT_NAME _native SUF
   LIBRARY_OUTPUT_DIRECTORY ${package})
 
 if(NOT SKBUILD)
-  file(MAKE_DIRECTORY ${package}/bin)
+  file(MAKE_DIRECTORY ${package}/bin ${package}/_exports ${package}/_matches)
   file(CREATE_LINK ${PROJECT_BINARY_DIR}/latchpipe ${package}/bin/latchpipe SYMBOLIC)
-  file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/latchpipe latchpipe/*.py)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/latchpipe latchpipe/*.py)
   foreach(source IN LISTS sources)
     file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/latchpipe/${source} ${package}/${source} SYMBOLIC)
   endforeach()

@@ -1,7 +1,6 @@
 """Keypoints and LATCH binary descriptors for video, photographs and arrays, on NVIDIA GPUs and on CPUs."""
 
 from ._batch import Outcome, batch
-from ._colmap import ColmapSummary, export_colmap, export_images
 from ._errors import (
     ArgumentError,
     DamageWarning,
@@ -13,18 +12,19 @@ from ._errors import (
     OutOfMemoryError,
     OutputError,
 )
+from ._exports.colmap import ColmapSummary, export_colmap, export_images
+from ._exports.hloc import export_hloc
+from ._exports.reconstruct import Reconstruction, ReconstructionError, reconstruct
 from ._extractor import Extractor
 from ._files import FeatureFile, MatchFile, open, open_matches, write
-from ._geometry import Camera, Geometry, fit_geometry
-from ._guided import match_epipolar, match_near, match_stereo
-from ._hloc import export_hloc
 from ._jobs import Frames, Summary, extract, frames
-from ._matching import MatchSummary, find_similar, match, match_files, verify
+from ._matches.geometry import Camera, Geometry, fit_geometry
+from ._matches.guided import match_epipolar, match_near, match_stereo
+from ._matches.matching import MatchSummary, find_similar, match, match_files, verify
+from ._matches.refining import RefinedPair, export_matches, match_images
 from ._native import version as __version__
 from ._opencv import LATCH, LATCH_create, from_cv_keypoints, to_cv_keypoints, to_cv_matches
-from ._reconstruct import Reconstruction, ReconstructionError, reconstruct
 from ._records import KEYPOINT, MATCH, Features, Frame, Header, Pair, Totals, make_keypoints
-from ._refining import RefinedPair, export_matches, match_images
 
 __all__ = [
     "KEYPOINT",

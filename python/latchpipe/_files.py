@@ -12,7 +12,7 @@ from typing import Any, Self, SupportsIndex, TypeAlias, TypeVar, overload
 
 from . import _native
 from ._errors import ArgumentError, InputError, warn
-from ._geometry import geometry_of, unpack_cameras
+from ._matches.geometry import geometry_of, unpack_cameras
 from ._options import AnyPath
 from ._records import (
     Features,

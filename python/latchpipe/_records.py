@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from ._errors import ArgumentError
 
 if TYPE_CHECKING:
-    from ._geometry import Camera, Geometry
+    from ._matches.geometry import Camera, Geometry
 
 KEYPOINT = np.dtype(
     [("x", "f4"), ("y", "f4"), ("size", "f4"), ("angle", "f4"), ("response", "f4"), ("octave", "i4")]

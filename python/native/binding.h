@@ -139,7 +139,7 @@ typedef struct lp_py_features {
     Py_buffer keypoints, descriptors;
 } lp_py_features;
 
-/* An "O&" converter from what fields_of in _matching.py gives. Unless parsing fails, call
+/* An "O&" converter from what fields_of in _matches/matching.py gives. Unless parsing fails, call
  * lp_py_features_free. */
 int lp_py_features_of(PyObject *fields, void *features);
 void lp_py_features_free(lp_py_features *features);
@@ -152,12 +152,13 @@ typedef struct lp_py_files {
 /* An "O&" converter from a list of handles, which must outlast the result. */
 int lp_py_files_of(PyObject *list, void *files);
 
-/* geometry.c */
+/* matches/geometry.c */
 
-/* What geometry_of in _geometry.py takes; None for NULL. */
+/* What geometry_of in _matches/geometry.py takes; None for NULL. */
 PyObject *lp_py_geometry(const latchpipe_geometry *geometry);
 
-/* An "O&" converter from what pack_cameras in _geometry.py gives for two frames, to a latchpipe_camera[2]. */
+/* An "O&" converter from what pack_cameras in _matches/geometry.py gives for two frames, to a
+ * latchpipe_camera[2]. */
 int lp_py_cameras_of(PyObject *bytes, void *cameras);
 
 /* images.c: an image, and the GPU that holds it. */

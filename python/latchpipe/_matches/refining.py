@@ -9,16 +9,16 @@ from typing import Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native
-from ._errors import ArgumentError
-from ._extractor import Extractor
-from ._files import FeatureFile, MatchFile, as_features, as_matches
-from ._geometry import Cameras, Geometry, camera_of, geometry_of, pack_cameras
-from ._images import Array, Order, view_of
-from ._matching import QUICK_COMPARISONS, bits_of, fields_of
-from ._options import AnyPath, ExportMatchesOptions, FeatureOptions, OnProgress, Source, paths_of
-from ._records import Features, Matches, Record
-from ._watch import Watch, run_abandonably
+from .. import _native
+from .._errors import ArgumentError
+from .._extractor import Extractor
+from .._files import FeatureFile, MatchFile, as_features, as_matches
+from .._images import Array, Order, view_of
+from .._options import AnyPath, ExportMatchesOptions, FeatureOptions, OnProgress, Source, paths_of
+from .._records import Features, Matches, Record
+from .._watch import Watch, run_abandonably
+from .geometry import Cameras, Geometry, camera_of, geometry_of, pack_cameras
+from .matching import QUICK_COMPARISONS, bits_of, fields_of
 
 # Opening a GPU costs more than using it, so each thread keeps its last extractor and refiner.
 _thread_cache = threading.local()

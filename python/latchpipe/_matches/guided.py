@@ -5,12 +5,12 @@ from typing import Unpack
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _native
-from ._errors import ArgumentError
-from ._images import Array, Order, view_of
-from ._matching import fields_of, with_matcher
-from ._options import MatchOptions
-from ._records import Features, Matches, as_descriptors, as_points
+from .. import _native
+from .._errors import ArgumentError
+from .._images import Array, Order, view_of
+from .._options import MatchOptions
+from .._records import Features, Matches, as_descriptors, as_points
+from .matching import fields_of, with_matcher
 
 
 def match_near(

@@ -8,9 +8,9 @@ from typing import Literal, Self, TypeAlias, get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _native
-from ._errors import ArgumentError
-from ._records import Features, Frame, Record, as_points
+from .. import _native
+from .._errors import ArgumentError
+from .._records import Features, Frame, Record, as_points
 
 Lens: TypeAlias = Literal["perspective", "fisheye", "fov", "equirectangular"]
 PairKind: TypeAlias = Literal["none", "general", "planar", "pure_turn"]

@@ -9,13 +9,13 @@ from typing import TypeVar, Unpack
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _native
-from ._errors import ArgumentError
-from ._files import FeatureFile, FeatureFiles, as_feature_files, as_features
-from ._geometry import Cameras, Geometry, camera_of, geometry_of, pack_cameras, parameters_text
-from ._options import AnyPath, MatchFilesOptions, MatchOptions, OnProgress, SimilarOptions, VerifyOptions
-from ._records import Descriptors, Features, Keypoints, Matches, as_descriptors, as_keypoints
-from ._watch import Watch, run_abandonably
+from .. import _native
+from .._errors import ArgumentError
+from .._files import FeatureFile, FeatureFiles, as_feature_files, as_features
+from .._options import AnyPath, MatchFilesOptions, MatchOptions, OnProgress, SimilarOptions, VerifyOptions
+from .._records import Descriptors, Features, Keypoints, Matches, as_descriptors, as_keypoints
+from .._watch import Watch, run_abandonably
+from .geometry import Cameras, Geometry, camera_of, geometry_of, pack_cameras, parameters_text
 
 QUICK_COMPARISONS = 100_000_000  # a core's work for about a tenth of a second
 PAIR_COLUMNS = 4  # those of latchpipe_frame_pair

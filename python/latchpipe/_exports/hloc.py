@@ -8,13 +8,13 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native
-from ._errors import ArgumentError, InputError, NoticeWarning, warn
-from ._files import FeatureFile, MatchFile, as_features, as_matches
-from ._folder import replacing
-from ._options import AnyPath
-from ._records import Descriptors, Frame, Matches
-from ._watch import Watch
+from .. import _native
+from .._errors import ArgumentError, InputError, NoticeWarning, warn
+from .._files import FeatureFile, MatchFile, as_features, as_matches
+from .._folder import replacing
+from .._options import AnyPath
+from .._records import Descriptors, Frame, Matches
+from .._watch import Watch
 
 Namer: TypeAlias = Callable[[FeatureFile, Frame], str]
 Images: TypeAlias = dict[int, tuple[str, int]]  # a name and a number of keypoints, by frame index

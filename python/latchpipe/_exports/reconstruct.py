@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Unpack, get_args
 
-from . import _native
-from ._errors import ArgumentError, Error
-from ._geometry import parameters_text
-from ._options import AnyPath, ImageOptions, OnProgress, Source, paths_of
-from ._watch import Watch
+from .. import _native
+from .._errors import ArgumentError, Error
+from .._matches.geometry import parameters_text
+from .._options import AnyPath, ImageOptions, OnProgress, Source, paths_of
+from .._watch import Watch
 
 # These two are in the order of the library's enumerations.
 Mapper = Literal["incremental", "global", None]

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Unpack
 
-from . import _native
-from ._errors import ArgumentError, warn
-from ._files import FeatureFile, MatchFile, as_features, as_matches
-from ._geometry import parameters_text
-from ._options import AnyPath, ColmapOptions, ExportImagesOptions, OnProgress, Source, paths_of
-from ._refining import files_and_sources
-from ._watch import Watch
+from .. import _native
+from .._errors import ArgumentError, warn
+from .._files import FeatureFile, MatchFile, as_features, as_matches
+from .._matches.geometry import parameters_text
+from .._matches.refining import files_and_sources
+from .._options import AnyPath, ColmapOptions, ExportImagesOptions, OnProgress, Source, paths_of
+from .._watch import Watch
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Matches: plain, verified, guided and refined, with their cameras and geometry."""
