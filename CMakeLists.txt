@@ -118,6 +118,7 @@ add_subdirectory(kernels)
 add_subdirectory(match)
 add_subdirectory(pipeline)
 add_subdirectory(refine)
+add_subdirectory(track)
 add_subdirectory(cli)
 
 # scikit-build-core, which builds the Python package, sets SKBUILD.

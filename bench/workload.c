@@ -22,7 +22,7 @@ static int mirrored(int i, int size) {
     return i / size % 2 ? size - 1 - i % size : i % size;
 }
 
-static const void *move_to(latchpipe_memory memory, void *pixels, size_t size) {
+const void *move_to(latchpipe_memory memory, void *pixels, size_t size) {
 #ifdef LATCHPIPE_CUDA
     if (memory != LATCHPIPE_MEMORY_HOST) {
         void *moved = NULL;

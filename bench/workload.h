@@ -18,6 +18,9 @@ typedef struct workload {
 
 lp_pictures read_footage(const char *input);
 
+/* Takes over pixels from malloc, and gives them in that kind of memory. */
+const void *move_to(latchpipe_memory memory, void *pixels, size_t size);
+
 /* Footage is cropped or mirrored outward to the size, which keeps its density of detail. */
 workload make_workload(const lp_pictures *footage, content kind, int width, int height,
                        latchpipe_format format, latchpipe_memory memory);

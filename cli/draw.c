@@ -6,6 +6,7 @@
 static const char usage[] =
     "Usage: latchpipe draw FILE [OTHER] [--matches MATCHES] [--frame N] -o PICTURE [OPTION]...\n"
     "Draws a frame's keypoints or, with --matches, its matches with a second frame.\n"
+    "Points that were made with --tracks get trails.\n"
     "OTHER is the second feature file, for matches that were made between two.\n\n";
 
 enum { UNSET = -1 };

@@ -27,6 +27,10 @@ void job_options_init(job_options *options, cli_option table[JOB_OPTION_COUNT]) 
         {"upright", NULL, "more matches, if the camera stays level", parse_switch,
          .target = &job->features.upright},
         {"colour", NULL, "store each keypoint's red, green and blue", parse_switch, .target = &job->colour},
+        {"tracks", NULL, "follow points from frame to frame, and store ids", parse_switch,
+         .target = &job->tracks},
+        {"min-distance", "PX", "between a new track and any other", parse_integer, &job->min_distance,
+         .min = 1, .max = LATCHPIPE_MAX_SIDE},
         {"mask", "IMAGE", "find no keypoints where this image is black", parse_text,
          .target = &job->mask_path},
         {"masks", "DIR", "a mask for each picture: NAME.png, or by number", parse_text,
@@ -57,6 +61,8 @@ const char *job_options_resolve(job_options *options) {
     latchpipe_job_settings *job = &options->settings;
     if (options->end != UNSET && options->end <= job->start)
         return "--end must be later than the start";
+    if (job->min_distance && !job->tracks)
+        return "--min-distance needs --tracks";
     if (options->end != UNSET)
         job->end = options->end;
     if (options->max_keypoints != UNSET)

@@ -4,7 +4,7 @@
 
 #include "cli/options.h"
 
-enum { JOB_OPTION_COUNT = 20 };
+enum { JOB_OPTION_COUNT = 22 };
 
 typedef struct job_options {
     latchpipe_job_settings settings; /* these two are the result */

@@ -90,4 +90,7 @@ static inline int lp_depth_in_use(const latchpipe_image *image) {
     return used <= UINT8_MAX ? 9 : depth;
 }
 
+/* The private depth of a mask that is already packed into a black map (detect/mask.h). */
+enum { LP_DEPTH_BLACK_MAP = INT32_MIN + 1 };
+
 #endif

@@ -57,6 +57,10 @@ LP_TEAM_INLINE int lp_atomic_add(int *total, int value) {
     return atomicAdd(total, value);
 }
 
+LP_TEAM_INLINE int lp_atomic_exchange(int *place, int value) {
+    return atomicExch(place, value);
+}
+
 LP_TEAM_INLINE void lp_atomic_min(int *least, int value) {
     atomicMin(least, value);
 }
@@ -71,37 +75,48 @@ LP_TEAM_INLINE const int *lp_values_of_warps(int value, bool gives) {
     return values;
 }
 
-template <typename operation> LP_TEAM_INLINE int lp_team_reduce(int value, operation combine) {
+template <typename operation> LP_TEAM_INLINE int lp_warp_reduce(int value, operation combine) {
     for (int step = LP_TEAM_LANES / 2; step; step /= 2)
         value = combine(value, __shfl_xor_sync(~0U, value, step));
-    const int *values = lp_values_of_warps(value, threadIdx.x % LP_TEAM_LANES == 0);
-    value = values[0];
-    for (int warp = 1; warp < blockDim.x / LP_TEAM_LANES; warp++)
-        value = combine(value, values[warp]);
+    return value;
+}
+
+/* Combining with `neutral` changes nothing. */
+template <typename operation> LP_TEAM_INLINE int lp_team_reduce(int value, int neutral, operation combine) {
+    int lane = threadIdx.x % LP_TEAM_LANES;
+    const int *values = lp_values_of_warps(lp_warp_reduce(value, combine), lane == 0);
+    return lp_warp_reduce(lane < blockDim.x / LP_TEAM_LANES ? values[lane] : neutral, combine);
+}
+
+/* The sum over this lane and the earlier ones. */
+LP_TEAM_INLINE int lp_warp_sum_through(int value) {
+    for (int step = 1; step < LP_TEAM_LANES; step *= 2) {
+        int earlier = __shfl_up_sync(~0U, value, step);
+        value += threadIdx.x % LP_TEAM_LANES >= step ? earlier : 0;
+    }
     return value;
 }
 
 LP_TEAM int lp_team_sum(int value) {
-    return lp_team_reduce(value, [](int a, int b) { return a + b; });
+    return lp_team_reduce(value, 0, [](int a, int b) { return a + b; });
 }
 
 LP_TEAM int lp_team_max(int value) {
-    return lp_team_reduce(value, [](int a, int b) { return max(a, b); });
+    return lp_team_reduce(value, INT32_MIN, [](int a, int b) { return max(a, b); });
 }
 
 LP_TEAM int lp_team_scan(int *values, int count) {
     int total = 0, lane = threadIdx.x % LP_TEAM_LANES;
     __syncthreads();
     for (int first = 0; first < count; first += blockDim.x) {
-        int i = first + threadIdx.x, own = i < count ? values[i] : 0, through = own;
-        for (int step = 1; step < LP_TEAM_LANES; step *= 2) {
-            int earlier = __shfl_up_sync(~0U, through, step);
-            through += lane >= step ? earlier : 0;
-        }
+        int i = first + threadIdx.x, own = i < count ? values[i] : 0, through = lp_warp_sum_through(own);
         const int *sums = lp_values_of_warps(through, lane == LP_TEAM_LANES - 1);
-        for (int warp = 0; warp < blockDim.x / LP_TEAM_LANES; total += sums[warp++])
-            if (warp == threadIdx.x / LP_TEAM_LANES && i < count)
-                values[i] = total + through - own;
+        int of_warp = lane < blockDim.x / LP_TEAM_LANES ? sums[lane] : 0,
+            of_warps = lp_warp_sum_through(of_warp);
+        int before_warp = __shfl_sync(~0U, of_warps - of_warp, threadIdx.x / LP_TEAM_LANES);
+        if (i < count)
+            values[i] = total + before_warp + through - own;
+        total += __shfl_sync(~0U, of_warps, LP_TEAM_LANES - 1);
     }
     __syncthreads();
     return total;
@@ -168,6 +183,12 @@ LP_SHARED void lp_barrier(void) {
 LP_SHARED int lp_atomic_add(int *total, int value) {
     *total += value;
     return *total - value;
+}
+
+LP_SHARED int lp_atomic_exchange(int *place, int value) {
+    int before = *place;
+    *place = value;
+    return before;
 }
 
 LP_SHARED void lp_atomic_min(int *least, int value) {

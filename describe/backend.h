@@ -29,6 +29,7 @@ struct lp_backend {
                                       const latchpipe_keypoint *keypoints, int count, const uint32_t **sums,
                                       latchpipe_error *error);
     void (*close)(lp_backend *backend);
+    const int64_t *ids; /* in a tracker, those of the frame that was last received */
 };
 
 /* `config` outlasts the back end. Of `settings`, only those that decide where and how fast are read. */

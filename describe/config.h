@@ -20,6 +20,10 @@ typedef struct lp_config {
     const uint64_t *black;
     uint64_t *blocked;
     int64_t mask_changes; /* counts the changes of `black`, so that a GPU sees when its map is stale */
+    /* A tracker sets these before its first frame, and the prediction before each. */
+    bool tracks;
+    float min_distance;
+    const double *prediction;
 } lp_config;
 
 void lp_model_init(lp_model *model, const lp_arrangement *arrangement);

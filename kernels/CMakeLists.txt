@@ -27,4 +27,6 @@ target_sources(latchpipe PRIVATE
   runtime/pinned.cu
   runtime/texture.cu
   runtime/upload.cu
+  track/frame_store.cu
+  track/tracker.cu
 )

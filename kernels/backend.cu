@@ -71,6 +71,7 @@ static cudaError_t collect(cuda_backend *self, lp_slot *slot, latchpipe_features
     LP_TRY(cudaEventSynchronize(slot->events[LP_DONE]));
     const lp_level *size = &slot->frame.maps.layout.frame;
     const lp_results *results = &slot->frame.results;
+    self->base.ids = results->ids;
     *features = {size->width, size->height, *results->count, results->keypoints, results->descriptors, {}};
     return self->context.timing ? read_times(self, slot, features) : cudaSuccess;
 }

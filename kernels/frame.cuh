@@ -25,6 +25,7 @@ typedef struct lp_results {
     int *count;
     latchpipe_keypoint *keypoints;
     uint8_t *descriptors;
+    int64_t *ids; /* a tracker's */
 } lp_results;
 
 typedef struct lp_device_frame {

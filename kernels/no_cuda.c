@@ -5,6 +5,7 @@
 #include "kernels/retrieval/signatures.h"
 #include "kernels/runtime/gpus.h"
 #include "kernels/runtime/pinned.h"
+#include "kernels/track/frame_store.h"
 
 static latchpipe_status absent(latchpipe_error *error) {
     return latchpipe_fail(error, LATCHPIPE_ERROR_DEVICE, "CUDA: this latchpipe was built without it");
@@ -101,4 +102,17 @@ void *lp_pinned_allocate(int device_index, size_t size) {
 
 void lp_pinned_free(int device_index, void *bytes) {
     (void)device_index, (void)bytes;
+}
+
+bool lp_frame_store_put(lp_frame_store *store, latchpipe_image *image) {
+    (void)store, (void)image;
+    return false;
+}
+
+void lp_frame_store_release(lp_frame_store *store, const void *pixels) {
+    (void)store, (void)pixels;
+}
+
+void lp_frame_store_free(lp_frame_store *store) {
+    (void)store;
 }

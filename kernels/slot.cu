@@ -15,6 +15,7 @@ cudaError_t lp_slot_context_init(lp_slot_context *context, const lp_config *conf
 
 void lp_slot_context_free(lp_slot_context *context) {
     lp_buffer_free(&context->model);
+    lp_gpu_tracker_free(&context->tracker);
     if (context->copy_stream)
         (void)cudaStreamDestroy(context->copy_stream);
 }
@@ -35,7 +36,7 @@ static void *take(uintptr_t *next, size_t size) {
 }
 
 /* These two lay a frame's arrays out from `start`, and return where they end. From 0, that is their size. */
-static uintptr_t lay_out_memory(lp_device_frame *frame, bool detects, uintptr_t start) {
+static uintptr_t lay_out_memory(lp_device_frame *frame, bool detects, bool tracks, uintptr_t start) {
     const lp_layout *layout = &frame->maps.layout;
     frame->tallies = (lp_tallies *)take(&start, sizeof *frame->tallies);
     frame->maps.statistics = (lp_statistics *)take(&start, sizeof *frame->maps.statistics);
@@ -45,10 +46,10 @@ static uintptr_t lay_out_memory(lp_device_frame *frame, bool detects, uintptr_t 
     if (lp_layout_shrinks(layout))
         frame->upright =
             lp_plane_of((uint8_t *)take(&start, layout->frame.pitch * layout->frame.height), &layout->frame);
-    if (detects) {
+    if (detects || tracks)
         frame->maps.response = (uint16_t *)take(&start, layout->elements * sizeof *frame->maps.response);
+    if (detects)
         frame->keys = (uint64_t *)take(&start, layout->cell_capacity * sizeof *frame->keys * LP_CELLS);
-    }
     int shortlist = frame->shortlist_capacity;
     frame->keypoints = (latchpipe_keypoint *)take(&start, shortlist * sizeof *frame->keypoints);
     frame->grids = (lp_grid *)take(&start, shortlist * sizeof *frame->grids);
@@ -59,10 +60,12 @@ static uintptr_t lay_out_memory(lp_device_frame *frame, bool detects, uintptr_t 
     return start;
 }
 
-static uintptr_t lay_out_results(lp_device_frame *frame, int bits, uintptr_t start) {
+static uintptr_t lay_out_results(lp_device_frame *frame, const lp_config *config, uintptr_t start) {
     frame->results.count = (int *)take(&start, sizeof *frame->results.count);
     frame->results.keypoints = (latchpipe_keypoint *)take(&start, frame->capacity * sizeof *frame->keypoints);
-    frame->results.descriptors = (uint8_t *)take(&start, frame->capacity * (bits / 8));
+    frame->results.descriptors = (uint8_t *)take(&start, frame->capacity * (config->bits / 8));
+    if (config->tracks)
+        frame->results.ids = (int64_t *)take(&start, frame->capacity * sizeof *frame->results.ids);
     return start;
 }
 
@@ -71,25 +74,27 @@ static void forget_layout(lp_slot *slot) {
         (void)cudaStreamSynchronize(slot->stream);
     if (slot->graph)
         (void)cudaGraphExecDestroy(slot->graph);
+    if (slot->first_graph)
+        (void)cudaGraphExecDestroy(slot->first_graph);
     for (int level = 0; level < LP_MAX_LEVELS && slot->frame.textures[level]; level++)
         (void)cudaDestroyTextureObject(slot->frame.textures[level]);
-    slot->graph = NULL;
+    slot->graph = slot->first_graph = NULL;
     memset(&slot->frame, 0, sizeof slot->frame);
 }
 
 static cudaError_t build_graph(lp_slot *slot, const lp_slot_context *context) {
-    lp_graph_step *const detection[] = {lp_graph_shrink,
-                                        lp_graph_statistics,
-                                        lp_graph_pyramid,
-                                        lp_graph_response,
-                                        lp_graph_select,
-                                        lp_graph_shape,
-                                        NULL};
-    lp_graph_step *const description[] = {lp_graph_shrink, lp_graph_statistics, lp_graph_pyramid,
-                                          lp_graph_user_shapes, NULL};
+    lp_graph_step *const pyramid[] = {lp_graph_shrink, lp_graph_statistics, lp_graph_pyramid};
+    lp_graph_step *const detection[] = {lp_graph_response, lp_graph_select, lp_graph_shape, NULL};
+    lp_graph_step *const description[] = {lp_graph_user_shapes, NULL};
     lp_graph graph = lp_graph_begin();
     if (context->timing)
         lp_graph_event(&graph, slot->events[LP_STARTED]);
+    for (lp_graph_step *step : pyramid)
+        step(&graph, &slot->frame, context->config);
+    if (context->config->tracks) {
+        LP_TRY(lp_graph_end(&graph, &slot->first_graph));
+        graph = lp_graph_begin();
+    }
     for (lp_graph_step *const *step = slot->user_capacity ? description : detection; *step; step++)
         (*step)(&graph, &slot->frame, context->config);
     if (context->timing)
@@ -105,17 +110,17 @@ static cudaError_t take_layout(lp_slot *slot, const lp_slot_context *context, co
     forget_layout(slot);
     bool detects = !slot->user_capacity;
     lp_device_frame *frame = &slot->frame;
-    int bits = context->config->bits;
+    bool tracks = context->config->tracks;
     frame->maps.layout = *layout;
     if (masked)
         LP_TRY(lp_device_mask_reserve(&slot->mask, layout, &frame->maps.blocked));
     frame->model = (const lp_model *)context->model.bytes;
     frame->capacity = detects ? lp_keypoint_capacity(context->config, layout) : slot->user_capacity;
     frame->shortlist_capacity = detects ? lp_shortlist_capacity(context->config, layout) : frame->capacity;
-    LP_TRY(lp_buffer_reserve(&slot->memory, lay_out_memory(frame, detects, 0), false));
-    LP_TRY(lp_buffer_reserve(&slot->results, lay_out_results(frame, bits, 0), true));
-    lay_out_memory(frame, detects, (uintptr_t)slot->memory.bytes);
-    lay_out_results(frame, bits, (uintptr_t)slot->results.bytes);
+    LP_TRY(lp_buffer_reserve(&slot->memory, lay_out_memory(frame, detects, tracks, 0), false));
+    LP_TRY(lp_buffer_reserve(&slot->results, lay_out_results(frame, context->config, 0), true));
+    lay_out_memory(frame, detects, tracks, (uintptr_t)slot->memory.bytes);
+    lay_out_results(frame, context->config, (uintptr_t)slot->results.bytes);
     LP_TRY(cudaMemsetAsync(frame->tallies, 0, sizeof *frame->tallies, slot->stream));
     LP_TRY(cudaMemsetAsync(frame->maps.statistics, 0, sizeof *frame->maps.statistics, slot->stream));
     for (int level = 0; level < layout->levels; level++)
@@ -133,7 +138,7 @@ static cudaError_t prepare(lp_slot *slot, const lp_slot_context *context, const 
     return fits ? cudaSuccess : take_layout(slot, context, layout, masked);
 }
 
-static cudaError_t launch(lp_slot *slot, const lp_slot_context *context, const latchpipe_image *image) {
+static cudaError_t launch(lp_slot *slot, lp_slot_context *context, const latchpipe_image *image) {
     cudaStream_t copy_stream = context->copy_stream;
     cudaEvent_t *events = slot->events;
     latchpipe_image source = *image;
@@ -150,6 +155,10 @@ static cudaError_t launch(lp_slot *slot, const lp_slot_context *context, const l
     LP_TRY(cudaEventRecord(events[LP_COPIED], copy_stream));
 
     LP_TRY(cudaStreamWaitEvent(slot->stream, events[LP_COPIED]));
+    if (slot->first_graph) {
+        LP_TRY(cudaGraphLaunch(slot->first_graph, slot->stream));
+        LP_TRY(lp_gpu_track(&context->tracker, &slot->frame, context->config, slot->stream));
+    }
     LP_TRY(cudaGraphLaunch(slot->graph, slot->stream));
     LP_TRY(cudaEventRecord(events[LP_DONE], slot->stream));
     if (source.memory == LATCHPIPE_MEMORY_CUDA) /* the producer may refill its buffer at once */
@@ -157,17 +166,18 @@ static cudaError_t launch(lp_slot *slot, const lp_slot_context *context, const l
     return cudaSuccess;
 }
 
-cudaError_t lp_slot_send(lp_slot *slot, const lp_slot_context *context, const latchpipe_image *image,
+cudaError_t lp_slot_send(lp_slot *slot, lp_slot_context *context, const latchpipe_image *image,
                          const lp_layout *layout) {
+    if (context->config->tracks)
+        slot->user_capacity = lp_keypoint_capacity(context->config, layout);
     LP_TRY(prepare(slot, context, layout, context->config->black || image->mask));
     if (slot->frame.maps.blocked)
         LP_TRY(lp_device_mask_update(&slot->mask, context->config, layout, image->mask, slot->stream));
     return launch(slot, context, image);
 }
 
-cudaError_t lp_slot_send_keypoints(lp_slot *slot, const lp_slot_context *context,
-                                   const latchpipe_image *image, const lp_layout *layout,
-                                   const latchpipe_keypoint *keypoints, int count) {
+cudaError_t lp_slot_send_keypoints(lp_slot *slot, lp_slot_context *context, const latchpipe_image *image,
+                                   const lp_layout *layout, const latchpipe_keypoint *keypoints, int count) {
     slot->user_capacity = slot->graph ? slot->frame.capacity : MIN_USER_CAPACITY;
     while (slot->user_capacity < count)
         slot->user_capacity *= 2;

@@ -25,6 +25,7 @@ add_library(python_module MODULE
   native/objects.c
   native/options.c
   native/reconstruct.c
+  native/tracker.c
   native/watch.c
 )
 target_include_directories(python_module PRIVATE ${PROJECT_SOURCE_DIR})

@@ -27,7 +27,8 @@ typedef struct latchpipe_frame {
     const uint8_t *descriptors; /* `count` rows of `bits / 8` bytes */
     uint64_t fingerprint;       /* of a still's file, by which exports know it again; 0 if there is none */
     const uint8_t *colours;     /* `count` rows of red, green and blue; NULL if the record has none */
-    uint64_t reserved[2];
+    const int64_t *track_ids;   /* for each keypoint, as in tracker.h; NULL if the record has none */
+    uint64_t reserved[1];
 } latchpipe_frame;
 
 typedef struct latchpipe_property {
@@ -105,7 +106,8 @@ LATCHPIPE_API latchpipe_status latchpipe_writer_open(const latchpipe_destination
                                                      const latchpipe_header *header,
                                                      latchpipe_writer **writer, latchpipe_error *error);
 
-/* Appends a frame, whose index must be larger than the one before. All keypoints have colours, or none. */
+/* Appends a frame, whose index must be larger than the one before. All keypoints have colours, or none; and
+ * so with track ids. */
 LATCHPIPE_API latchpipe_status latchpipe_writer_add(latchpipe_writer *writer, const latchpipe_frame *frame,
                                                     latchpipe_error *error);
 

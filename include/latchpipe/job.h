@@ -67,7 +67,11 @@ typedef struct latchpipe_job_settings {
     /* Holds a mask for each picture, which applies besides `features.mask`: NAME.png for a still, and
      * numbered files for a video's frames. docs/images.md has the rules. NULL for none. */
     const char *masks_folder;
-    uint64_t reserved[5];
+    /* Follow points through the chosen frames, as in tracker.h, and give each frame `track_ids`. A record
+     * then depends on the frames that were chosen before it. */
+    bool tracks;
+    int min_distance; /* the tracker's, in pixels; 0 for its default */
+    uint64_t reserved[4];
 } latchpipe_job_settings;
 
 /* A value of `keyframes`: as many as the length of the camera's path calls for. */

@@ -14,5 +14,6 @@
 #include "names.h"
 #include "reconstruct.h"
 #include "refine.h"
+#include "tracker.h"
 
 #endif

@@ -25,7 +25,7 @@ static const double MAX_SCALED = 9e18;       /* fits int64_t */
 struct lp_csv {
     lp_atomic_output file;
     int descriptor_size;
-    bool has_colours, has_files;
+    bool has_tracks, has_colours, has_files;
     char *end;
     char text[BUFFER_SIZE];
 };
@@ -120,6 +120,8 @@ static latchpipe_status put_keypoint_rows(lp_csv *to, const latchpipe_frame *fra
         at = put_scaled(at, keypoint->octave, 0);
         at = put_hex(at, frame->descriptors + (size_t)i * to->descriptor_size, to->descriptor_size);
         *at++ = ',';
+        if (to->has_tracks)
+            at = frame->track_ids ? put_scaled(at, frame->track_ids[i], 0) : stpcpy(at, ",");
         for (int c = 0; to->has_colours && c < LP_COLOUR_BYTES; c++)
             at =
                 frame->colours ? put_scaled(at, frame->colours[i * LP_COLOUR_BYTES + c], 0) : stpcpy(at, ",");
@@ -205,8 +207,9 @@ latchpipe_status lp_csv_add_matches(lp_csv *table, const latchpipe_pair *pair,
     return LATCHPIPE_OK;
 }
 
+/* `sample` is a frame that has the optional columns of the table, or NULL. */
 static latchpipe_status export_table(const latchpipe_file *file, const latchpipe_destination *destination,
-                                     const char *heading, put_rows *put, bool has_colours,
+                                     const char *heading, put_rows *put, const latchpipe_frame *sample,
                                      latchpipe_error *error) {
     LP_REQUIRE(file && destination);
     static const lp_file_kind kind = {.noun = "CSV export", .signature = "frame,time,width,height,"};
@@ -219,8 +222,10 @@ static latchpipe_status export_table(const latchpipe_file *file, const latchpipe
     if (status)
         return lp_csv_close(to, status, error);
     to->descriptor_size = info->header.bits / 8;
-    to->has_colours = has_colours;
-    to->end = stpcpy(to->end, has_colours ? ",red,green,blue\n" : "\n");
+    to->has_tracks = sample && sample->track_ids;
+    to->has_colours = sample && sample->colours;
+    to->end = stpcpy(to->end, to->has_tracks ? ",track" : "");
+    to->end = stpcpy(to->end, to->has_colours ? ",red,green,blue\n" : "\n");
     for (int64_t i = 0; !status && i < info->totals.frames; i++) {
         latchpipe_frame frame;
         status = lp_file_read_unconfirmed(file, i, &frame, error);
@@ -235,17 +240,18 @@ static latchpipe_status export_table(const latchpipe_file *file, const latchpipe
 latchpipe_status latchpipe_export_csv(const latchpipe_file *file, const latchpipe_destination *destination,
                                       latchpipe_error *error) {
     LP_REQUIRE(file);
-    latchpipe_frame frame = {0}; /* the first that has keypoints or colours speaks for all */
-    for (int64_t i = 0; i < file->info.totals.frames && frame.count == 0 && !frame.colours; i++) {
+    latchpipe_frame frame = {0}; /* the first that has keypoints or an optional column speaks for all */
+    for (int64_t i = 0;
+         i < file->info.totals.frames && frame.count == 0 && !frame.colours && !frame.track_ids; i++) {
         latchpipe_status status = latchpipe_file_read(file, i, &frame, error);
         if (status)
             return status;
     }
     return export_table(file, destination, "x,y,size,angle,response,octave,descriptor", put_keypoint_rows,
-                        frame.colours != NULL, error);
+                        &frame, error);
 }
 
 latchpipe_status latchpipe_export_frames(const latchpipe_file *file, const latchpipe_destination *destination,
                                          latchpipe_error *error) {
-    return export_table(file, destination, "keypoints,sharpness,damaged,name", put_frame_row, false, error);
+    return export_table(file, destination, "keypoints,sharpness,damaged,name", put_frame_row, NULL, error);
 }

@@ -38,6 +38,8 @@ bool lp_record_build(lp_record *record, const latchpipe_frame *frame, int bits, 
         {LP_COLUMN_NAME, frame->name != NULL, frame->name, frame->name ? strlen(frame->name) + 1 : 0},
         {LP_COLUMN_FINGERPRINT, frame->fingerprint != 0, &frame->fingerprint, sizeof frame->fingerprint},
         {LP_COLUMN_COLOURS, frame->colours != NULL, frame->colours, (size_t)frame->count * LP_COLOUR_BYTES},
+        {LP_COLUMN_TRACKS, frame->track_ids != NULL, frame->track_ids,
+         (size_t)frame->count * sizeof(int64_t)},
         {LP_COLUMN_NOTE, note.size > 0, note.data, note.size},
     };
     _Static_assert(FF_ARRAY_ELEMS(columns) == LP_COLUMN_KINDS, "a record has one slot for each column");
@@ -75,6 +77,9 @@ static bool parse_column(uint32_t tag, lp_bytes column, int bits, latchpipe_fram
     case LP_COLUMN_COLOURS:
         frame->colours = column.data;
         return column.size == (size_t)frame->count * LP_COLOUR_BYTES;
+    case LP_COLUMN_TRACKS:
+        frame->track_ids = (const int64_t *)column.data;
+        return column.size == (size_t)frame->count * sizeof(int64_t);
     case LP_COLUMN_NOTE:
         *note = column;
         return true;

@@ -11,9 +11,10 @@
 #define LP_COLUMN_NAME LP_TAG('N', 'A', 'M', 'E')
 #define LP_COLUMN_FINGERPRINT LP_TAG('F', 'P', 'R', 'T')
 #define LP_COLUMN_COLOURS LP_TAG('R', 'G', 'B', '8')
+#define LP_COLUMN_TRACKS LP_TAG('T', 'R', 'A', 'K')
 #define LP_COLUMN_NOTE LP_TAG('N', 'O', 'T', 'E')
 
-enum { LP_COLUMN_KINDS = 8, LP_COLOUR_BYTES = 3 };
+enum { LP_COLUMN_KINDS = 9, LP_COLOUR_BYTES = 3 };
 
 typedef struct lp_frame_fields {
     int64_t index, timestamp;

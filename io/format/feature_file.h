@@ -61,7 +61,7 @@ struct latchpipe_writer {
     lp_block_writer blocks;
     int bits;
     int64_t next_index;
-    bool has_keypoints, has_colours; /* in the frames added so far */
+    bool has_keypoints, has_colours, has_tracks; /* in the frames added so far */
     bool keep_partial;
     bool finished; /* or failed to */
 };

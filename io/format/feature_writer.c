@@ -145,9 +145,14 @@ latchpipe_status lp_writer_add_noted(latchpipe_writer *writer, const latchpipe_f
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
                               "frame %" PRId64 " has %s, unlike those before it", frame->index,
                               frame->colours ? "colours" : "no colours");
+    if (frame->count > 0 && writer->has_keypoints && writer->has_tracks != (frame->track_ids != NULL))
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
+                              "frame %" PRId64 " has %s, unlike those before it", frame->index,
+                              frame->track_ids ? "track ids" : "no track ids");
     latchpipe_status status = lp_block_writer_add(&writer->blocks, record.parts, record.part_count, error);
-    if (!status && (lp_is_in_broken_mapping(frame->keypoints) ||
-                    lp_is_in_broken_mapping(frame->descriptors) || lp_is_in_broken_mapping(frame->colours))) {
+    if (!status &&
+        (lp_is_in_broken_mapping(frame->keypoints) || lp_is_in_broken_mapping(frame->descriptors) ||
+         lp_is_in_broken_mapping(frame->colours) || lp_is_in_broken_mapping(frame->track_ids))) {
         writer->blocks.file.broken = true; /* the record holds zeros in place of what the file lost */
         writer->keep_partial = false;
         return lp_changed_while_read("the file that the frames come from", error);
@@ -158,6 +163,7 @@ latchpipe_status lp_writer_add_noted(latchpipe_writer *writer, const latchpipe_f
     writer->keep_partial = true;
     writer->has_keypoints |= frame->count > 0;
     writer->has_colours |= frame->count > 0 && frame->colours;
+    writer->has_tracks |= frame->count > 0 && frame->track_ids;
     writer->blocks.sums[LP_SUM_KEYPOINTS] += frame->count;
     writer->blocks.sums[LP_SUM_DAMAGED_FRAMES] += frame->damaged;
     return LATCHPIPE_OK;

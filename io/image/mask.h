@@ -24,9 +24,8 @@ latchpipe_status lp_mask_transparency(lp_mask_reader *reader, lp_picture *pictur
 bool lp_mask_leaves_nothing(const AVFrame *mask);
 
 /* A job packs each picture's mask into the extractor's own form, a black map (detect/mask.h), while it is
- * still in the decoder's cache. Such a frame has the first format, and its image has this private depth. */
+ * still in the decoder's cache. Such a frame has this format, and its image LP_DEPTH_BLACK_MAP. */
 #define LP_FORMAT_BLACK_MAP AV_PIX_FMT_MONOWHITE
-enum { LP_DEPTH_BLACK_MAP = INT32_MIN + 1 };
 
 static inline latchpipe_image lp_mask_as_image(const AVFrame *mask) {
     return (latchpipe_image){mask->data[0], mask->width, mask->height, .stride = (size_t)mask->linesize[0],

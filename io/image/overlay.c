@@ -1,6 +1,9 @@
 #include "io/image/overlay.h"
 
+#include "common/errors.h"
+
 #include <libavutil/common.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { DIMMED_PERCENT = 60, MAX_LINES = 60, RING_SIDES = 20, PIXELS_PER_PEN_WIDTH = 1400 };
@@ -83,6 +86,46 @@ void lp_overlay_keypoints(const lp_rgb *picture, const latchpipe_frame *frame) {
         for (int side = 0; side < RING_SIDES; side++)
             draw_line(with, on_ring(keypoint, side), on_ring(keypoint, side + 1));
     }
+}
+
+/* A track, and how far back its line has got. */
+typedef struct trail {
+    int64_t id;
+    point end;
+} trail;
+
+static int by_id(const void *first, const void *second) {
+    return FFDIFFSIGN(((const trail *)first)->id, ((const trail *)second)->id);
+}
+
+static trail trail_at(const latchpipe_frame *frame, int row) {
+    return (trail){frame->track_ids[row], {frame->keypoints[row].x, frame->keypoints[row].y}};
+}
+
+latchpipe_status lp_overlay_trails(const lp_rgb *picture, const latchpipe_frame *frames, int count,
+                                   latchpipe_error *error) {
+    trail *trails = calloc((size_t)frames->count + 1, sizeof *trails);
+    if (!trails)
+        return lp_out_of_memory(error);
+    dim(picture);
+    for (int row = 0; row < frames->count; row++) {
+        trails[row] = trail_at(frames, row);
+        pen with = pen_for(picture, (uint32_t)trails[row].id);
+        with.width *= DOT_WIDTHS;
+        draw_short_line(with, trails[row].end, trails[row].end);
+    }
+    qsort(trails, (size_t)frames->count, sizeof *trails, by_id);
+    for (const latchpipe_frame *frame = frames + 1; frame < frames + count; frame++)
+        for (int row = 0; row < frame->count; row++) {
+            trail earlier = trail_at(frame, row);
+            trail *known = bsearch(&earlier, trails, (size_t)frames->count, sizeof *trails, by_id);
+            if (!known)
+                continue;
+            draw_line(pen_for(picture, (uint32_t)known->id), known->end, earlier.end);
+            *known = earlier;
+        }
+    free(trails);
+    return LATCHPIPE_OK;
 }
 
 latchpipe_status lp_overlay_matches(const lp_rgb pictures[2], const latchpipe_frame frames[2],

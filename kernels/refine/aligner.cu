@@ -1,15 +1,13 @@
-/* A warp takes one patch, and each of its lanes eight samples. Every lane then repeats the few hundred float
- * operations of refine/patch.h. The kernels read each patch once, so they read it straight from pinned
- * memory, and a call is one launch and one wait. */
+/* The kernels read each patch once, so they read it straight from pinned memory, and a call is one launch and
+ * one wait. */
 #include "kernels/refine/aligner.h"
 
-#include "kernels/runtime/texture.cuh"
+#include "kernels/refine/align.cuh"
 #include "kernels/runtime/upload.cuh"
-#include "refine/patch.h"
 
 #include <stdlib.h>
 
-enum { WARPS = 4, SAMPLES_PER_LANE = LP_TEMPLATE_SAMPLES / LP_WARP };
+enum { WARPS = 4 };
 
 struct device_picture {
     lp_layout layout;
@@ -24,83 +22,12 @@ struct lp_gpu_aligner {
     lp_buffer batch; /* pinned: a call's patches, and then its warps or its alignments */
 };
 
-static __device__ __forceinline__ int sum_of_warp(int value) {
-#if __CUDA_ARCH__ >= 800
-    return __reduce_add_sync(LP_ALL_LANES, value);
-#else
-    for (int step = LP_WARP / 2; step; step /= 2)
-        value += __shfl_xor_sync(LP_ALL_LANES, value, step);
-    return value;
-#endif
-}
-
 static __global__ void cut_kernel(const __grid_constant__ device_picture picture, const lp_warp *warps,
                                   int count, lp_patch *patches) {
     int patch = blockIdx.x * WARPS + lp_warp_in_block(), lane = threadIdx.x % LP_WARP;
     if (patch >= count)
         return;
-    lp_warp warp = warps[patch];
-    lp_grid grid = lp_grid_of_warp(&warp, lp_level_for(&picture.layout, &warp));
-    uint64_t samples = 0;
-#pragma unroll
-    for (int i = 0; i < SAMPLES_PER_LANE; i++) {
-        uint32_t fetched =
-            lp_fetch_point(picture.levels[grid.level], &grid, lp_patch_point(lane * SAMPLES_PER_LANE + i));
-        samples |= (uint64_t)lp_fetched_sample(fetched) << 8 * i;
-    }
-    ((uint64_t *)&patches[patch])[lane] = samples;
-}
-
-/* What a lane keeps of one sample of its patch. */
-struct patch_sample {
-    int16_t value, across, down, weight;
-};
-
-static __device__ __forceinline__ patch_sample sample_of(const uint8_t *samples, int index) {
-    const int side = LP_TEMPLATE_SIDE;
-    int column = index % side, row = index / side;
-    return {samples[index],
-            lp_patch_slope(samples[index - (column > 0)], samples[index + (column < side - 1)]),
-            lp_patch_slope(samples[index - side * (row > 0)], samples[index + side * (row < side - 1)]),
-            (int16_t)lp_patch_weight(index)};
-}
-
-static __device__ __forceinline__ int term_of(int term, patch_sample sample, int index) {
-    return lp_patch_term(term, sample.value, sample.across, sample.down,
-                         (int16_t)lp_patch_offset(index % LP_TEMPLATE_SIDE),
-                         (int16_t)lp_patch_offset(index / LP_TEMPLATE_SIDE));
-}
-
-static __device__ __forceinline__ bool begin(lp_align_state *state, const patch_sample *own, int first) {
-    lp_patch_sums sums;
-#pragma unroll
-    for (int j = 0; j < LP_PATCH_TERMS; j++)
-#pragma unroll
-        for (int k = 0; k <= j; k++) {
-            int sum = 0;
-#pragma unroll
-            for (int i = 0; i < SAMPLES_PER_LANE; i++)
-                sum += own[i].weight * term_of(j, own[i], first + i) * term_of(k, own[i], first + i);
-            sums.products[j][k] = sum_of_warp(sum);
-        }
-    return lp_align_begin(state, &sums);
-}
-
-static __device__ __forceinline__ lp_picture_sums sum_picture(cudaTextureObject_t texture, lp_grid grid,
-                                                              const patch_sample *own, int first) {
-    lp_picture_sums sums = {};
-#pragma unroll
-    for (int i = 0; i < SAMPLES_PER_LANE; i++) {
-        int value = lp_fetched_sample(lp_fetch_point(texture, &grid, lp_patch_point(first + i)));
-#pragma unroll
-        for (int k = 0; k < LP_PATCH_TERMS; k++)
-            sums.products[k] += own[i].weight * value * term_of(k, own[i], first + i);
-        sums.products[LP_PATCH_TERMS] += own[i].weight * value * value;
-    }
-#pragma unroll
-    for (int k = 0; k <= LP_PATCH_TERMS; k++)
-        sums.products[k] = sum_of_warp(sums.products[k]);
-    return sums;
+    ((uint64_t *)&patches[patch])[lane] = lp_warp_cut(picture.levels, &picture.layout, warps[patch]);
 }
 
 static __global__ void align_kernel(const __grid_constant__ device_picture picture, const lp_patch *patches,
@@ -109,21 +36,8 @@ static __global__ void align_kernel(const __grid_constant__ device_picture pictu
     int in_block = lp_warp_in_block(), patch = blockIdx.x * WARPS + in_block, lane = threadIdx.x % LP_WARP;
     if (patch >= count)
         return;
-    lp_alignment alignment = {alignments[patch].warp, 0, 0};
-    copies[in_block][lane] = ((const uint64_t *)&patches[patch])[lane];
-    __syncwarp();
-    patch_sample own[SAMPLES_PER_LANE];
-    int first = lane * SAMPLES_PER_LANE, level = lp_level_for(&picture.layout, &alignment.warp);
-#pragma unroll
-    for (int i = 0; i < SAMPLES_PER_LANE; i++)
-        own[i] = sample_of((const uint8_t *)copies[in_block], first + i);
-    lp_align_state state;
-    bool going = begin(&state, own, first);
-    for (int step = 0; going; step++) {
-        lp_picture_sums sums =
-            sum_picture(picture.levels[level], lp_grid_of_warp(&alignment.warp, level), own, first);
-        going = lp_align_step(&state, &sums, step, &alignment);
-    }
+    lp_alignment alignment = lp_warp_align(picture.levels, &picture.layout, &patches[patch],
+                                           alignments[patch].warp, copies[in_block]);
     if (lane == 0)
         alignments[patch] = alignment;
 }

@@ -208,6 +208,12 @@ static void announce(lp_scheduler *scheduler) {
     pthread_mutex_unlock(&scheduler->lock);
 }
 
+void lp_scheduler_set_result_bytes(lp_scheduler *scheduler, size_t result_bytes) {
+    pthread_mutex_lock(&scheduler->lock);
+    scheduler->result_bytes = result_bytes;
+    pthread_mutex_unlock(&scheduler->lock);
+}
+
 void lp_scheduler_seal(lp_scheduler *scheduler) {
     pthread_mutex_lock(&scheduler->lock);
     scheduler->sealed = true;

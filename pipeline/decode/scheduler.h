@@ -7,6 +7,9 @@
 /* `result_bytes` is the most that one frame's features can take. NULL if memory is short. */
 lp_scheduler *lp_scheduler_open(int cores, size_t result_bytes);
 
+/* For results whose size shows only as they come. */
+void lp_scheduler_set_result_bytes(lp_scheduler *scheduler, size_t result_bytes);
+
 /* Says that no more queues will open, so that decoders leave as the work runs out. */
 void lp_scheduler_seal(lp_scheduler *scheduler);
 

@@ -2,7 +2,7 @@
  * second calls the third.
  *
  * Locking: the scheduler's one lock guards all of it, for every queue. No other lock is taken while it is
- * held.
+ * held, but to free a result's picture.
  *
  * Progress: a decoder waits when the results of all queues fill their budget, and only the oldest segment of
  * a queue may go past that. So each queue's oldest unfinished segment must have a decoder, or get one. NVDEC

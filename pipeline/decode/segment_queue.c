@@ -366,6 +366,7 @@ void lp_queue_release(lp_segment_queue *queue, lp_claim *claim) {
 }
 
 static void recycle(lp_segment_queue *queue, lp_result *result) {
+    av_buffer_unref(&result->picture);
     av_freep((void *)&result->fault);
     STAILQ_INSERT_HEAD(&queue->scheduler->free_results, result, link);
 }

@@ -35,6 +35,7 @@ typedef struct lp_result {
     char *fault;   /* if not NULL, there is no frame */
     void *storage; /* for the frame's arrays, as av_fast_malloc has it; it is kept for later frames */
     unsigned capacity;
+    AVBufferRef *picture; /* for a tracker, which makes the features in order; otherwise NULL */
     bool ready;
     int64_t position;   /* in its segment */
     bool found_damaged; /* while it was provisional */

@@ -1,4 +1,4 @@
-/* Makes the picture of a frame's keypoints, or of a pair's matches. */
+/* Makes the picture of a frame's keypoints or trails, or of a pair's matches. */
 #include "common/errors.h"
 #include "io/files/find_source.h"
 #include "io/format/feature_file.h"
@@ -94,6 +94,24 @@ static latchpipe_status draw_matches(const latchpipe_drawing *drawing, lp_rgb *r
     return status;
 }
 
+static latchpipe_status draw_points(const latchpipe_file *file, const latchpipe_frame *frame,
+                                    const lp_rgb *picture, latchpipe_error *error) {
+    enum { TRAIL_FRAMES = 10 };
+    if (!frame->track_ids) {
+        lp_overlay_keypoints(picture, frame);
+        return LATCHPIPE_OK;
+    }
+    latchpipe_frame frames[TRAIL_FRAMES] = {*frame};
+    int64_t position = 0;
+    int count = 1;
+    latchpipe_status status = latchpipe_file_find(file, frame->index, &position, error);
+    while (!status && position > 0 && count < TRAIL_FRAMES) {
+        status = latchpipe_file_read(file, --position, &frames[count], error);
+        count += frames[count].track_ids != NULL;
+    }
+    return status ? status : lp_overlay_trails(picture, frames, count, error);
+}
+
 latchpipe_status latchpipe_draw(const latchpipe_drawing *drawing, latchpipe_error *error) {
     LP_REQUIRE_STRUCT(drawing);
     LP_REQUIRE(drawing->file);
@@ -116,7 +134,7 @@ latchpipe_status latchpipe_draw(const latchpipe_drawing *drawing, latchpipe_erro
         status = drawing->matches ? draw_matches(drawing, &picture, error)
                                   : load_pictures(drawing, false, &frame, 1, &picture, error);
     if (!status && !drawing->matches)
-        lp_overlay_keypoints(&picture, &frame);
+        status = draw_points(drawing->file, &frame, &picture, error);
     if (!status)
         status = lp_rgb_save(&picture, format, &drawing->destination, error);
     free(picture.pixels);

@@ -4,6 +4,7 @@
 #define LATCHPIPE_PIPELINE_EXTRACTOR_COLOURS_H
 
 #include "describe/backend.h"
+#include "pipeline/extractor/extractor.h"
 
 /* The image has been checked, and states its depth. The result points into it. */
 lp_colour_source lp_colour_source_of_image(const latchpipe_image *image);
@@ -12,7 +13,5 @@ lp_colour_source lp_colour_source_of_image(const latchpipe_image *image);
 latchpipe_status lp_sample_colours(lp_backend *backend, const lp_colour_source *source,
                                    const latchpipe_keypoint *keypoints, int count, uint8_t *colours,
                                    latchpipe_error *error);
-
-lp_backend *lp_extractor_backend(latchpipe_extractor *extractor);
 
 #endif

@@ -2,29 +2,32 @@
 
 #include "common/errors.h"
 #include "common/threads.h"
-#include "pipeline/extractor/cpu_frame.h"
+#include "pipeline/extractor/cpu_tracker.h"
 
 #include <stdlib.h>
 
 typedef struct result {
     latchpipe_features features;
     int capacity;
-    latchpipe_keypoint *keypoints; /* the descriptors follow them */
+    int64_t *ids; /* the keypoints follow them, and then the descriptors */
+    latchpipe_keypoint *keypoints;
 } result;
 
 typedef struct cpu_backend {
     lp_backend base;
     lp_cpu_frame frame;
+    lp_cpu_tracker tracker;
     result slots[LP_SLOTS];
 } cpu_backend;
 
 static bool reserve(result *slot, int count, int bits) {
     if (slot->capacity < count) {
-        free(slot->keypoints);
-        slot->keypoints = malloc(count * (sizeof *slot->keypoints + bits / 8));
-        slot->capacity = slot->keypoints ? count : 0;
+        free(slot->ids);
+        slot->ids = malloc(count * (sizeof *slot->ids + sizeof *slot->keypoints + bits / 8));
+        slot->keypoints = slot->ids ? (latchpipe_keypoint *)(slot->ids + count) : NULL;
+        slot->capacity = slot->ids ? count : 0;
     }
-    return slot->keypoints;
+    return slot->ids;
 }
 
 /* Gives the slot room for `capacity` keypoints, and makes level 0. */
@@ -63,10 +66,15 @@ static latchpipe_status send(lp_backend *backend, int index, const latchpipe_ima
         begin(frame, slot, lp_keypoint_capacity(frame->config, layout), image, layout, error);
     if (status != LATCHPIPE_OK)
         return status;
-    lp_cpu_frame_detect(frame);
-    lp_cpu_frame_shape(frame, slot->keypoints);
-    finish(frame, slot);
-    return LATCHPIPE_OK;
+    if (frame->config->tracks) {
+        status = lp_cpu_track(&self->tracker, frame, slot->keypoints, slot->ids, error);
+    } else {
+        lp_cpu_frame_detect(frame);
+        lp_cpu_frame_shape(frame, slot->keypoints);
+    }
+    if (status == LATCHPIPE_OK)
+        finish(frame, slot);
+    return status;
 }
 
 static latchpipe_status send_keypoints(lp_backend *backend, const latchpipe_image *image,
@@ -79,6 +87,7 @@ static latchpipe_status send_keypoints(lp_backend *backend, const latchpipe_imag
         return status;
     if (count > 0)
         memmove(slot->keypoints, keypoints, count * sizeof *keypoints);
+    lp_cpu_frame_build_pyramid(&self->frame, 0);
     status = lp_cpu_frame_shape_user(&self->frame, slot->keypoints, count, error);
     if (status == LATCHPIPE_OK)
         finish(&self->frame, slot);
@@ -89,13 +98,15 @@ static latchpipe_status receive(lp_backend *backend, int index, latchpipe_featur
                                 latchpipe_error *error) {
     (void)error;
     *features = ((cpu_backend *)backend)->slots[index].features;
+    backend->ids = ((cpu_backend *)backend)->slots[index].ids;
     return LATCHPIPE_OK;
 }
 
 static void close_backend(lp_backend *backend) {
     cpu_backend *self = (cpu_backend *)backend;
     for (int i = 0; i < LP_SLOTS; i++)
-        free(self->slots[i].keypoints);
+        free(self->slots[i].ids);
+    lp_cpu_tracker_free(&self->tracker);
     lp_cpu_frame_free(&self->frame);
     free(self);
 }
@@ -107,9 +118,14 @@ latchpipe_status lp_cpu_backend_open(const lp_config *config, const latchpipe_se
     if (!self)
         return lp_out_of_memory(error);
     self->frame = (lp_cpu_frame){.functions = lp_best_cpu_functions(), .config = config};
-    self->base =
-        (lp_backend){LATCHPIPE_DEVICE_CPU, self->frame.functions->name, send, send_keypoints, receive, NULL,
-                     close_backend};
+    self->base = (lp_backend){LATCHPIPE_DEVICE_CPU,
+                              self->frame.functions->name,
+                              send,
+                              send_keypoints,
+                              receive,
+                              NULL,
+                              close_backend,
+                              NULL};
     *backend = &self->base;
     return LATCHPIPE_OK;
 }

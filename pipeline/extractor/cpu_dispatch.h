@@ -9,6 +9,7 @@
 #include "match/search.h"
 #include "match/verify.h"
 #include "refine/patch.h"
+#include "track/state.h"
 
 typedef struct lp_cpu_functions {
     const char *name;
@@ -30,6 +31,7 @@ typedef struct lp_cpu_functions {
     lp_stretch_function *stretch;
     lp_cut_function *cut_patches;
     lp_align_function *align_patches;
+    lp_track_function *track;
     lp_search_function *search;
     lp_regions_function *match_regions;
     lp_verify_function *verify;

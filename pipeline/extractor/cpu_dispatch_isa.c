@@ -4,6 +4,7 @@
 #include "match/loops.h"
 #include "pipeline/extractor/cpu_dispatch.h"
 #include "refine/loops.h"
+#include "track/loops.h"
 
 const lp_cpu_functions LP_ISA(lp_cpu_table) = {
     .name = "CPU (" LP_ISA_NAME ")",
@@ -26,6 +27,7 @@ const lp_cpu_functions LP_ISA(lp_cpu_table) = {
     .stretch = LP_ISA(lp_stretch_plane),
     .cut_patches = LP_ISA(lp_cut_patches),
     .align_patches = LP_ISA(lp_align_patches),
+    .track = LP_ISA(lp_track_steps),
     .search = LP_ISA(lp_search_nearest),
     .match_regions = LP_ISA(lp_match_regions),
     .verify = LP_ISA(lp_verify_pair),

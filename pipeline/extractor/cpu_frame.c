@@ -9,7 +9,7 @@
 void lp_cpu_frame_free(lp_cpu_frame *frame) {
     free(frame->full_size);
     free(frame->pyramid);
-    free(frame->stacked);
+    free(frame->all_stacked);
     free(frame->maps.response);
     free(frame->keys);
     free(frame->peaks);
@@ -42,8 +42,8 @@ static bool take_layout(lp_cpu_frame *frame, const lp_layout *layout) {
     bool failed = false;
     frame->full_size = reserve(frame->full_size, reserved++, full_size, &failed);
     frame->pyramid = reserve(frame->pyramid, reserved++, elements, &failed);
-    frame->stacked =
-        reserve(frame->stacked, reserved++, (elements - layout->level[1].offset) * sizeof(uint16_t), &failed);
+    frame->all_stacked = reserve(frame->all_stacked, reserved++, elements * sizeof(uint16_t), &failed);
+    frame->stacked = failed ? NULL : frame->all_stacked + layout->level[1].offset;
     frame->maps.response = reserve(frame->maps.response, reserved++, elements * sizeof(uint16_t), &failed);
     frame->keys = reserve(frame->keys, reserved, keys * sizeof *frame->keys, &failed);
     frame->maps.layout = *layout;
@@ -60,7 +60,8 @@ latchpipe_status lp_cpu_frame_load(lp_cpu_frame *frame, const latchpipe_image *i
     bool shrinks = lp_layout_shrinks(layout);
     lp_plane level = lp_plane_of(frame->pyramid, &layout->level[0]);
     lp_plane upright = shrinks ? lp_plane_of(frame->full_size, &layout->frame) : level;
-    if (lp_image_is_plain(image))
+    /* A tracker stacks level 0, which needs the layout's pitch. */
+    if (lp_image_is_plain(image) && (shrinks || !frame->config->tracks))
         upright = (lp_plane){(uint8_t *)image->pixels, (ptrdiff_t)image->stride, image->width, image->height};
     else
         frame->functions->ingest(image, upright);
@@ -94,7 +95,7 @@ static void select_peaks(lp_cpu_frame *frame) {
 }
 
 /* A level's response is made while its pixels are still in the cache. */
-static void build_pyramid(lp_cpu_frame *frame, int responses) {
+void lp_cpu_frame_build_pyramid(lp_cpu_frame *frame, int responses) {
     const lp_cpu_functions *functions = frame->functions;
     const lp_layout *layout = &frame->maps.layout;
     lp_plane plane = frame->maps.image;
@@ -105,8 +106,9 @@ static void build_pyramid(lp_cpu_frame *frame, int responses) {
         if (index > 0) {
             functions->halve(plane, lp_plane_of(frame->pyramid, level), index == 1 ? gain : no_gain);
             plane = lp_plane_of(frame->pyramid, level);
-            functions->stack_rows(plane, frame->stacked + level->offset - layout->level[1].offset);
         }
+        if (index > 0 || frame->config->tracks)
+            functions->stack_rows(plane, frame->all_stacked + level->offset);
         if (index < responses)
             functions->respond(plane, index > 0 ? gain.bits : 0, frame->maps.response + level->offset,
                                level->pitch);
@@ -114,7 +116,7 @@ static void build_pyramid(lp_cpu_frame *frame, int responses) {
 }
 
 void lp_cpu_frame_detect(lp_cpu_frame *frame) {
-    build_pyramid(frame, frame->maps.layout.octaves);
+    lp_cpu_frame_build_pyramid(frame, frame->maps.layout.octaves);
     select_peaks(frame);
     for (int i = frame->count; i % frame->functions->lanes != 0; i++)
         frame->peaks[i] = frame->peaks[i - 1];
@@ -164,7 +166,6 @@ latchpipe_status lp_cpu_frame_shape_user(lp_cpu_frame *frame, latchpipe_keypoint
     const lp_layout *layout = &frame->maps.layout;
     if (!reserve_keypoints(frame, count))
         return lp_out_of_memory(error);
-    build_pyramid(frame, 0);
     frame->count = count;
     for (int i = 0; i < lp_round_up(count, frame->functions->lanes); i++) {
         latchpipe_keypoint keypoint = keypoints[lp_min(i, count - 1)];

@@ -14,7 +14,8 @@ typedef struct lp_cpu_frame {
     lp_statistics statistics;
     uint8_t *full_size; /* the upright frame, where level 0 is smaller */
     uint8_t *pyramid;
-    uint16_t *stacked;
+    uint16_t *stacked;     /* from level 1 */
+    uint16_t *all_stacked; /* from level 0, which only a tracker stacks */
     uint64_t *keys;
     int count;
     lp_peak *peaks; /* valid ones follow the last, to fill a vector */
@@ -26,13 +27,16 @@ typedef struct lp_cpu_frame {
 latchpipe_status lp_cpu_frame_load(lp_cpu_frame *frame, const latchpipe_image *image, const lp_layout *layout,
                                    latchpipe_error *error);
 
+/* Only the first `responses` levels get a response. */
+void lp_cpu_frame_build_pyramid(lp_cpu_frame *frame, int responses);
+
 /* Builds the pyramid and shortlists the peaks. */
 void lp_cpu_frame_detect(lp_cpu_frame *frame);
 
 /* Shapes the peaks, and keeps those that get the budget. */
 void lp_cpu_frame_shape(lp_cpu_frame *frame, latchpipe_keypoint *keypoints);
 
-/* In place of the two above: builds the pyramid, and shapes and completes the caller's keypoints. */
+/* In place of the two above: shapes and completes the caller's keypoints. The pyramid must be built. */
 latchpipe_status lp_cpu_frame_shape_user(lp_cpu_frame *frame, latchpipe_keypoint *keypoints, int count,
                                          latchpipe_error *error);
 

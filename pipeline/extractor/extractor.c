@@ -3,7 +3,6 @@
 
 #include "common/errors.h"
 #include "detect/ingest.h"
-#include "io/image/mask.h"
 #include "kernels/backend.h"
 #include "kernels/runtime/pinned.h"
 #include "pipeline/extractor/colours.h"
@@ -197,7 +196,7 @@ latchpipe_status latchpipe_extractor_receive(latchpipe_extractor *extractor, lat
     return extractor->backend->receive(extractor->backend, slot, features, error);
 }
 
-static latchpipe_status check_idle(const latchpipe_extractor *extractor, latchpipe_error *error) {
+latchpipe_status lp_extractor_check_idle(const latchpipe_extractor *extractor, latchpipe_error *error) {
     if (extractor->in_flight == 0)
         return LATCHPIPE_OK;
     return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "frames are in flight: receive them first");
@@ -206,7 +205,7 @@ static latchpipe_status check_idle(const latchpipe_extractor *extractor, latchpi
 latchpipe_status latchpipe_extractor_extract(latchpipe_extractor *extractor, const latchpipe_image *image,
                                              latchpipe_features *features, latchpipe_error *error) {
     LP_REQUIRE(extractor && features);
-    latchpipe_status status = check_idle(extractor, error);
+    latchpipe_status status = lp_extractor_check_idle(extractor, error);
     if (status == LATCHPIPE_OK)
         status = latchpipe_extractor_send(extractor, image, error);
     return status == LATCHPIPE_OK ? latchpipe_extractor_receive(extractor, features, error) : status;
@@ -236,7 +235,7 @@ latchpipe_status latchpipe_extractor_describe(latchpipe_extractor *extractor, co
     lp_backend *backend = extractor->backend;
     latchpipe_image source = *image;
     lp_layout layout;
-    latchpipe_status status = check_idle(extractor, error);
+    latchpipe_status status = lp_extractor_check_idle(extractor, error);
     if (status == LATCHPIPE_OK)
         status = check_keypoints(keypoints, count, error);
     if (status == LATCHPIPE_OK)
@@ -263,6 +262,10 @@ latchpipe_status latchpipe_extractor_sample_colours(latchpipe_extractor *extract
 
 lp_backend *lp_extractor_backend(latchpipe_extractor *extractor) {
     return extractor->backend;
+}
+
+lp_config *lp_extractor_config(latchpipe_extractor *extractor) {
+    return &extractor->config;
 }
 
 void *latchpipe_extractor_allocate(const latchpipe_extractor *extractor, size_t size) {

@@ -7,4 +7,10 @@
 /* Checks a caller's image, and replaces LATCHPIPE_DEPTH_IN_USE by the depth that it stands for. */
 latchpipe_status lp_settle_image(latchpipe_image *image, latchpipe_error *error);
 
+struct lp_backend *lp_extractor_backend(latchpipe_extractor *extractor);
+struct lp_config *lp_extractor_config(latchpipe_extractor *extractor);
+
+/* Fails if frames are in flight. */
+latchpipe_status lp_extractor_check_idle(const latchpipe_extractor *extractor, latchpipe_error *error);
+
 #endif

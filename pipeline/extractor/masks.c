@@ -1,6 +1,6 @@
 #include "pipeline/extractor/masks.h"
 
-#include "io/image/mask.h"
+#include "common/errors.h"
 #include "kernels/runtime/pinned.h"
 #include "pipeline/extractor/cpu_dispatch.h"
 
@@ -118,7 +118,7 @@ latchpipe_status lp_masks_apply(lp_masks *masks, const latchpipe_image *own, con
 
 void lp_masks_free(lp_masks *masks) {
     lp_mask_packer_free(&masks->packer);
-    for (size_t i = 0; i < FF_ARRAY_ELEMS(masks->maps); i++)
+    for (size_t i = 0; i < sizeof masks->maps / sizeof *masks->maps; i++)
         release(masks, &masks->maps[i]);
     release(masks, &masks->blocked);
 }

@@ -147,29 +147,29 @@ static void close_extractors(worker *self) {
     }
 }
 
-static void note_device(worker *self, const latchpipe_extractor *extractor) {
-    lp_extractor_pool *pool = self->pool;
+void lp_extractor_pool_note_device(lp_extractor_pool *pool, const latchpipe_extractor *extractor) {
     const char *name = "";
-    latchpipe_extractor_get_device(extractor, &name);
+    int kind = latchpipe_extractor_get_device(extractor, &name) == LATCHPIPE_DEVICE_CUDA ? GPU : CPU;
     pthread_mutex_lock(&pool->lock);
-    (void)snprintf(pool->names[self->kind], sizeof pool->names[0], "%s", name);
+    (void)snprintf(pool->names[kind], sizeof pool->names[0], "%s", name);
     pthread_mutex_unlock(&pool->lock);
 }
 
-static latchpipe_status download(worker *self, lp_pending_picture *picture) {
+latchpipe_status lp_download_picture(lp_pending_picture *picture, lp_frame_pool *pool,
+                                     latchpipe_error *error) {
     lp_picture *decoded = &picture->decoded;
-    latchpipe_status status = lp_nvdec_download(decoded, &picture->image, &self->downloads, &self->error);
+    latchpipe_status status = lp_nvdec_download(decoded, &picture->image, pool, error);
     if (status != LATCHPIPE_OK || !decoded->colours)
         return status;
     av_frame_unref(decoded->colours);
-    return av_frame_ref(decoded->colours, decoded->frame) < 0 ? lp_out_of_memory(&self->error) : LATCHPIPE_OK;
+    return av_frame_ref(decoded->colours, decoded->frame) < 0 ? lp_out_of_memory(error) : LATCHPIPE_OK;
 }
 
 static latchpipe_status hand_over(worker *self, lp_pending_picture *picture) {
     lp_cores *cores = self->pool->context->cores;
     latchpipe_status status = choose_extractor(self, picture);
     if (status == LATCHPIPE_OK && self->kind == CPU && picture->decoded.session)
-        status = download(self, picture);
+        status = lp_download_picture(picture, &self->downloads, &self->error);
     if (status != LATCHPIPE_OK)
         return status;
     if (self->kind == CPU)
@@ -249,7 +249,7 @@ static latchpipe_status receive_features(worker *self) {
         lp_queue_fail(input->queue, status, &self->error);
     lp_pending_picture picture = pop(&self->in_flight);
     if (self->received == 0)
-        note_device(self, picture.extractor);
+        lp_extractor_pool_note_device(self->pool, picture.extractor);
     const lp_trace_row *row = &self->rows[self->kind == GPU ? self->received % GPU_IN_FLIGHT : 0];
     self->received++;
     if (row->trace) {

@@ -18,11 +18,18 @@ latchpipe_status lp_extractor_pool_add_gpu(lp_extractor_pool *pool, latchpipe_er
 /* Fails the scheduler, and drops every picture, those that still arrive too. Any thread may call it. */
 void lp_extractor_pool_fail(lp_extractor_pool *pool, latchpipe_status status, const latchpipe_error *error);
 
+/* Counts an extractor's device among those that have worked. */
+void lp_extractor_pool_note_device(lp_extractor_pool *pool, const latchpipe_extractor *extractor);
+
 /* Adds the devices that have worked, and the note if the GPU failed. */
 void lp_extractor_pool_tally(lp_extractor_pool *pool, lp_device_summary *devices);
 
 /* Call it once the inputs have stopped. NULL is allowed. */
 void lp_extractor_pool_close(lp_extractor_pool *pool);
+
+/* Brings a picture from NVDEC's surface to the host. */
+latchpipe_status lp_download_picture(lp_pending_picture *picture, lp_frame_pool *pool,
+                                     latchpipe_error *error);
 
 enum { LP_MAX_GPU_EXTRACTORS = 3 };
 

@@ -129,6 +129,10 @@ static void add_options(lp_job_header *job_header, const latchpipe_job_settings 
         add(job_header, "masks", "yes");
     if (job->colour)
         add(job_header, "colour", "yes");
+    if (job->tracks)
+        add(job_header, "tracks", "yes");
+    if (job->min_distance)
+        add(job_header, "min_distance", "%d", job->min_distance);
     add_time(job_header, "start", job->start);
     add_time(job_header, "end", job->end);
     if (job->every > 1)

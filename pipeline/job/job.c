@@ -6,6 +6,7 @@
 #include "pipeline/job/output.h"
 #include "pipeline/job/preparation.h"
 #include "pipeline/job/settings.h"
+#include "pipeline/track/tracking.h"
 
 #include <math.h>
 
@@ -17,6 +18,7 @@ struct latchpipe_job {
     lp_job_input input;
     lp_trace_row row;
     lp_workers *own_workers, *shared_workers; /* at most one of them */
+    lp_tracking *tracking;                    /* NULL unless the job tracks and has begun */
 
     latchpipe_status outcome; /* once it is not LATCHPIPE_OK, every call returns it */
     latchpipe_error error;
@@ -120,11 +122,22 @@ static latchpipe_status conclude(latchpipe_job *job) {
     return status == LATCHPIPE_OK ? LATCHPIPE_END : status;
 }
 
+static latchpipe_status await_result(latchpipe_job *job, const lp_result **result) {
+    if (!job->settings.tracks)
+        return lp_input_next(&job->input.base, &job->settings, result, &job->error);
+    lp_workers *workers = job->own_workers ? job->own_workers : job->shared_workers;
+    latchpipe_status status = LATCHPIPE_OK;
+    if (!job->tracking)
+        status = lp_tracking_open(&job->input.base, workers, job->progress.resumed_at, &job->tracking,
+                                  &job->error);
+    return status == LATCHPIPE_OK ? lp_tracking_next(job->tracking, &job->settings, result, &job->error)
+                                  : status;
+}
+
 static latchpipe_status await_frame(latchpipe_job *job, latchpipe_frame *frame) {
     const lp_result *result = NULL;
     latchpipe_status status;
-    while ((status = lp_input_next(&job->input.base, &job->settings, &result, &job->error)) == LATCHPIPE_OK &&
-           result->fault) {
+    while ((status = await_result(job, &result)) == LATCHPIPE_OK && result->fault) {
         job->totals.lost_frames = true;
         report(job, result->fault);
     }
@@ -165,6 +178,8 @@ static latchpipe_status open_trace(latchpipe_job *job, latchpipe_destination out
 
 static void stop(latchpipe_job *job) {
     lp_input_stop(&job->input.base);
+    lp_tracking_close(job->tracking);
+    job->tracking = NULL;
     lp_workers_close(job->own_workers);
     job->own_workers = NULL;
 }
@@ -175,7 +190,9 @@ static void give_notice(const latchpipe_job *job, const latchpipe_error *notice)
 }
 
 static latchpipe_status start(latchpipe_job *job) {
-    job->progress.expected = lp_source_expected_frames(&job->source);
+    lp_source wanted = job->source; /* a resumed tracker decodes more than it gives out */
+    lp_source_skip_to(&wanted, job->progress.resumed_at);
+    job->progress.expected = lp_source_expected_frames(&wanted);
     give_notice(job, &job->source.notice);
     give_notice(job, &job->input.masks.notice);
     if (job->shared_workers)
@@ -256,7 +273,8 @@ latchpipe_status latchpipe_job_write(latchpipe_job *job, const latchpipe_job_out
         return status;
     }
     job->progress.resumed_at = lp_output_next_index(file);
-    lp_source_skip_to(&job->source, job->progress.resumed_at);
+    if (!job->settings.tracks)
+        lp_source_skip_to(&job->source, job->progress.resumed_at);
 
     while (status == LATCHPIPE_OK)
         status = write_next(job, file, error);

@@ -116,16 +116,19 @@ static latchpipe_status keep_as_best(lp_keyframes *self, const latchpipe_frame *
     size_t descriptors_size = (size_t)frame->count * self->bits / 8;
     size_t colours_size = frame->colours ? (size_t)frame->count * LP_COLOUR_BYTES : 0;
     size_t name_size = frame->name ? strlen(frame->name) + 1 : 0;
+    size_t ids_size = frame->track_ids ? frame->count * sizeof *frame->track_ids : 0;
     av_fast_malloc(&self->copy, &self->copy_capacity,
-                   keypoints_size + descriptors_size + colours_size + name_size + 1);
+                   keypoints_size + ids_size + descriptors_size + colours_size + name_size + 1);
     if (!self->copy)
         return lp_out_of_memory(error);
-    uint8_t *descriptors = self->copy + keypoints_size, *colours = descriptors + descriptors_size;
+    uint8_t *descriptors = self->copy + keypoints_size + ids_size, *colours = descriptors + descriptors_size;
     self->best = *frame;
     if (frame->count) {
         self->best.keypoints = memcpy(self->copy, frame->keypoints, keypoints_size);
         self->best.descriptors = memcpy(descriptors, frame->descriptors, descriptors_size);
     }
+    if (frame->track_ids)
+        self->best.track_ids = memcpy(self->copy + keypoints_size, frame->track_ids, ids_size);
     if (frame->colours)
         self->best.colours = memcpy(colours, frame->colours, colours_size);
     if (frame->name)

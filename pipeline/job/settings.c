@@ -57,6 +57,10 @@ static const char *find_problem(const latchpipe_job_settings *settings) {
         return "a time cannot be negative";
     if (settings->end > 0 && settings->end <= settings->start)
         return "the end must come after the start";
+    if (settings->min_distance < 0 || settings->min_distance > LATCHPIPE_MAX_SIDE)
+        return "the distance between points must be from 0 to 16384";
+    if (settings->min_distance > 0 && !settings->tracks)
+        return "a distance between points can be chosen only for tracks";
     return NULL;
 }
 

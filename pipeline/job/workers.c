@@ -7,6 +7,7 @@
 #include "pipeline/decode/decoder_pool.h"
 #include "pipeline/job/extractor_pool.h"
 #include "pipeline/job/preparation.h"
+#include "pipeline/track/held_pictures.h"
 
 #include <dlfcn.h>
 
@@ -21,6 +22,7 @@ struct lp_workers {
     lp_decode_context context;
     lp_decoder_pool *decoders;
     lp_extractor_pool *extractors;
+    lp_picture_holder holder; /* which takes the pictures in place of the extractors, if the job tracks */
     bool wants_cuda, wants_nvdec;
     lp_pinner pinner;
 
@@ -39,7 +41,8 @@ static double pixels_per_core(const lp_source *source, int cores) {
 static void choose_devices(lp_workers *workers, const lp_input *only) {
     latchpipe_device device = workers->settings.features.device;
     latchpipe_decoder decoder = workers->settings.decoder;
-    double work = only ? pixels_per_core(only->source, workers->cores.count) : 0;
+    int cores = workers->settings.tracks ? 1 : workers->cores.count; /* one thread tracks */
+    double work = only ? pixels_per_core(only->source, cores) : 0;
     bool repays = decoder == LATCHPIPE_DECODER_NVDEC || work == 0 || work > SHORT_JOB_PIXELS;
     workers->wants_cuda = device == LATCHPIPE_DEVICE_CUDA || (device == LATCHPIPE_DEVICE_AUTO && repays);
     workers->wants_nvdec =
@@ -82,7 +85,7 @@ static void *open_gpu(void *argument) {
 
     /* One extractor cannot keep up with all the NVDEC engines, or with the copies of many cores' frames. */
     int useful = workers->wants_nvdec ? workers->cores.count : workers->cores.count / CORES_PER_EXTRACTOR;
-    int count = workers->wants_cuda ? FFMIN(useful, LP_MAX_GPU_EXTRACTORS) : 0;
+    int count = workers->wants_cuda && !workers->settings.tracks ? FFMIN(useful, LP_MAX_GPU_EXTRACTORS) : 0;
     for (int i = 1; i < count && workers->gpu_status == LATCHPIPE_OK && !lp_scheduler_status(scheduler, NULL);
          i++)
         if (lp_extractor_pool_add_gpu(workers->extractors, NULL) != LATCHPIPE_OK)
@@ -95,6 +98,8 @@ static latchpipe_status start_threads(lp_workers *workers, lp_input *only, latch
     latchpipe_status status = lp_decoder_pool_open(context, &workers->decoders, error);
     if (status == LATCHPIPE_OK)
         status = lp_extractor_pool_open(context, &workers->settings.features, &workers->extractors, error);
+    if (workers->settings.tracks)
+        lp_picture_holder_init(&workers->holder, context, workers->settings.features.device_index);
     if (status == LATCHPIPE_OK && only) {
         status = lp_input_start(only, context->scheduler, error);
         lp_scheduler_seal(context->scheduler);
@@ -139,6 +144,20 @@ lp_cores *lp_workers_cores(lp_workers *workers) {
     return &workers->cores;
 }
 
+latchpipe_status lp_workers_open_tracker(lp_workers *workers, int in_flight, latchpipe_tracker **tracker,
+                                         latchpipe_error *error) {
+    latchpipe_tracker_settings settings = {workers->settings.features,
+                                           .min_distance = workers->settings.min_distance};
+    settings.features.in_flight = in_flight;
+    settings.features.timing = false;
+    if (!workers->wants_cuda)
+        settings.features.device = LATCHPIPE_DEVICE_CPU;
+    latchpipe_status status = latchpipe_tracker_open(&settings, tracker, error);
+    if (status == LATCHPIPE_OK)
+        lp_extractor_pool_note_device(workers->extractors, latchpipe_tracker_get_extractor(*tracker));
+    return status;
+}
+
 int lp_workers_decoders(const lp_workers *workers) {
     return lp_decoder_pool_count(workers->decoders);
 }
@@ -173,6 +192,7 @@ void lp_workers_close(lp_workers *workers) {
     lp_extractor_pool_close(workers->extractors);
     lp_decoder_pool_close(workers->decoders);
     lp_scheduler_close(workers->context.scheduler);
+    lp_picture_holder_free(&workers->holder);
     lp_cores_free(&workers->cores);
     free(workers);
 }

@@ -7,6 +7,8 @@
 #include "pipeline/decode/input.h"
 #include "pipeline/job/device_summary.h"
 
+#include <latchpipe/tracker.h>
+
 typedef struct lp_workers lp_workers;
 
 /* Starts the threads, and chooses between the CPU and the GPU. If they are for one input alone, `only` names
@@ -18,6 +20,10 @@ latchpipe_status lp_workers_start(const latchpipe_job_settings *settings, lp_inp
 lp_scheduler *lp_workers_scheduler(const lp_workers *workers);
 
 lp_cores *lp_workers_cores(lp_workers *workers);
+
+/* Opens a tracker for one input, on the workers' device. */
+latchpipe_status lp_workers_open_tracker(lp_workers *workers, int in_flight, latchpipe_tracker **tracker,
+                                         latchpipe_error *error);
 
 /* How many decoders there are. It grows once the GPU has opened. */
 int lp_workers_decoders(const lp_workers *workers);

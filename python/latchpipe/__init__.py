@@ -25,6 +25,7 @@ from ._matches.refining import RefinedPair, export_matches, match_images
 from ._native import version as __version__
 from ._opencv import LATCH, LATCH_create, from_cv_keypoints, to_cv_keypoints, to_cv_matches
 from ._records import KEYPOINT, MATCH, Features, Frame, Header, Pair, Totals, make_keypoints
+from ._tracker import Tracker
 
 __all__ = [
     "KEYPOINT",
@@ -58,6 +59,7 @@ __all__ = [
     "RefinedPair",
     "Summary",
     "Totals",
+    "Tracker",
     "__version__",
     "batch",
     "export_colmap",

@@ -25,6 +25,7 @@ from ._records import (
     colours_of,
     frame_of,
     header_of,
+    track_ids_of,
 )
 from ._watch import run_abandonably
 
@@ -269,7 +270,7 @@ def _records_of(frames: Iterable[Features], header: Header) -> Iterator[tuple[An
         if name and 0 in name:
             raise ArgumentError(f"the name {frame.name!r} has a null character")
         optics = frame.pixel_aspect, frame.focal_length, frame.sharpness
-        extras = frame.fingerprint, colours_of(item)
+        extras = frame.fingerprint, colours_of(item), track_ids_of(item)
         yield (*common, frame.index, frame.timestamp, name, frame.damaged, *optics, *extras)
         index = frame.index + 1
     totals = getattr(frames, "totals", None)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias, final
 
-from ._records import Colours, Descriptors, Keypoints, Matches
+from ._records import Colours, Descriptors, Keypoints, Matches, TrackIds
 
 version: str
 
@@ -29,6 +29,7 @@ _Frame: TypeAlias = tuple[
     float,
     int,
     Colours | None,
+    TrackIds | None,
 ]
 
 def watch_open(faults: list[str], notices: list[str], /) -> Handle: ...
@@ -63,6 +64,11 @@ def extractor_sample_colours(
 def extractor_send(extractor: Handle, image: Handle, /) -> None: ...
 def extractor_receive(extractor: Handle, /) -> _Features: ...
 def extractor_set_mask(extractor: Handle, mask: Handle | None, /) -> None: ...
+def tracker_open(options: _Options, /) -> tuple[Handle, str, int, int]: ...
+def tracker_track(
+    tracker: Handle, image: Handle, prediction: bytes | None, /
+) -> tuple[_Features, TrackIds]: ...
+def tracker_set_mask(tracker: Handle, mask: Handle | None, /) -> None: ...
 def camera_choose(
     width: int,
     height: int,

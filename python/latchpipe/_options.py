@@ -9,18 +9,27 @@ Source: TypeAlias = AnyPath | Iterable[AnyPath]
 OnProgress: TypeAlias = Callable[[int, int], object]
 
 
-class FeatureOptions(TypedDict, total=False):
+class DescriptorOptions(TypedDict, total=False):
     preset: Literal["slam", "sfm"] | None
     max_keypoints: int | None
     bits: int | None
     upright: bool | None
-    colour: bool | None
     max_size: int | None
     arrangement: AnyPath | None
     device: str | None
 
 
+class FeatureOptions(DescriptorOptions, total=False):
+    colour: bool | None
+
+
+class TrackerOptions(DescriptorOptions, total=False):
+    min_distance: float | None
+
+
 class VideoOptions(FeatureOptions, total=False):
+    tracks: bool | None
+    min_distance: int | None
     mask: AnyPath | None
     masks: AnyPath | None
     start: float | None

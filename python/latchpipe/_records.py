@@ -18,11 +18,13 @@ KEYPOINT = np.dtype(
 )
 MATCH = np.dtype([("first", "u4"), ("second", "u4"), ("distance", "u2"), ("next_distance", "u2")])
 BYTE = np.dtype(np.uint8)
+TRACK_ID = np.dtype(np.int64)
 
 Keypoints: TypeAlias = NDArray[np.void]
 Matches: TypeAlias = NDArray[np.void]
 Descriptors: TypeAlias = NDArray[np.uint8]
 Colours: TypeAlias = NDArray[np.uint8]
+TrackIds: TypeAlias = NDArray[np.int64]
 
 
 class Record:
@@ -46,6 +48,7 @@ class Features(Record):
     keypoints: Keypoints
     descriptors: Descriptors
     colours: Colours | None = field(default=None, kw_only=True)  # N x 3: red, green and blue
+    track_ids: TrackIds | None = field(default=None, kw_only=True)  # N, from a tracker
 
     @property
     def points(self) -> NDArray[np.float32]:
@@ -78,7 +81,7 @@ class Frame(Features):
 
 
 def frame_of(values: tuple[Any, ...]) -> Frame:
-    return Frame(*values[:-1], colours=values[-1])
+    return Frame(*values[:-2], colours=values[-2], track_ids=values[-1])
 
 
 @dataclass(slots=True, eq=False)
@@ -153,6 +156,17 @@ def as_descriptors(descriptors: Features | ArrayLike) -> Descriptors:
     if array.dtype != BYTE or array.ndim != 2:
         raise TypeError(f"descriptors must be rows of uint8, not {array.dtype} of shape {array.shape}")
     return np.ascontiguousarray(array)
+
+
+def track_ids_of(features: Features) -> TrackIds | None:
+    """A compact id for each keypoint."""
+    if features.track_ids is None:
+        return None
+    array = np.asarray(features.track_ids)
+    if not np.can_cast(array.dtype, TRACK_ID) or array.shape != (len(features.keypoints),):
+        wanted = f"{len(features.keypoints)} keypoints need as many track ids of int64"
+        raise ArgumentError(f"{wanted}, not {array.dtype} of shape {array.shape}")
+    return np.ascontiguousarray(array, TRACK_ID)
 
 
 def colours_of(features: Features) -> Colours | None:

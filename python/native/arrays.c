@@ -11,7 +11,7 @@ typedef struct memory {
 } memory;
 
 static PyTypeObject *memory_type;
-static PyObject *ndarray, *keypoint_type, *match_type, *byte_type;
+static PyObject *ndarray, *keypoint_type, *match_type, *byte_type, *id_type;
 
 static int lend_memory(PyObject *object, Py_buffer *view, int flags) {
     const memory *self = (const memory *)object;
@@ -39,7 +39,7 @@ bool lp_py_init_arrays(void) {
     memory_type = (PyTypeObject *)PyType_FromSpec(&spec);
     return memory_type && import("numpy", "ndarray", &ndarray) &&
            import(records, "KEYPOINT", &keypoint_type) && import(records, "MATCH", &match_type) &&
-           import(records, "BYTE", &byte_type);
+           import(records, "BYTE", &byte_type) && import(records, "TRACK_ID", &id_type);
 }
 
 static PyObject *view(PyObject *shape, PyObject *type, PyObject *owner, const void *data, size_t size) {
@@ -93,6 +93,12 @@ PyObject *lp_py_colours(PyObject *owner, const uint8_t *colours, int count) {
     if (!colours)
         Py_RETURN_NONE;
     return array_of(Py_BuildValue("ii", count, 3), byte_type, owner, colours, (size_t)count * 3);
+}
+
+PyObject *lp_py_track_ids(PyObject *owner, const int64_t *ids, int count) {
+    if (!ids)
+        Py_RETURN_NONE;
+    return array_of(PyLong_FromLong(count), id_type, owner, ids, count * sizeof *ids);
 }
 
 int lp_py_rows(const Py_buffer *buffer, size_t row_size) {

@@ -32,7 +32,7 @@
 extern PyMethodDef lp_py_batch_functions[], lp_py_export_functions[], lp_py_extractor_functions[],
     lp_py_file_functions[], lp_py_geometry_functions[], lp_py_guided_functions[], lp_py_image_functions[],
     lp_py_job_functions[], lp_py_match_functions[], lp_py_reconstruct_functions[], lp_py_refine_functions[],
-    lp_py_watch_functions[];
+    lp_py_tracker_functions[], lp_py_watch_functions[];
 
 /* objects.c */
 
@@ -66,6 +66,7 @@ bool lp_py_init_arrays(void);
 PyObject *lp_py_keypoints(PyObject *owner, const latchpipe_keypoint *keypoints, int count);
 PyObject *lp_py_descriptors(PyObject *owner, const uint8_t *descriptors, int count, int bits);
 PyObject *lp_py_colours(PyObject *owner, const uint8_t *colours, int count); /* None for NULL */
+PyObject *lp_py_track_ids(PyObject *owner, const int64_t *ids, int count);   /* None for NULL */
 PyObject *lp_py_matches(PyObject *owner, const latchpipe_match *matches, int count);
 
 /* How many rows a buffer holds, up to INT_MAX. */
@@ -168,6 +169,10 @@ typedef struct lp_py_image {
     PyObject *array;
     Py_buffer buffer;
 } lp_py_image;
+
+/* extractor.c: refuses an image that is on another GPU than `gpu`, where the `user` is; -1 is the CPU. */
+latchpipe_status lp_py_check_device(int gpu, const lp_py_image *image, const char *user,
+                                    latchpipe_error *error);
 
 /* files.c: the fields of Totals, a Header and a Frame, in order. `owner` is as for arrays. */
 PyObject *lp_py_header(const latchpipe_header *header);

@@ -60,14 +60,13 @@ LP_PY_FUNCTION(extractor_open) {
     return result;
 }
 
-static latchpipe_status check_device(const extractor *self, const lp_py_image *image,
-                                     latchpipe_error *error) {
-    if (image->image.memory != LATCHPIPE_MEMORY_CUDA || image->gpu == self->gpu)
+latchpipe_status lp_py_check_device(int gpu, const lp_py_image *image, const char *user,
+                                    latchpipe_error *error) {
+    if (image->image.memory != LATCHPIPE_MEMORY_CUDA || image->gpu == gpu)
         return LATCHPIPE_OK;
-    return latchpipe_fail(
-        error, LATCHPIPE_ERROR_ARGUMENT,
-        "the image is on cuda:%d, and the extractor is not; make one with device=\"cuda:%d\"", image->gpu,
-        image->gpu);
+    return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
+                          "the image is on cuda:%d, and the %s is not; make one with device=\"cuda:%d\"",
+                          image->gpu, user, image->gpu);
 }
 
 /* The library reuses its arrays, so they are copied, unless the extractor's handle is given as their owner.
@@ -97,7 +96,7 @@ LP_PY_FUNCTION(extractor_extract) {
     }
     latchpipe_features features;
     latchpipe_error error;
-    latchpipe_status status = check_device(self, image, &error);
+    latchpipe_status status = lp_py_check_device(self->gpu, image, "extractor", &error);
     if (!status)
         LP_PY_UNLOCKED(status = latchpipe_extractor_extract(self->library, &image->image, &features, &error));
     return status ? lp_py_raise(status, &error) : result_of(self, copy ? NULL : handle, &features);
@@ -112,7 +111,7 @@ LP_PY_FUNCTION(extractor_describe) {
     int count = lp_py_rows(&keypoints, sizeof(latchpipe_keypoint));
     latchpipe_features features;
     latchpipe_error error;
-    latchpipe_status status = check_device(self, image, &error);
+    latchpipe_status status = lp_py_check_device(self->gpu, image, "extractor", &error);
     if (!status)
         LP_PY_UNLOCKED(status = latchpipe_extractor_describe(self->library, &image->image, keypoints.buf,
                                                              count, &features, &error));
@@ -145,7 +144,7 @@ LP_PY_FUNCTION(extractor_send) {
     if (!PyArg_ParseTuple(args, "O&O&", extractor_of, &self, lp_py_image_of, &image))
         return NULL;
     latchpipe_error error;
-    latchpipe_status status = check_device(self, image, &error);
+    latchpipe_status status = lp_py_check_device(self->gpu, image, "extractor", &error);
     if (!status)
         LP_PY_UNLOCKED(status = latchpipe_extractor_send(self->library, &image->image, &error));
     return lp_py_none(status, &error);

@@ -17,13 +17,14 @@ PyObject *lp_py_totals(const latchpipe_totals *totals) {
 }
 
 PyObject *lp_py_frame(PyObject *owner, const latchpipe_frame *frame, int bits) {
-    return Py_BuildValue("iiNNLLdO&NfffKN", frame->width, frame->height,
+    return Py_BuildValue("iiNNLLdO&NfffKNN", frame->width, frame->height,
                          lp_py_keypoints(owner, frame->keypoints, frame->count),
                          lp_py_descriptors(owner, frame->descriptors, frame->count, bits),
                          (long long)frame->index, (long long)frame->timestamp, frame->time, lp_py_text,
                          frame->name, PyBool_FromLong(frame->damaged), frame->pixel_aspect,
                          frame->focal_length, frame->sharpness, (unsigned long long)frame->fingerprint,
-                         lp_py_colours(owner, frame->colours, frame->count));
+                         lp_py_colours(owner, frame->colours, frame->count),
+                         lp_py_track_ids(owner, frame->track_ids, frame->count));
 }
 
 static PyObject *properties_of(const latchpipe_header *header) {
@@ -85,16 +86,17 @@ LP_PY_FUNCTION(file_verify) {
 }
 
 /* The caller has made sure that there is a descriptor of the header's size for each keypoint, and a
- * colour unless those are None. */
+ * colour and a track id unless those are None. */
 static bool add_frame(latchpipe_writer *writer, PyObject *fields) {
     latchpipe_frame frame = {0};
-    Py_buffer keypoints, descriptors, colours;
+    Py_buffer keypoints, descriptors, colours, track_ids;
     long long index = 0, timestamp = 0;
     unsigned long long fingerprint = 0;
     int damaged = 0;
-    if (!PyArg_ParseTuple(fields, "iiy*y*LLz#pfffKz*", &frame.width, &frame.height, &keypoints, &descriptors,
-                          &index, &timestamp, &frame.name, &(Py_ssize_t){0}, &damaged, &frame.pixel_aspect,
-                          &frame.focal_length, &frame.sharpness, &fingerprint, &colours))
+    if (!PyArg_ParseTuple(fields, "iiy*y*LLz#pfffKz*z*", &frame.width, &frame.height, &keypoints,
+                          &descriptors, &index, &timestamp, &frame.name, &(Py_ssize_t){0}, &damaged,
+                          &frame.pixel_aspect, &frame.focal_length, &frame.sharpness, &fingerprint, &colours,
+                          &track_ids))
         return false;
     frame.index = index;
     frame.timestamp = timestamp;
@@ -104,12 +106,14 @@ static bool add_frame(latchpipe_writer *writer, PyObject *fields) {
     frame.keypoints = keypoints.buf;
     frame.descriptors = descriptors.buf;
     frame.colours = colours.buf;
+    frame.track_ids = track_ids.buf;
     latchpipe_error error;
     latchpipe_status status;
     LP_PY_UNLOCKED(status = latchpipe_writer_add(writer, &frame, &error));
     PyBuffer_Release(&keypoints);
     PyBuffer_Release(&descriptors);
     PyBuffer_Release(&colours);
+    PyBuffer_Release(&track_ids);
     return lp_py_succeeded(status, &error);
 }
 

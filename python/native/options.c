@@ -157,6 +157,8 @@ bool lp_py_take_features(lp_py_options *options, latchpipe_settings *settings) {
 bool lp_py_take_job(lp_py_options *options, latchpipe_job_settings *settings) {
     const lp_py_option table[] = {
         {"colour", lp_py_read_bool, .target = &settings->colour},
+        {"tracks", lp_py_read_bool, .target = &settings->tracks},
+        {"min_distance", lp_py_read_int, .target = &settings->min_distance},
         {"mask", lp_py_read_text, .target = (void *)&settings->mask_path},
         {"masks", lp_py_read_text, .target = (void *)&settings->masks_folder},
         {"arrangement", lp_py_read_text, .target = (void *)&settings->arrangement_path},

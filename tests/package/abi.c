@@ -22,6 +22,8 @@ PIN(keypoint, 24);
 PIN(span, 16);
 PIN(features, 112);
 PIN(settings, 112);
+PIN(tracker_settings, 184);
+PIN(tracks, 152);
 PIN(frame, 112);
 PIN(property, 16);
 PIN(header, 72);

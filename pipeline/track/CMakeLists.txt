@@ -1,0 +1,1 @@
+target_sources(latchpipe PRIVATE held_pictures.c tracking.c)

@@ -1,0 +1,2 @@
+target_sources(latchpipe PRIVATE state.c)
+latchpipe_vector_sources(steps.c)
