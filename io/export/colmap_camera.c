@@ -14,13 +14,8 @@ static const double GUESSED_FOCAL_LENGTH = 1.2; /* times the longer side */
  * adjustment would never move it. */
 static const double FIRST_OMEGA = 0.01;
 
-/* A model's parameters are its focal lengths, the principal point, then its distortion. Its number is its
- * place here. The equirectangular one has just the picture's width and height. */
-static const struct model {
-    const char *name;
-    int focal_lengths, distortions;
-    latchpipe_lens lens;
-} MODELS[] = {
+/* A model's number is its place here. */
+static const lp_colmap_camera_model MODELS[] = {
     {"SIMPLE_PINHOLE", 1, 0, LATCHPIPE_LENS_PERSPECTIVE},
     {"PINHOLE", 2, 0, LATCHPIPE_LENS_PERSPECTIVE},
     {"SIMPLE_RADIAL", 1, 1, LATCHPIPE_LENS_PERSPECTIVE},
@@ -51,6 +46,10 @@ enum {
     EQUIRECTANGULAR = 17
 };
 
+const lp_colmap_camera_model *lp_colmap_camera_model_of(int64_t number) {
+    return (uint64_t)number < FF_ARRAY_ELEMS(MODELS) ? &MODELS[number] : NULL;
+}
+
 static latchpipe_status find_model(const char *name, int *model, latchpipe_error *error) {
     char names[sizeof error->message] = "";
     for (*model = 0; *model < (int)FF_ARRAY_ELEMS(MODELS); ++*model) {
@@ -63,7 +62,7 @@ static latchpipe_status find_model(const char *name, int *model, latchpipe_error
 }
 
 static latchpipe_status parse_parameters(const char *text, lp_colmap_camera *camera, latchpipe_error *error) {
-    const struct model *model = &MODELS[camera->model];
+    const lp_colmap_camera_model *model = &MODELS[camera->model];
     const char *at = text;
     bool valid = true;
     for (int i = 0; valid && i < camera->parameter_count; i++) {
@@ -114,7 +113,7 @@ static latchpipe_status choose(const latchpipe_camera_options *options, const la
     latchpipe_status status = find_model(options->model ? options->model : usual, &camera->model, error);
     if (status)
         return status;
-    const struct model *model = &MODELS[camera->model];
+    const lp_colmap_camera_model *model = &MODELS[camera->model];
     camera->parameter_count = model->focal_lengths + 2 + model->distortions;
     if (camera->model == EQUIRECTANGULAR)
         return choose_panorama(options, camera, error);
@@ -192,7 +191,7 @@ static void fit_fisheye(const lp_colmap_camera *from, const double *distortion, 
 }
 
 static latchpipe_camera convert(const lp_colmap_camera *from) {
-    const struct model *model = &MODELS[from->model];
+    const lp_colmap_camera_model *model = &MODELS[from->model];
     const double *size = from->parameters;
     if (from->model == EQUIRECTANGULAR)
         return (latchpipe_camera){model->lens, size[0] / (2 * M_PI), size[1] / M_PI, .cx = (size[0] - 1) / 2,

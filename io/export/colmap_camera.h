@@ -19,6 +19,17 @@ typedef struct lp_colmap_camera {
 latchpipe_status lp_colmap_camera_of(const latchpipe_colmap_export *request, const latchpipe_frame *frame,
                                      lp_colmap_camera *camera, latchpipe_error *error);
 
+/* A model's parameters are its focal lengths, the principal point, then its distortion. The equirectangular
+ * one has just the picture's width and height. */
+typedef struct lp_colmap_camera_model {
+    const char *name;
+    int focal_lengths, distortions;
+    latchpipe_lens lens;
+} lp_colmap_camera_model;
+
+/* By COLMAP's number of the model. NULL if there is none. */
+const lp_colmap_camera_model *lp_colmap_camera_model_of(int64_t number);
+
 void lp_colmap_scale_camera(lp_colmap_camera *camera, lp_scaling scaling);
 
 #endif

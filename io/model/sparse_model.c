@@ -2,24 +2,12 @@
 #include "io/model/sparse_model.h"
 
 #include "common/errors.h"
+#include "io/export/colmap_camera.h"
 #include "io/files/paths.h"
 
-#include <libavutil/common.h>
+#include <libavutil/avstring.h>
 #include <math.h>
 #include <stdlib.h>
-
-/* By COLMAP's number of a camera model. Its parameters are the focal lengths, the principal point and the
- * terms of distortion; but a panorama's are its width and height. */
-static const struct layout {
-    int focal_lengths, terms;
-    lp_model_lens lens;
-} LAYOUTS[] = {
-    {1, 0, LP_PERSPECTIVE}, {2, 0, LP_PERSPECTIVE}, {1, 1, LP_PERSPECTIVE}, {1, 2, LP_PERSPECTIVE},
-    {2, 4, LP_PERSPECTIVE}, {2, 4, LP_FISHEYE},     {2, 8, LP_OTHER_LENS},  {2, 1, LP_OTHER_LENS},
-    {1, 1, LP_FISHEYE},     {1, 2, LP_FISHEYE},     {2, 8, LP_OTHER_LENS},  {2, 12, LP_OTHER_LENS},
-    {1, 1, LP_OTHER_LENS},  {2, 1, LP_OTHER_LENS},  {1, 0, LP_FISHEYE},     {2, 0, LP_FISHEYE},
-    {2, 2, LP_OTHER_LENS},  {0, 0, LP_PANORAMA},
-};
 
 typedef enum outcome { SOUND, DAMAGED, OUT_OF_MEMORY } outcome;
 
@@ -57,16 +45,31 @@ static void *allocate(reader *from, int64_t count, size_t size) {
     return items;
 }
 
+static lp_model_lens lens_of(const lp_colmap_camera_model *model) {
+    if (model->lens == LATCHPIPE_LENS_EQUIRECTANGULAR)
+        return LP_PANORAMA;
+    if (av_match_name(model->name, "SIMPLE_PINHOLE,PINHOLE,SIMPLE_RADIAL,RADIAL,OPENCV"))
+        return LP_PERSPECTIVE;
+    if (av_match_name(model->name,
+                      "SIMPLE_FISHEYE,FISHEYE,SIMPLE_RADIAL_FISHEYE,RADIAL_FISHEYE,OPENCV_FISHEYE"))
+        return LP_FISHEYE;
+    return LP_OTHER_LENS;
+}
+
 static void read_camera(reader *from, lp_sparse_model *model) {
     lp_model_camera *camera = &model->cameras[take_place(from, model)];
-    const struct layout *layout = &LAYOUTS[take_number(from, 4, 0, FF_ARRAY_ELEMS(LAYOUTS) - 1)];
-    camera->lens = layout->lens;
+    const lp_colmap_camera_model *layout = lp_colmap_camera_model_of(take_number(from, 4, 0, INT_MAX));
+    if (!layout) {
+        from->outcome = DAMAGED;
+        return;
+    }
+    camera->lens = lens_of(layout);
     camera->width = (int)take_number(from, 8, 1, INT_MAX);
     camera->height = (int)take_number(from, 8, 1, INT_MAX);
     take(from, camera->focal_lengths, layout->focal_lengths * sizeof(double));
     take(from, camera->centre, sizeof camera->centre);
-    take(from, camera->distortion, layout->terms * sizeof(double));
-    if (layout->lens == LP_PANORAMA) {
+    take(from, camera->distortion, layout->distortions * sizeof(double));
+    if (camera->lens == LP_PANORAMA) {
         camera->focal_lengths[0] = camera->centre[0] = camera->width / 2.0;
         camera->focal_lengths[1] = camera->height;
         camera->centre[1] = camera->height / 2.0;
