@@ -13,9 +13,10 @@ latchpipe_status lp_save_point_cloud(const lp_sparse_model *model, const char *p
  */
 bool lp_fits_transforms(const lp_sparse_model *model);
 
-/* Appends nerfstudio's transforms.json, in the model's own world. It names images/NAME, masks/NAME.png if
- * `masked`, and the PLY file `points`. */
-void lp_print_transforms(AVBPrint *text, const lp_sparse_model *model, bool masked, const char *points);
+/* Appends nerfstudio's transforms.json, in the model's own world. It names images/NAME and the PLY file
+ * `points`. `masks` is NULL, or has a name within masks/ for each of the model's places. */
+void lp_print_transforms(AVBPrint *text, const lp_sparse_model *model, char *const *masks,
+                         const char *points);
 
 /* A PNG of the cameras and the points, from above and behind. */
 latchpipe_status lp_save_plot(const lp_sparse_model *model, const char *path, latchpipe_error *error);

@@ -53,10 +53,9 @@ static void print_camera(AVBPrint *text, const lp_model_camera *camera) {
     av_bprintf(text, ",\n");
 }
 
-static void print_path(AVBPrint *text, const char *key, const char *folder, const char *name,
-                       const char *suffix) {
+static void print_path(AVBPrint *text, const char *key, const char *folder, const char *name) {
     char path[PATH_MAX + 16];
-    (void)snprintf(path, sizeof path, "%s/%s%s", folder, name, suffix);
+    (void)snprintf(path, sizeof path, "%s/%s", folder, name);
     av_bprintf(text, "\"%s\": ", key);
     lp_add_json_string(text, path);
     av_bprintf(text, ", ");
@@ -75,7 +74,8 @@ static void print_pose(AVBPrint *text, const lp_model_image *image) {
     av_bprintf(text, "[0, 0, 0, 1]]");
 }
 
-void lp_print_transforms(AVBPrint *text, const lp_sparse_model *model, bool masked, const char *points) {
+void lp_print_transforms(AVBPrint *text, const lp_sparse_model *model, char *const *masks,
+                         const char *points) {
     const lp_model_camera *first = first_camera(model);
     bool one_camera = first->image_count == model->registered;
     av_bprintf(text, "{\"camera_model\": \"%s\", \"ply_file_path\": \"%s\",\n", LENSES[first->lens].name,
@@ -88,9 +88,9 @@ void lp_print_transforms(AVBPrint *text, const lp_sparse_model *model, bool mask
         if (!image->camera)
             continue;
         av_bprintf(text, "%s\n{", separator);
-        print_path(text, "file_path", "images", image->name, "");
-        if (masked)
-            print_path(text, "mask_path", "masks", image->name, ".png");
+        print_path(text, "file_path", "images", image->name);
+        if (masks)
+            print_path(text, "mask_path", "masks", masks[image - model->images]);
         if (!one_camera)
             print_camera(text, image->camera);
         print_pose(text, image);

@@ -1,4 +1,5 @@
 /* Sorts the inputs into captures, and names them. Whatever is reached twice is taken once. */
+#include "io/export/colmap_manifest.h"
 #include "io/lists/image_folder.h"
 #include "io/lists/image_list.h"
 #include "io/lists/name_order.h"
@@ -15,6 +16,7 @@ typedef struct finder {
     lp_project *project;
     void *seen;      /* a tree of the real paths of folders and files, which are taken or to be passed over */
     lp_paths videos; /* that the inputs name or hold */
+    bool has_copies; /* the tree that is being read has converted copies of its photographs */
 } finder;
 
 static int compare_texts(const void *a, const void *b) {
@@ -123,12 +125,28 @@ static bool is_project(const finder *self, const char *folder) {
            (!lp_path_in(folder, ".latchpipe-images", manifest, NULL) && access(manifest, F_OK) == 0);
 }
 
-/* Appends the folder's own sub-folders to the tree, and counts its images. */
+/* Where the photographs are in a project's images/, the export saves a converted one beside its original, as
+ * NAME.png or NAME.jpg. */
+static bool is_converted_copy(const char *path) {
+    char original[PATH_MAX];
+    const char *dot = strrchr(av_basename(path), '.');
+    lp_file_facts copy = {0};
+    av_strlcpy(original, path, dot ? FFMIN((size_t)(dot - path) + 1, sizeof original) : 1);
+    return lp_has_image_extension(original) && access(original, F_OK) == 0 &&
+           !lp_hash_file(path, &copy, NULL) && copy.encoded_here;
+}
+
+/* Appends the folder's own sub-folders to the tree, counts its images, and lists those that are no copies. */
 static latchpipe_status read_folder(finder *self, const char *path, lp_paths *tree, int *images,
-                                    latchpipe_error *error) {
+                                    lp_paths *originals, latchpipe_error *error) {
     lp_image_folder folder;
     latchpipe_status status = lp_image_folder_read(path, &folder, error);
     *images += folder.images.count + folder.raws.count; /* the job says why it leaves the latter out */
+    for (int i = 0; !status && i < folder.images.count; i++)
+        if (!is_converted_copy(folder.images.items[i]))
+            status = lp_paths_add(originals, av_strdup(folder.images.items[i]), error);
+        else
+            self->has_copies = true;
     lp_sort_names((const char **)folder.subfolders.items, folder.subfolders.count, LATCHPIPE_ORDER_NUMERIC,
                   NULL);
     for (int i = 0; !status && i < folder.subfolders.count; i++) {
@@ -148,14 +166,18 @@ static latchpipe_status add_tree(finder *self, const char *root, latchpipe_error
     latchpipe_status status = visit(self, root, &is_new, error);
     if (status || !is_new)
         return status;
-    lp_paths tree = {0};
+    lp_paths tree = {0}, originals = {0};
+    self->has_copies = false;
     int images = 0, videos = self->videos.count;
     status = lp_paths_add(&tree, av_strdup(root), error);
     for (int i = 0; !status && i < tree.count; i++)
-        status = read_folder(self, tree.items[i], &tree, &images, error);
+        status = read_folder(self, tree.items[i], &tree, &images, &originals, error);
+    if (self->has_copies)
+        lp_sort_names((const char **)originals.items, originals.count, LATCHPIPE_ORDER_NUMERIC, NULL);
     if (!status && images > 0)
-        status = add_photographs(self->project, root, &tree, error);
+        status = add_photographs(self->project, root, self->has_copies ? &originals : &tree, error);
     lp_paths_free(&tree);
+    lp_paths_free(&originals);
     if (!status)
         status = lp_search_input(&(lp_video_search){note_video, self, lp_project_should_stop, self->project},
                                  root, error);
@@ -175,7 +197,7 @@ static latchpipe_status add_loose_images(finder *self, const lp_paths *named, la
     for (int i = 0; !status && i < named->count; i++) {
         bool is_new = false;
         av_strlcpy(folder, named->items[i], sizeof folder);
-        if (!has_seen(self, dirname(folder)))
+        if (!has_seen(self, dirname(folder)) && !is_converted_copy(named->items[i]))
             status = visit(self, named->items[i], &is_new, error);
         if (!status && is_new)
             status = lp_paths_add(&images, av_strdup(named->items[i]), error);
@@ -206,14 +228,17 @@ static latchpipe_status add_input(finder *self, const char *path, lp_paths *imag
     return status ? status : lp_paths_add(is_image ? images : &self->videos, av_strdup(path), error);
 }
 
-/* Each capture of several is copied to a sub-folder of images/, which the next run would take for input. */
+/* A video's frames, and the copies of several captures, go to images/, where the next run would take them for
+ * input. */
 static latchpipe_status check_images_folder(const finder *self, latchpipe_error *error) {
     lp_path images = lp_path_of(self->project, "images");
-    if (self->project->capture_count == 1 || !has_seen(self, images.text))
+    bool only_photographs = self->project->capture_count == 1 && !self->project->captures->is_video;
+    if (only_photographs || !has_seen(self, images.text))
         return LATCHPIPE_OK;
-    return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
-                          "%s: can be an input only if it is the only one; choose another output",
-                          images.text);
+    return latchpipe_fail(
+        error, LATCHPIPE_ERROR_ARGUMENT,
+        "%s: can be an input only if it is the only one, and has no video; choose another output",
+        images.text);
 }
 
 latchpipe_status lp_find_captures(lp_project *project, latchpipe_error *error) {

@@ -24,7 +24,6 @@ typedef struct child {
     int64_t images_done;
     double initial_cost;
     bool found_no_model;
-    char last_words[256]; /* of the log, but for a stack trace */
 } child;
 
 static bool lists_option(const char *help, const char *name) {
@@ -83,7 +82,8 @@ static void read_line(child *self, const char *line) {
     if (final)
         self->project->adjustment_gain = 1 - av_strtod(strchr(final, ':') + 1, NULL) / self->initial_cost;
     if (!strchr(" *\n", *line))
-        av_strlcpy(self->last_words, line, FFMIN(strcspn(line, "\n") + 1, sizeof self->last_words));
+        av_strlcpy(self->project->colmap_last_line, line,
+                   FFMIN(strcspn(line, "\n") + 1, sizeof self->project->colmap_last_line));
 }
 
 static latchpipe_status await(child *self, pid_t id, latchpipe_error *error) {
@@ -112,6 +112,7 @@ static latchpipe_status run(child *self, const lp_colmap_call *call, const char 
                             latchpipe_error *error) {
     const char *path = self->log_path.text;
     lp_paths words = {0};
+    *self->project->colmap_last_line = 0;
     FILE *output = fopen(path, mode);
     self->log = output ? fopen(path, "re") : NULL;
     latchpipe_status status =
@@ -143,7 +144,7 @@ latchpipe_status lp_run_colmap(lp_project *project, const lp_colmap_call *call, 
     return latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT, "%s: COLMAP's %s failed: %s%s%s", self.log_path.text,
                           call->command,
                           WIFSIGNALED(self.wait_status) ? strsignal(WTERMSIG(self.wait_status)) : "",
-                          WIFSIGNALED(self.wait_status) ? ", after " : "", self.last_words);
+                          WIFSIGNALED(self.wait_status) ? ", after " : "", project->colmap_last_line);
 }
 
 latchpipe_status lp_read_colmap_help(lp_project *project, const char *command, char **help,

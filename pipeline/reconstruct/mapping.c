@@ -125,20 +125,24 @@ latchpipe_status lp_find_colmap(lp_project *self, latchpipe_error *error) {
         return latchpipe_fail(
             error, LATCHPIPE_ERROR_INPUT,
             "the global mapper needs COLMAP 4 or later; see https://colmap.github.io/install.html");
+    if (*self->colmap_last_line)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT, "COLMAP does not start: %s",
+                              self->colmap_last_line);
     return latchpipe_fail(
         error, LATCHPIPE_ERROR_INPUT,
-        "cannot run COLMAP, whose mapper finds the cameras. Install it, as with 'apt install colmap' or "
-        "'conda install conda-forge::colmap', or stop at its database with --no-mapper");
+        "%s: cannot run COLMAP, whose mapper finds the cameras. Install it, as with 'apt install colmap' or "
+        "'conda install conda-forge::colmap', or stop at its database with --no-mapper",
+        self->request->colmap ? *self->request->colmap : "colmap");
 }
 
 /* Runs a command with the paths, and with those of the settings that it has. `input` may be NULL. */
-static latchpipe_status run(lp_project *self, const char *command, const char *input, const char *output,
-                            const lp_colmap_option *settings, const lp_colmap_option *more,
-                            latchpipe_error *error) {
-    const lp_path database = lp_path_of(self, DATABASE), images = lp_path_of(self, "images");
+static latchpipe_status run_on(lp_project *self, const char *images, const char *command, const char *input,
+                               const char *output, const lp_colmap_option *settings,
+                               const lp_colmap_option *more, latchpipe_error *error) {
+    const lp_path database = lp_path_of(self, DATABASE);
     const number threads = number_of(lp_count_cores(self->request->threads));
     const lp_colmap_option common[] = {{"database_path", database.text},
-                                       {"image_path", images.text},
+                                       {"image_path", images},
                                        {"output_path", output},
                                        {"log_to_stderr", "1"},
                                        {"log_level", "0"},
@@ -159,6 +163,13 @@ static latchpipe_status run(lp_project *self, const char *command, const char *i
             error);
     av_free(help);
     return status;
+}
+
+/* The same, on the project's images. */
+static latchpipe_status run(lp_project *self, const char *command, const char *input, const char *output,
+                            const lp_colmap_option *settings, const lp_colmap_option *more,
+                            latchpipe_error *error) {
+    return run_on(self, lp_path_of(self, "images").text, command, input, output, settings, more, error);
 }
 
 static latchpipe_status copy_database(const lp_project *self, latchpipe_error *error) {
@@ -352,6 +363,8 @@ latchpipe_status lp_map(lp_project *self, latchpipe_error *error) {
     return status ? status : removal;
 }
 
-latchpipe_status lp_undistort_into(lp_project *self, const char *folder, latchpipe_error *error) {
-    return run(self, "image_undistorter", lp_path_of(self, LP_WORK "model").text, folder, NULL, NULL, error);
+latchpipe_status lp_undistort_into(lp_project *self, const char *images, const char *folder,
+                                   latchpipe_error *error) {
+    return run_on(self, images, "image_undistorter", lp_path_of(self, LP_WORK "model").text, folder, NULL,
+                  NULL, error);
 }

@@ -3,7 +3,10 @@
 #include "io/export/colmap_manifest.h"
 #include "io/export/colmap_model.h"
 #include "io/files/read_file.h"
+#include "io/image/mask.h"
+#include "io/image/write.h"
 #include "io/model/model_formats.h"
+#include "pipeline/job/mask_list.h"
 #include "pipeline/reconstruct/work_folder.h"
 
 #include <libavutil/avstring.h>
@@ -101,8 +104,9 @@ latchpipe_status lp_replace_outputs(lp_project *self,
     return status ? status : lp_remove_tree(lp_path_of(self, ASIDE).text, error);
 }
 
-static latchpipe_status save_transforms(const lp_project *self, const lp_sparse_model *model, bool masked,
-                                        const char *points, const lp_path *path, latchpipe_error *error) {
+static latchpipe_status save_transforms(const lp_project *self, const lp_sparse_model *model,
+                                        char *const *masks, const char *points, const lp_path *path,
+                                        latchpipe_error *error) {
     if (!lp_fits_transforms(model)) {
         lp_project_notice(
             self, "transforms.json cannot describe these lenses, and is left out; --undistort writes one "
@@ -111,17 +115,57 @@ static latchpipe_status save_transforms(const lp_project *self, const lp_sparse_
     }
     AVBPrint text;
     av_bprint_init(&text, 0, AV_BPRINT_SIZE_UNLIMITED);
-    lp_print_transforms(&text, model, masked, points);
+    lp_print_transforms(&text, model, masks, points);
     return lp_save_text(path->text, &text, error);
 }
 
+/* Saves a mask anew, as a PNG of black and white alone. */
+static latchpipe_status copy_mask(const lp_path *from, const char *name, const lp_path *to,
+                                  const char *new_name, latchpipe_error *error) {
+    char source[PATH_MAX], target[PATH_MAX];
+    lp_mask_reader reader = {0};
+    AVFrame *mask = NULL;
+    latchpipe_status status = lp_path_in(from->text, name, source, error);
+    if (!status)
+        status = lp_path_in(to->text, new_name, target, error);
+    if (!status)
+        status = lp_make_folders_for(target, error);
+    if (!status)
+        status = lp_mask_read(&reader, source, &mask, error);
+    if (!status)
+        status = lp_mask_save(mask, (lp_size){mask->width, mask->height},
+                              &(latchpipe_destination){.path = target}, error);
+    av_frame_free(&mask);
+    lp_mask_reader_free(&reader);
+    return status;
+}
+
+/* The undistorter knows nothing of masks, so it is given them under their images' names. */
+static latchpipe_status stage_undistorted_masks(lp_project *self, char *const *masks, const lp_path *made,
+                                                latchpipe_error *error) {
+    const lp_path originals = lp_path_of(self, "masks"), renamed = lp_path_of(self, STAGED "/masks");
+    const lp_path results = lp_path_of(self, LP_WORK "undistorted/images"),
+                  staged = lp_path_of(self, STAGED "/undistorted/masks");
+    const lp_model_image *images = self->model.images;
+    latchpipe_status status = LATCHPIPE_OK;
+    for (int i = 0; !status && i < self->model.size; i++)
+        if (images[i].camera)
+            status = copy_mask(&originals, masks[i], &renamed, images[i].name, error);
+    if (!status)
+        status = lp_undistort_into(self, renamed.text, made->text, error);
+    for (int i = 0; !status && i < self->model.size; i++)
+        if (images[i].camera)
+            status = copy_mask(&results, images[i].name, &staged, masks[i], error);
+    return status ? status : lp_remove_tree(renamed.text, error);
+}
+
 /* Lays the undistorter's results out as the project's own are. */
-static latchpipe_status stage_undistorted(lp_project *self, latchpipe_error *error) {
+static latchpipe_status stage_undistorted(lp_project *self, char *const *masks, latchpipe_error *error) {
     const lp_path made = lp_path_of(self, LP_WORK "undistorted"),
                   sparse = lp_path_of(self, STAGED "/undistorted/sparse/0");
     const lp_path transforms = lp_path_of(self, STAGED "/undistorted/transforms.json");
     lp_sparse_model model = {0};
-    latchpipe_status status = lp_undistort_into(self, made.text, error);
+    latchpipe_status status = lp_undistort_into(self, lp_path_of(self, "images").text, made.text, error);
     if (!status)
         status = lp_move(lp_path_of(self, LP_WORK "undistorted/sparse").text, sparse.text, error);
     if (!status)
@@ -129,27 +173,38 @@ static latchpipe_status stage_undistorted(lp_project *self, latchpipe_error *err
                          lp_path_of(self, STAGED "/undistorted/images").text, error);
     if (!status)
         status = lp_sparse_model_read(sparse.text, self->graph.image_count, &model, error);
+    if (!status && masks)
+        status = stage_undistorted_masks(self, masks, &made, error);
     if (!status)
-        status = save_transforms(self, &model, false, "../" POINTS, &transforms, error);
+        status = save_transforms(self, &model, masks, "../" POINTS, &transforms, error);
     lp_sparse_model_free(&model);
     return status ? status : lp_remove_tree(made.text, error);
 }
 
-/* nerfstudio takes masks for all images or for none. */
-static bool has_all_masks(const lp_project *self) {
-    bool all = self->request->mask_path || self->request->masks_folder;
-    for (int i = 0; all && i < self->graph.image_count; i++) {
+/* Lists each image's mask by its name within masks/, which may be the user's own folder. nerfstudio takes
+ * masks for all images or for none, and so does this list. */
+static latchpipe_status list_masks(const lp_project *self, lp_paths *names, latchpipe_error *error) {
+    if (!self->request->mask_path && !self->request->masks_folder)
+        return LATCHPIPE_OK;
+    const lp_path folder = lp_path_of(self, "masks/");
+    latchpipe_status status = LATCHPIPE_OK;
+    for (int i = 0; !status && i < self->graph.image_count; i++) {
         char path[PATH_MAX];
-        all = snprintf(path, sizeof path, "%smasks/%s.png", self->folder, self->graph.images[i].name) <
-                  PATH_MAX &&
-              access(path, F_OK) == 0;
+        const char *name = self->graph.images[i].name;
+        if (lp_find_still_mask(folder.text, "", name, path, NULL)) {
+            lp_project_notice(self, "masks/ is not named as images/ is, so transforms.json names no masks");
+            lp_paths_free(names);
+            *names = (lp_paths){0};
+            return LATCHPIPE_OK;
+        }
+        status = lp_paths_add(names, av_strdup(path + strlen(folder.text)), error);
     }
-    return all;
+    return status;
 }
 
 static latchpipe_status stage_model(lp_project *self, latchpipe_error *error) {
     const lp_path transforms = lp_path_of(self, STAGED "/transforms.json");
-    lp_paths files = {0};
+    lp_paths files = {0}, masks = {0};
     latchpipe_status status = lp_colmap_models_find(&files, lp_path_of(self, LP_WORK "model").text, error);
     for (int i = 0; !status && i < files.count; i++)
         status = lp_copy_file(
@@ -160,9 +215,12 @@ static latchpipe_status stage_model(lp_project *self, latchpipe_error *error) {
     if (!status)
         status = lp_save_plot(&self->model, lp_path_of(self, STAGED "/model.png").text, error);
     if (!status)
-        status = save_transforms(self, &self->model, has_all_masks(self), POINTS, &transforms, error);
+        status = list_masks(self, &masks, error);
+    if (!status)
+        status = save_transforms(self, &self->model, masks.items, POINTS, &transforms, error);
     if (!status && self->request->undistort)
-        status = stage_undistorted(self, error);
+        status = stage_undistorted(self, masks.items, error);
+    lp_paths_free(&masks);
     return status;
 }
 

@@ -39,8 +39,9 @@ typedef struct lp_project {
     latchpipe_file **files; /* of each capture: first its survey, later its features */
     uint64_t matches_hash, database_hash;
     lp_match_graph graph;
-    char *mapper_help;      /* lists the options that the installed COLMAP has */
-    double adjustment_gain; /* the share by which the last adjustment in COLMAP's log lowered the error */
+    char *mapper_help;          /* lists the options that the installed COLMAP has */
+    char colmap_last_line[256]; /* that its last command printed, but for a stack trace */
+    double adjustment_gain;     /* the share by which the last adjustment in COLMAP's log lowered the error */
     lp_sparse_model model;
     enum lp_cause *causes; /* for each of the graph's images */
     latchpipe_error flaw;  /* the reason for any verdict but a sound model */
@@ -63,7 +64,8 @@ latchpipe_status lp_match_captures(lp_project *self, latchpipe_error *error);
 /* mapping.c. Without a model, the second succeeds too, and leaves `model` empty. */
 latchpipe_status lp_find_colmap(lp_project *self, latchpipe_error *error);
 latchpipe_status lp_map(lp_project *self, latchpipe_error *error);
-latchpipe_status lp_undistort_into(lp_project *self, const char *folder, latchpipe_error *error);
+latchpipe_status lp_undistort_into(lp_project *self, const char *images, const char *folder,
+                                   latchpipe_error *error);
 
 /* assessment.c */
 typedef enum lp_cause {

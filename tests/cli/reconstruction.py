@@ -17,12 +17,15 @@ from harness import SAMPLE, SKIPPED, ScratchTest, run
 
 KEYFRAMES = 12
 SMALL = "scale=320:180"
+MASK = "color=white:320x180,drawbox=w=40:h=180:c=black:t=fill"
 VERTEX = np.dtype([("position", "<f4", 3), ("colour", "u1", 3)])
 
 
-def make_photos(folder, step=9, filters=SMALL):
+def make_photos(folder, step=9, filters=SMALL, ending="jpg"):
     run(f"mkdir -p '{folder}'")
-    run(f"ffmpeg -v error -i $SAMPLE -vf framestep={step},{filters} -vsync 0 -q 2 '{folder}/view %d.jpg'")
+    run(
+        f"ffmpeg -v error -i $SAMPLE -vf framestep={step},{filters} -vsync 0 -q 2 '{folder}/view %d.{ending}'"
+    )
 
 
 def mock_colmap(name, script):
@@ -94,6 +97,17 @@ class Reconstruction(ScratchTest):
             np.median(abs(picture[y[seen].astype(int), x[seen].astype(int)] - points["colour"][seen])), 12
         )
 
+    def check_undistorted_masks(self, project):
+        """Their left eighth is black."""
+        transforms = read_transforms(f"{project}/undistorted")[0]
+        for frame in transforms["frames"][0], transforms["frames"][-1]:
+            frame = transforms | frame
+            path = f"{project}/undistorted/{frame['mask_path']}"
+            data = run(f"ffmpeg -v error -i '{path}' -pix_fmt gray -f rawvideo -").stdout
+            mask = np.frombuffer(data, np.uint8).reshape(frame["h"], frame["w"])
+            self.assertEqual(set(mask.flat), {0, 255})
+            self.assertAlmostEqual(mask[frame["h"] // 2].argmax() / frame["w"], 1 / 8, delta=0.02)
+
     def colmap_video(self):
         run(f'latchpipe reconstruct $SAMPLE -o "it\'s here" --keyframes {KEYFRAMES} --undistort')
         self.check_model_of_the_sample("it's here")
@@ -104,16 +118,23 @@ class Reconstruction(ScratchTest):
         run(f"ffmpeg -v error -ss 0.4 -i $SAMPLE -vf {SMALL},framestep=18 -frames:v 4 b.mp4")
         run("mkdir -p masks/a masks/b")
         for name in "a/view %d.png", "b/%d.png":
-            picture = "color=white:320x180,drawbox=w=40:h=180:c=black:t=fill"
-            run(f"ffmpeg -v error -f lavfi -i {picture} -frames:v 5 -start_number 0 'masks/{name}'")
+            run(f"ffmpeg -v error -f lavfi -i {MASK} -frames:v 5 -start_number 0 'masks/{name}'")
         command = "latchpipe reconstruct a b.mp4 -o out --masks masks --image-size 240 --image-format png"
-        run(command)
+        run(f"{command} --undistort")
+        self.check_undistorted_masks("out")
         frames = read_transforms("out")[0]["frames"]
         self.assertEqual([(frame["w"], frame["file_path"][-4:]) for frame in frames], [(240, ".png")] * 8)
         self.assertTrue(all(Path("out", frame["mask_path"]).exists() for frame in frames))
         self.check_colours("out")
         self.assertEqual(steps_redone("out", f"{command} --cameras one --no-mapper"), {"database.db"})
         self.assertEqual(list(Path("out/sparse").iterdir()), [])
+
+    def colmap_the_users_own_images_and_masks(self):
+        make_photos("images", 18)
+        make_photos("masks", 18, f"{SMALL},drawbox=c=white:t=fill,drawbox=w=40:c=black:t=fill", "png")
+        run("latchpipe reconstruct images --masks masks -o . --undistort")
+        self.assertEqual(read_transforms(".")[0]["frames"][0]["mask_path"], "masks/view 1.png")
+        self.check_undistorted_masks(".")
 
     def colmap_the_separate_commands(self):
         make_photos("photos")
@@ -162,6 +183,18 @@ class Reconstruction(ScratchTest):
         self.assertEqual(len(read_transforms("out")[0]["frames"]), 7)
         self.assertEqual(Path("out/notes.txt").read_text(), "mine")
 
+    def colmap_what_it_writes_into_images_never_becomes_input(self):
+        make_photos("out/images/a", 24)
+        make_photos("out/images/b", 36)
+        command = "latchpipe reconstruct out/images -o out --no-mapper --image-format png"
+        run(command)
+        names = image_names("out")
+        self.assertEqual(steps_redone("out", command), set())
+        run(command.replace("out/images", "out/images/*/*"))
+        self.assertEqual(image_names("out"), names)
+        run("mkdir -p film/images; cp $SAMPLE film/images")
+        self.assertIn(b"no video", run("latchpipe reconstruct film/images -o film", 2).stderr)
+
     def colmap_a_stop_ends_the_mapper(self):
         make_photos("photos", 24)
         mock_colmap("slow", "echo $$ > id; kill $PPID; exec sleep 600")
@@ -196,8 +229,10 @@ class Reconstruction(ScratchTest):
 
     def colmap_refusals_come_before_any_work(self):
         run("mkdir empty; mkfifo pipe; printf '#!/bin/sh\necho COLMAP 3.13.0' > old; chmod +x old")
+        run("printf '#!/bin/sh\necho No libceres; exit 127' > broken; chmod +x broken")
         for arguments, status, words in [
             ("$SAMPLE -o out --colmap ./missing", 1, b"apt install colmap"),
+            ("$SAMPLE -o out --colmap ./broken", 1, b"does not start: No libceres"),
             ("$SAMPLE -o out --camera-model NONE", 2, b"no camera model"),
             ("$SAMPLE -o out --camera-model EUCM --colmap ./old", 2, b"needs COLMAP 4.1"),
             ("$SAMPLE -o out --no-mapper --undistort", 2, b"after the mapper"),
@@ -218,6 +253,14 @@ class Reconstruction(ScratchTest):
             self.assertEqual(result.points, len(read_transforms("out")[1]))
             self.check_model_of_the_sample("out")
             self.check_colours("out/undistorted")
+
+    def pycolmap_undistorted_masks(self):
+        import latchpipe
+
+        make_photos("photos", 18)
+        run(f"ffmpeg -v error -f lavfi -i {MASK} -frames:v 1 m.png")
+        latchpipe.reconstruct("photos", "out", mask="m.png", undistort=True)
+        self.check_undistorted_masks("out")
 
     def pycolmap_no_model_is_an_exception(self):
         import latchpipe
