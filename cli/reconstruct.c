@@ -89,10 +89,6 @@ static int reconstruct(latchpipe_reconstruction request, bool quiet) {
     }
     if (!quiet)
         print_summary(&request, &summary);
-    if (summary.pairs == 0) {
-        say("%s: no two images have matches, so COLMAP cannot reconstruct anything", request.folder.path);
-        return EXIT_UNSOUND;
-    }
     if (summary.damaged)
         say("%s: some of the input was damaged or lost, and the rest was used", request.folder.path);
     return summary.damaged ? EXIT_DAMAGED : EXIT_DONE;

@@ -132,13 +132,18 @@ static latchpipe_status choose_camera(lp_job_frames *frames, int64_t position, c
         *camera = job->cameras[position];
     else
         status = latchpipe_choose_camera(job->camera_options, frame, camera, error);
-    /* No lens without a fisheye's distortion sees 170 degrees. */
+    /* No lens without a fisheye's distortion sees 170 degrees. A frame's own metadata is then not believed.
+     */
     if (!status && camera->lens == LATCHPIPE_LENS_PERSPECTIVE && camera->fx > 0 &&
-        camera->fx < frame->width / 23.0)
-        return latchpipe_fail(
-            error, LATCHPIPE_ERROR_ARGUMENT,
-            "a focal length of %g is too short for a frame %d wide; give it in pixels, not millimetres",
-            camera->fx, frame->width);
+        camera->fx < frame->width / 23.0) {
+        const latchpipe_camera_options *options = job->camera_options;
+        if (job->cameras || (options && (options->focal_length > 0 || options->params)))
+            return latchpipe_fail(
+                error, LATCHPIPE_ERROR_ARGUMENT,
+                "a focal length of %g is too short for a frame %d wide; give it in pixels, not millimetres",
+                camera->fx, frame->width);
+        *camera = (latchpipe_camera){0};
+    }
     frames->views[position].camera = camera->fx != 0 ? camera : NULL;
     return status ? status : lp_check_camera(camera, error);
 }

@@ -179,7 +179,12 @@ static latchpipe_status take_steps(lp_project *self, latchpipe_error *error) {
             status = steps[step](self, error);
         }
     lp_begin_step(self, self->step); /* to count its time */
-    return status;
+    if (status || maps || self->summary.pairs > 0)
+        return status;
+    self->summary.verdict = LATCHPIPE_VERDICT_NO_MODEL;
+    return latchpipe_fail(error, LATCHPIPE_ERROR_INPUT,
+                          "%s: no two images have matches, so COLMAP cannot reconstruct anything",
+                          self->request->folder.path);
 }
 
 /* A run that is refused leaves no folder of its own behind. */

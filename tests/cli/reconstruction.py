@@ -268,6 +268,9 @@ class Reconstruction(ScratchTest):
         make_photos("still", 72)
         run("cp still/* still/copy.jpg")
         self.assertEqual(latchpipe.reconstruct("still", "out", mapper=None).verdict, "unmapped")
+        run("mkdir flat && ffmpeg -v error -f lavfi -i color=gray:s=64x64 -frames 2 flat/%d.png")
+        with self.assertRaisesRegex(latchpipe.ReconstructionError, "no two images have matches"):
+            latchpipe.reconstruct("flat", "none", mapper=None)
         with self.assertRaisesRegex(latchpipe.ReconstructionError, "must travel") as caught:
             latchpipe.reconstruct("still", "out")
         self.assertEqual((caught.exception.summary.verdict, caught.exception.summary.images), ("no model", 2))
