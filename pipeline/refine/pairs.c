@@ -4,7 +4,7 @@
 #include "pipeline/refine/pairs.h"
 
 #include "common/errors.h"
-#include "pipeline/refine/stages.h"
+#include "pipeline/refine/workers.h"
 #include "refine/pair_test.h"
 #include "refine/three_views.h"
 #include "refine/track_index.h"
@@ -107,26 +107,27 @@ static latchpipe_status screen_pair(lp_refinement *self, int64_t position, latch
     return status;
 }
 
-typedef struct stage {
+/* A step, and the number of items that it is taken for. */
+typedef struct step_over {
     int64_t count;
     lp_item_step *step;
-} stage;
+} step_over;
 
-/* The list ends with a stage that has no step. */
-static latchpipe_status run_stages(lp_refinement *self, const stage *stages, latchpipe_error *error) {
+/* The list ends with one that has no function. */
+static latchpipe_status run_steps(lp_refinement *self, const step_over *steps, latchpipe_error *error) {
     latchpipe_status status = LATCHPIPE_OK;
-    for (; !status && stages->step; stages++)
-        status = lp_for_each_item(self, stages->count, stages->step, error);
+    for (; !status && steps->step; steps++)
+        status = lp_for_each_item(self, steps->count, steps->step, error);
     return status;
 }
 
 latchpipe_status lp_screen_pairs(lp_refinement *self, latchpipe_error *error) {
-    const stage stages[] = {{self->pair_count, find_fixed_shift},
-                            {self->pair_count, open_verdicts},
-                            {self->view_count, ask_third_views},
-                            {self->pair_count, screen_pair},
-                            {0}};
-    return run_stages(self, stages, error);
+    const step_over steps[] = {{self->pair_count, find_fixed_shift},
+                               {self->pair_count, open_verdicts},
+                               {self->view_count, ask_third_views},
+                               {self->pair_count, screen_pair},
+                               {0}};
+    return run_steps(self, steps, error);
 }
 
 static int list_shared_tracks(const lp_view_pair *pair, lp_track_index index, latchpipe_match *matches) {
@@ -322,9 +323,9 @@ latchpipe_status lp_finish_pairs(lp_refinement *self, latchpipe_error *error) {
         (lp_row_votes **)lp_store_take(&self->store, self->view_count * sizeof(void *), &status, error);
     self->results = lp_store_take(&self->store, self->view_count * sizeof *self->results, &status, error);
     self->refitted = lp_store_take(&self->store, self->pair_count * sizeof *self->refitted, &status, error);
-    const stage stages[] = {{self->pair_count, refit_pair},       {self->view_count, ask_third_views},
-                            {self->view_count, count_votes},      {self->view_count, assign_blame},
-                            {self->pair_count, choose_matches},   {self->view_count, list_points},
-                            {self->pair_count, renumber_matches}, {0}};
-    return status ? status : run_stages(self, stages, error);
+    const step_over steps[] = {{self->pair_count, refit_pair},       {self->view_count, ask_third_views},
+                               {self->view_count, count_votes},      {self->view_count, assign_blame},
+                               {self->pair_count, choose_matches},   {self->view_count, list_points},
+                               {self->pair_count, renumber_matches}, {0}};
+    return status ? status : run_steps(self, steps, error);
 }

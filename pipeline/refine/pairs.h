@@ -1,4 +1,4 @@
-/* The stages of a refinement that judge matches: the first, and the last ones. */
+/* The steps of a refinement that judge matches: the first, and the last ones. */
 #ifndef LATCHPIPE_PIPELINE_REFINE_PAIRS_H
 #define LATCHPIPE_PIPELINE_REFINE_PAIRS_H
 

@@ -3,7 +3,7 @@
 #include "common/errors.h"
 #include "pipeline/matching/matcher.h"
 #include "pipeline/refine/pairs.h"
-#include "pipeline/refine/stages.h"
+#include "pipeline/refine/workers.h"
 #include "refine/completion.h"
 #include "refine/tracks.h"
 
@@ -247,7 +247,7 @@ latchpipe_status lp_refine(lp_refinement *self, latchpipe_error *error) {
     if (!status)
         status = list_pairs(self, error);
     if (!status)
-        status = lp_stages_open(self, PASSES, error);
+        status = lp_refine_workers_open(self, PASSES, error);
     if (!status)
         status = join_tracks(self, error);
     lp_picture_step *const passes[PASSES] = {cut_patches, align_keypoints, complete_tracks};
@@ -255,12 +255,12 @@ latchpipe_status lp_refine(lp_refinement *self, latchpipe_error *error) {
         status = lp_for_each_picture(self, passes[pass], error);
     if (status)
         return status;
-    lp_stages_drop_pictures(self);
+    lp_refine_workers_drop_pictures(self);
     status = merge_tracks(self, error);
     return status ? status : lp_finish_pairs(self, error);
 }
 
 void lp_refinement_free(lp_refinement *self) {
-    lp_stages_close(self);
+    lp_refine_workers_close(self);
     lp_store_free(&self->store);
 }

@@ -48,14 +48,14 @@ struct lp_refinement {
     lp_refined_view *results; /* of each view */
 
     lp_store store;
-    struct lp_stages *stages;
+    struct lp_refine_workers *workers;
     lp_view_pair **ranked;       /* the pairs, those with the most matches first */
     struct lp_track_node *nodes; /* of each keypoint */
     int32_t *lengths;            /* of each track */
     const lp_patch **patches;    /* of each track */
     struct lp_merger *mergers;
     struct lp_row_votes **votes; /* of each view */
-    int32_t **row_maps;          /* of each view: what the stage in hand maps its rows to */
+    int32_t **row_maps;          /* of each view: what the step in hand maps its rows to */
     struct lp_pair_result *refitted;
 };
 

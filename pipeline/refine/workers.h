@@ -1,6 +1,6 @@
-/* Runs each stage of a refinement on its threads, and brings the pictures to those that need them. */
-#ifndef LATCHPIPE_PIPELINE_REFINE_STAGES_H
-#define LATCHPIPE_PIPELINE_REFINE_STAGES_H
+/* Runs each step of a refinement on its threads, and brings the pictures to those that need them. */
+#ifndef LATCHPIPE_PIPELINE_REFINE_WORKERS_H
+#define LATCHPIPE_PIPELINE_REFINE_WORKERS_H
 
 #include "pipeline/refine/refinement.h"
 
@@ -9,7 +9,7 @@ typedef latchpipe_status lp_picture_step(lp_refinement *self, lp_view *view, lp_
                                          latchpipe_error *error);
 
 /* `passes` over the pictures will follow, which progress is counted in. */
-latchpipe_status lp_stages_open(lp_refinement *self, int passes, latchpipe_error *error);
+latchpipe_status lp_refine_workers_open(lp_refinement *self, int passes, latchpipe_error *error);
 
 /* Calls `step` for each item from 0 to `count - 1`, in no order. */
 latchpipe_status lp_for_each_item(lp_refinement *self, int64_t count, lp_item_step *step,
@@ -22,8 +22,8 @@ latchpipe_status lp_between_items(lp_refinement *self, int64_t item, latchpipe_e
 latchpipe_status lp_for_each_picture(lp_refinement *self, lp_picture_step *step, latchpipe_error *error);
 
 /* Frees the pictures that were kept. */
-void lp_stages_drop_pictures(lp_refinement *self);
+void lp_refine_workers_drop_pictures(lp_refinement *self);
 
-void lp_stages_close(lp_refinement *self);
+void lp_refine_workers_close(lp_refinement *self);
 
 #endif

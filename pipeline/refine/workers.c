@@ -1,7 +1,7 @@
 /* Pictures are kept between passes if they fit the budget, and are read again otherwise. A video may decode
  * on one thread only, so a picture that has been read waits in a short queue for any worker. Its reader works
  * on it if the queue is full. */
-#include "pipeline/refine/stages.h"
+#include "pipeline/refine/workers.h"
 
 #include "common/errors.h"
 #include "common/threads.h"
@@ -15,7 +15,7 @@ enum { ITEMS_BETWEEN_TRIMS = 128 };
  * start. */
 static const double CORE_KEYPOINTS_WHILE_CUDA_STARTS = 1e6;
 
-typedef struct lp_stages {
+typedef struct lp_refine_workers {
     lp_refinement *refinement;
     int cores;
     latchpipe_device device;
@@ -24,7 +24,7 @@ typedef struct lp_stages {
     lp_store kept;              /* their pixels, if they are kept; otherwise each has its own allocation */
     int64_t steps;
 
-    /* The stage in hand. */
+    /* The step in hand. */
     lp_item_step *item_step;
     lp_picture_step *picture_step;
     int64_t item_count;
@@ -38,18 +38,18 @@ typedef struct lp_stages {
     int queued;
     bool reading;
     int64_t steps_done;
-} lp_stages;
+} lp_refine_workers;
 
-latchpipe_status lp_stages_open(lp_refinement *refinement, int passes, latchpipe_error *error) {
-    lp_stages *self = refinement->stages = calloc(1, sizeof *self);
+latchpipe_status lp_refine_workers_open(lp_refinement *refinement, int passes, latchpipe_error *error) {
+    lp_refine_workers *self = refinement->workers = calloc(1, sizeof *self);
     if (!self)
         return lp_out_of_memory(error);
-    *self = (lp_stages){refinement,
-                        lp_count_cores(refinement->threads),
-                        refinement->settings.device,
-                        .kept = {.budget = SIZE_MAX, .lock = PTHREAD_MUTEX_INITIALIZER},
-                        .lock = PTHREAD_MUTEX_INITIALIZER,
-                        .changed = PTHREAD_COND_INITIALIZER};
+    *self = (lp_refine_workers){refinement,
+                                lp_count_cores(refinement->threads),
+                                refinement->settings.device,
+                                .kept = {.budget = SIZE_MAX, .lock = PTHREAD_MUTEX_INITIALIZER},
+                                .lock = PTHREAD_MUTEX_INITIALIZER,
+                                .changed = PTHREAD_COND_INITIALIZER};
     double bytes = 0, keypoints = 0;
     for (const lp_view *view = refinement->views; view < refinement->views + refinement->view_count; view++) {
         self->steps += view->pair_count ? passes : 0;
@@ -64,7 +64,7 @@ latchpipe_status lp_stages_open(lp_refinement *refinement, int passes, latchpipe
     return self->pictures && self->queue ? LATCHPIPE_OK : lp_out_of_memory(error);
 }
 
-static void record(lp_stages *self, latchpipe_status status, const latchpipe_error *cause) {
+static void record(lp_refine_workers *self, latchpipe_status status, const latchpipe_error *cause) {
     if (status && atomic_compare_exchange_strong(&self->status, &(int){LATCHPIPE_OK}, status))
         lp_pass_on(status, cause, self->error);
 }
@@ -84,7 +84,7 @@ latchpipe_status lp_between_items(lp_refinement *refinement, int64_t item, latch
 }
 
 static void take_items(void *argument, int rank) {
-    lp_stages *self = argument;
+    lp_refine_workers *self = argument;
     lp_refinement *refinement = self->refinement;
     for (int64_t item; !self->status && (item = self->next_item++) < self->item_count;) {
         latchpipe_error error;
@@ -96,7 +96,7 @@ static void take_items(void *argument, int rank) {
 
 latchpipe_status lp_for_each_item(lp_refinement *refinement, int64_t count, lp_item_step *step,
                                   latchpipe_error *error) {
-    lp_stages *self = refinement->stages;
+    lp_refine_workers *self = refinement->workers;
     self->item_step = step;
     self->item_count = count;
     self->next_item = 0;
@@ -105,7 +105,7 @@ latchpipe_status lp_for_each_item(lp_refinement *refinement, int64_t count, lp_i
     return self->status;
 }
 
-static latchpipe_status take_aligner(lp_stages *self, lp_aligner **aligner, latchpipe_error *error) {
+static latchpipe_status take_aligner(lp_refine_workers *self, lp_aligner **aligner, latchpipe_error *error) {
     lp_aligner_pool *pool = self->refinement->aligners;
     pthread_mutex_lock(&self->lock);
     *aligner = pool->count > 0 ? pool->idle[--pool->count] : NULL;
@@ -140,7 +140,7 @@ static void drop_picture(lp_patch_picture *picture) {
 }
 
 static latchpipe_status work_on_picture(lp_refinement *refinement, int64_t view, latchpipe_error *error) {
-    lp_stages *self = refinement->stages;
+    lp_refine_workers *self = refinement->workers;
     if (!self->pictures[view].levels)
         return LATCHPIPE_OK; /* it is in no pair */
     lp_aligner *aligner = NULL;
@@ -167,7 +167,7 @@ static latchpipe_status work_on_picture(lp_refinement *refinement, int64_t view,
 
 latchpipe_status lp_refinement_add_picture(lp_refinement *refinement, int view, const latchpipe_image *image,
                                            latchpipe_error *error) {
-    lp_stages *self = refinement->stages;
+    lp_refine_workers *self = refinement->workers;
     if (self->status)
         return lp_stopped(error); /* the caller will get the earlier failure */
     lp_patch_picture *picture = &self->pictures[view];
@@ -189,7 +189,7 @@ latchpipe_status lp_refinement_add_picture(lp_refinement *refinement, int view, 
 }
 
 static void read_and_work(void *argument, int rank) {
-    lp_stages *self = argument;
+    lp_refine_workers *self = argument;
     lp_refinement *refinement = self->refinement;
     latchpipe_error error;
     if (rank == 0)
@@ -214,7 +214,7 @@ static void read_and_work(void *argument, int rank) {
 
 latchpipe_status lp_for_each_picture(lp_refinement *refinement, lp_picture_step *step,
                                      latchpipe_error *error) {
-    lp_stages *self = refinement->stages;
+    lp_refine_workers *self = refinement->workers;
     self->picture_step = step;
     if (self->has_pictures)
         return lp_for_each_item(refinement, refinement->view_count, work_on_picture, error);
@@ -225,18 +225,18 @@ latchpipe_status lp_for_each_picture(lp_refinement *refinement, lp_picture_step 
     return self->status;
 }
 
-void lp_stages_drop_pictures(lp_refinement *refinement) {
-    lp_stages *self = refinement->stages;
+void lp_refine_workers_drop_pictures(lp_refinement *refinement) {
+    lp_refine_workers *self = refinement->workers;
     for (int view = 0; self->pictures && !self->keeps_pictures && view < refinement->view_count; view++)
         drop_picture(&self->pictures[view]);
     lp_store_free(&self->kept);
 }
 
-void lp_stages_close(lp_refinement *refinement) {
-    if (!refinement->stages)
+void lp_refine_workers_close(lp_refinement *refinement) {
+    if (!refinement->workers)
         return;
-    lp_stages_drop_pictures(refinement);
-    free(refinement->stages->pictures);
-    free(refinement->stages->queue);
-    free(refinement->stages);
+    lp_refine_workers_drop_pictures(refinement);
+    free(refinement->workers->pictures);
+    free(refinement->workers->queue);
+    free(refinement->workers);
 }
