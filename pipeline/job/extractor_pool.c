@@ -147,12 +147,18 @@ static void close_extractors(worker *self) {
     }
 }
 
-void lp_extractor_pool_note_device(lp_extractor_pool *pool, const latchpipe_extractor *extractor) {
+static void note_device(lp_extractor_pool *pool, int kind, const latchpipe_extractor *extractor) {
     const char *name = "";
-    int kind = latchpipe_extractor_get_device(extractor, &name) == LATCHPIPE_DEVICE_CUDA ? GPU : CPU;
+    latchpipe_extractor_get_device(extractor, &name);
     pthread_mutex_lock(&pool->lock);
     (void)snprintf(pool->names[kind], sizeof pool->names[0], "%s", name);
     pthread_mutex_unlock(&pool->lock);
+}
+
+void lp_extractor_pool_note_device(lp_extractor_pool *pool, const latchpipe_extractor *extractor) {
+    const char *name = "";
+    note_device(pool, latchpipe_extractor_get_device(extractor, &name) == LATCHPIPE_DEVICE_CUDA ? GPU : CPU,
+                extractor);
 }
 
 latchpipe_status lp_download_picture(lp_pending_picture *picture, lp_frame_pool *pool,
@@ -249,7 +255,7 @@ static latchpipe_status receive_features(worker *self) {
         lp_queue_fail(input->queue, status, &self->error);
     lp_pending_picture picture = pop(&self->in_flight);
     if (self->received == 0)
-        lp_extractor_pool_note_device(self->pool, picture.extractor);
+        note_device(self->pool, self->kind, picture.extractor);
     const lp_trace_row *row = &self->rows[self->kind == GPU ? self->received % GPU_IN_FLIGHT : 0];
     self->received++;
     if (row->trace) {
