@@ -70,14 +70,14 @@ int run_draw(int argc, char **argv) {
     if (!matches_path && refine)
         return usage_error(&line, "--refine needs --matches MATCHES");
     drawing.refine = refine ? &refinement : NULL;
-    latchpipe_file *files[2];
-    result = open_feature_files(&line, files);
-    drawing.file = files[0];
-    drawing.other = files[1];
+    feature_files inputs;
+    result = open_operands(&line, &inputs);
+    drawing.file = inputs.count > 0 ? inputs.files[0] : NULL;
+    drawing.other = inputs.count > 1 ? inputs.files[1] : NULL;
     drawing.frame = frame;
     drawing.partner = partner;
     if (result == EXIT_DONE)
         result = open_matches_and_draw(drawing, matches_path);
-    close_feature_files(files);
+    close_operands(&inputs);
     return result;
 }

@@ -234,17 +234,3 @@ int report_incomplete_operands(const feature_files *inputs, const latchpipe_matc
             result = EXIT_DAMAGED;
     return result;
 }
-
-int open_feature_files(const command_line *line, latchpipe_file *files[2]) {
-    latchpipe_error error;
-    latchpipe_status status = LATCHPIPE_OK;
-    files[0] = files[1] = NULL;
-    for (int i = 0; !status && i < line->operand_count; i++)
-        status = latchpipe_file_open(line->operands[i], &files[i], &error);
-    return exit_status(status, &error);
-}
-
-void close_feature_files(latchpipe_file *files[2]) {
-    latchpipe_file_close(files[0]);
-    latchpipe_file_close(files[1]);
-}

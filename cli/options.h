@@ -75,8 +75,4 @@ void close_operands(feature_files *inputs);
 /* As report_incomplete, for any number of files. `matches` may be NULL. */
 int report_incomplete_operands(const feature_files *inputs, const latchpipe_matches *matches);
 
-/* Opens the one or two operands as feature files, and returns the exit status. The rest are NULL. */
-int open_feature_files(const command_line *line, latchpipe_file *files[2]);
-void close_feature_files(latchpipe_file *files[2]);
-
 #endif
