@@ -123,7 +123,8 @@ typedef struct latchpipe_job latchpipe_job;
 LATCHPIPE_API void latchpipe_default_job_settings(latchpipe_job_settings *settings);
 
 /* Checks the settings and opens the input. Decoding and the trace begin with the first `next`, or with
- * `write`, whose `force` holds for the trace too. A live job without a trace decodes from now on. */
+ * `write`, whose `force` holds for the trace too. A live job without a trace decodes from now on. A job of
+ * 10,000 images or more opens its GPU while it lists them. */
 LATCHPIPE_API latchpipe_status latchpipe_job_open(const latchpipe_job_settings *settings, latchpipe_job **job,
                                                   latchpipe_error *error);
 

@@ -15,6 +15,7 @@ enum {
     MAX_SIGNATURE = 64,
     /* Writing back in steps of this size overlaps the disk with the work, and keeps the last wait short. */
     FLUSH_STEP = 32 << 20,
+    LARGE_FILE = 8 << 20, /* a smaller one does not repay a thread and its buffers */
 };
 
 bool lp_atomic_output_is_direct(const char *path) {
@@ -118,34 +119,61 @@ latchpipe_status lp_atomic_output_open(lp_atomic_output *file, const latchpipe_d
 latchpipe_status lp_atomic_output_truncate(lp_atomic_output *file, int64_t size, latchpipe_error *error) {
     if (file->partial && (ftruncate(file->fd, size) != 0 || lseek(file->fd, size, SEEK_SET) < 0))
         return lp_cannot_write(file->name, errno, error);
-    file->size = file->flushing = size;
+    file->size = file->written = file->flushing = size;
     return LATCHPIPE_OK;
+}
+
+static int write_now(void *user, struct iovec *parts, int count) {
+    lp_atomic_output *file = user;
+    while (count > 0) {
+        ssize_t written = writev(file->fd, parts, count);
+        if (written < 0 && errno == EINTR && file->partial)
+            continue;
+        if (written < 0)
+            return errno;
+        file->written += written;
+        for (; count > 0 && (size_t)written >= parts->iov_len; parts++, count--)
+            written -= (ssize_t)parts->iov_len;
+        if (count > 0)
+            *parts = (struct iovec){(char *)parts->iov_base + written, parts->iov_len - (size_t)written};
+    }
+    if (file->partial && file->written - file->flushing >= FLUSH_STEP) {
+        (void)sync_file_range(file->fd, file->flushing, file->written - file->flushing,
+                              SYNC_FILE_RANGE_WRITE);
+        file->flushing = file->written;
+    }
+    return 0;
+}
+
+/* `failure` is an errno, or 0. */
+static latchpipe_status check_write(lp_atomic_output *file, int failure, latchpipe_error *error) {
+    if (!failure)
+        return LATCHPIPE_OK;
+    file->broken = true;
+    return failure == EINTR ? lp_stopped(error) : lp_cannot_write(file->name, failure, error);
+}
+
+/* Waits until the system has every byte. */
+static latchpipe_status catch_up(lp_atomic_output *file, latchpipe_error *error) {
+    int failure = lp_write_behind_close(file->behind);
+    file->behind = NULL;
+    return check_write(file, failure, error);
 }
 
 latchpipe_status lp_atomic_output_write_parts(lp_atomic_output *file, struct iovec *parts, int count,
                                               latchpipe_error *error) {
     if (file->broken)
         return latchpipe_fail(error, LATCHPIPE_ERROR_OUTPUT, "%s: an earlier write failed", file->name);
-    while (count > 0) {
-        ssize_t written = writev(file->fd, parts, count);
-        if (written < 0 && errno == EINTR && file->partial)
-            continue;
-        file->broken = written < 0;
-        if (file->broken && errno == EINTR)
-            return lp_stopped(error);
-        if (file->broken)
-            return lp_cannot_write(file->name, errno, error);
-        file->size += written;
-        for (; count > 0 && (size_t)written >= parts->iov_len; parts++, count--)
-            written -= (ssize_t)parts->iov_len;
-        if (count > 0)
-            *parts = (struct iovec){(char *)parts->iov_base + written, parts->iov_len - (size_t)written};
+    if (file->writes_behind && !file->behind && file->partial && file->size >= LARGE_FILE) {
+        latchpipe_status status = lp_write_behind_open(write_now, file, &file->behind, error);
+        if (status)
+            return status;
     }
-    if (file->partial && file->size - file->flushing >= FLUSH_STEP) {
-        (void)sync_file_range(file->fd, file->flushing, file->size - file->flushing, SYNC_FILE_RANGE_WRITE);
-        file->flushing = file->size;
-    }
-    return LATCHPIPE_OK;
+    for (int i = 0; i < count; i++)
+        file->size += (int64_t)parts[i].iov_len;
+    return check_write(
+        file, file->behind ? lp_write_behind_add(file->behind, parts, count) : write_now(file, parts, count),
+        error);
 }
 
 latchpipe_status lp_atomic_output_write(lp_atomic_output *file, const void *data, size_t size,
@@ -155,12 +183,18 @@ latchpipe_status lp_atomic_output_write(lp_atomic_output *file, const void *data
 
 latchpipe_status lp_atomic_output_patch(lp_atomic_output *file, int64_t offset, const void *data, size_t size,
                                         latchpipe_error *error) {
+    latchpipe_status status = catch_up(file, error);
+    if (status)
+        return status;
     if (fdatasync(file->fd) != 0 || pwrite(file->fd, data, size, offset) != (ssize_t)size)
         return lp_cannot_write(file->name, errno, error);
     return LATCHPIPE_OK;
 }
 
 latchpipe_status lp_atomic_output_commit(lp_atomic_output *file, latchpipe_error *error) {
+    latchpipe_status status = catch_up(file, error);
+    if (status)
+        return status;
     if (file->partial && (fdatasync(file->fd) != 0 || rename(file->partial, file->target) != 0))
         return lp_cannot_write(file->name, errno, error);
     free(file->partial);
@@ -169,6 +203,7 @@ latchpipe_status lp_atomic_output_commit(lp_atomic_output *file, latchpipe_error
 }
 
 void lp_atomic_output_close(lp_atomic_output *file, bool keep_partial) {
+    (void)catch_up(file, NULL);
     if (file->partial && !keep_partial)
         (void)unlink(file->partial);
     if (file->name && file->fd >= 0)

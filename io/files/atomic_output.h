@@ -8,6 +8,7 @@
 #include "common/errors.h"
 #include "io/files/overwrite_guard.h"
 #include "io/files/paths.h"
+#include "io/files/write_behind.h"
 
 #include <latchpipe/file.h>
 #include <sys/uio.h>
@@ -25,8 +26,14 @@ typedef struct lp_atomic_output {
     char *target;     /* the name with links followed; NULL when writing directly */
     char *partial;    /* NULL when writing directly, and once the file has its name */
     int64_t size;     /* of the partial file, which may hold an earlier run's bytes */
+    int64_t written;  /* how much of that the system has; the rest is with `behind` */
     int64_t flushing; /* the bytes before this are already on their way to the disk */
     bool broken;      /* a write failed, so later ones must too: they would leave a gap */
+
+    /* The owner may set this after the last truncation, if it does not move this struct or read the partial
+     * file. Once that is large, a thread then writes it, and a later call reports a write that failed. */
+    bool writes_behind;
+    lp_write_behind *behind;
 } lp_atomic_output;
 
 /* Fails if something at the destination may not be replaced. lp_atomic_output_open checks this itself. */

@@ -100,6 +100,18 @@ void lp_image_folder_free(lp_image_folder *folder) {
     lp_paths_free(&folder->raws);
 }
 
+int lp_count_images(const char *path, int most) {
+    DIR *entries = opendir(path);
+    if (!entries)
+        return 0;
+    int count = 0;
+    const char *name = NULL;
+    for (entry_kind kind; count < most && (kind = next_entry(entries, &name)) != NO_MORE && kind != FAILED;)
+        count += kind == IMAGE;
+    closedir(entries);
+    return count;
+}
+
 // NOLINTNEXTLINE(misc-no-recursion)
 static latchpipe_status search(const char *path, int level, int *budget, int *depth, latchpipe_error *error) {
     *budget -= COST_OF_OPENING;

@@ -18,6 +18,9 @@ typedef struct lp_image_folder {
 latchpipe_status lp_image_folder_read(const char *path, lp_image_folder *folder, latchpipe_error *error);
 void lp_image_folder_free(lp_image_folder *folder);
 
+/* How many images a folder holds, up to `most`; 0 for anything that cannot be read as a folder. */
+int lp_count_images(const char *path, int most);
+
 /* Searches a tree until the first image. `*depth` becomes 1 if that is in the folder itself, 2 in a subfolder
  * and so on, or 0. Each entry that is read is taken from `*budget`, and the search ends when that is spent.
  */

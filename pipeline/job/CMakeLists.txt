@@ -3,6 +3,7 @@ target_sources(latchpipe PRIVATE
   early_pictures.c
   extractor_pool.c
   extractor_worker.c
+  gpu_head_start.c
   header.c
   job.c
   keyframe_choice.c

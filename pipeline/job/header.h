@@ -15,6 +15,7 @@ typedef struct lp_output_plan {
     const latchpipe_job_settings *settings;
     const lp_source *source;
     uint64_t masks_state; /* as in lp_mask_list */
+    bool writes_behind;   /* as in lp_atomic_output. A batch has a thread for each output already */
 } lp_output_plan;
 
 /* The header points into this, so it must not be copied. */

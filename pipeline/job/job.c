@@ -4,6 +4,7 @@
 #include "common/errors.h"
 #include "io/files/atomic_output.h"
 #include "io/lists/image_times.h"
+#include "pipeline/job/gpu_head_start.h"
 #include "pipeline/job/output.h"
 #include "pipeline/job/pixels.h"
 #include "pipeline/job/preparation.h"
@@ -16,6 +17,7 @@
 struct latchpipe_job {
     latchpipe_job_settings settings;
     lp_job_settings loaded; /* empty if the workers are shared */
+    lp_gpu_head_start head_start;
     lp_source source;
     lp_job_header job_header; /* empty unless the caller asks for the header */
     lp_job_input input;
@@ -42,6 +44,8 @@ static latchpipe_status open_source(latchpipe_job *job, const latchpipe_job_sett
                                     latchpipe_error *error) {
     job->settings = *settings;
     job->input.base = (lp_input){.source = &job->source, .decoder = settings->decoder};
+    if (!job->shared_workers)
+        lp_gpu_head_start_begin(&job->head_start, settings);
     latchpipe_status status = lp_source_open(settings, &job->source, error);
     job->settings.live &= job->source.live && !job->shared_workers;
     job->input.live = job->settings.live;
@@ -310,7 +314,8 @@ latchpipe_status latchpipe_job_write(latchpipe_job *job, const latchpipe_job_out
     if (job->settings.pixels)
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "a feature file cannot hold pixels");
     lp_output *file = NULL;
-    lp_output_plan plan = {*output, &job->settings, &job->source, job->input.masks.state};
+    lp_output_plan plan = {*output, &job->settings, &job->source, job->input.masks.state,
+                           .writes_behind = !job->shared_workers};
     latchpipe_status status = open_trace(job, output->destination, error);
     if (status == LATCHPIPE_OK)
         status = protect_inputs(job, output->destination.path, error);
@@ -352,6 +357,7 @@ void latchpipe_job_close(latchpipe_job *job) {
         return;
     bool began = job->input.base.queue;
     stop(job);
+    lp_gpu_head_start_end(&job->head_start);
     lp_trace_lap(&job->row, "close", -1);
     lp_trace_close(job->input.base.trace, began);
     lp_source_close(&job->source);

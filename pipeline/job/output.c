@@ -37,9 +37,13 @@ static latchpipe_status open_files(lp_output *output, const lp_output_plan *plan
     }
     if (!status)
         status = lp_writer_open(&request->destination, &job_header->header, &options, &output->writer, error);
-    if (!status && output->writer->blocks.file.partial)
-        lp_remember_source(output->writer->blocks.file.fd, source->files[0], !lp_is_video(source));
-    return status;
+    if (status)
+        return status;
+    lp_atomic_output *file = &output->writer->blocks.file;
+    file->writes_behind = plan->writes_behind;
+    if (file->partial)
+        lp_remember_source(file->fd, source->files[0], !lp_is_video(source));
+    return LATCHPIPE_OK;
 }
 
 latchpipe_status lp_output_open(const lp_output_plan *plan, lp_output **result, latchpipe_error *error) {

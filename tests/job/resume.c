@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #define EXTRACT "latchpipe --device cpu --max-keypoints 50 "
+#define LARGE "latchpipe --device cpu \"$LATCHPIPE_SOURCE/data/sample.mp4\" "
 /* Waits, for a minute at most, until the partial file has some frames. */
 #define AWAIT_FRAMES                                                                                         \
     "for i in {1..6000}; do [[ $(stat -c %%s out.bin.partial) -gt 9000 ]] 2>&- && break; sleep .01; done"
@@ -152,6 +153,25 @@ static void a_limit_on_file_size_is_reported(void **state) {
     assert_same_files("out.bin", "whole.bin");
 }
 
+/* A large file is written by a thread of its own, so its failures come late: in the middle, with the last
+ * frames, and with the index. */
+static void a_large_file_is_reported_and_resumed_wherever_it_fails(void **state) {
+    (void)state;
+    run_ok(LARGE "-o - >piped.bin && " LARGE "-o out.bin");
+    assert_same_files("out.bin", "piped.bin");
+    const size_t size = size_of("piped.bin"), kibibytes[] = {9 << 10, size / 1024 - 100, (size - 1) / 1024};
+    assert_true(size > 10 << 20);
+    run_ok("cp earlier.bin out.bin");
+    for (int i = 0; i < COUNT(kibibytes); i++) {
+        outcome failed = run_expecting(1, "ulimit -f %zu; " LARGE "-o out.bin --resume", kibibytes[i]);
+        assert_one_line(failed.err, "File too large");
+        assert_int_equal(size_of("out.bin.partial"), kibibytes[i] * 1024);
+        assert_same_files("out.bin", "earlier.bin");
+    }
+    assert_contains(run_ok(LARGE "-o out.bin --resume").err, "resumed at frame");
+    assert_same_files("out.bin", "piped.bin");
+}
+
 /* The disk is a small tmpfs, in a mount namespace of the test's own. */
 static void the_disk_fills(void **state) {
     (void)state;
@@ -230,6 +250,7 @@ int main(void) {
         cmocka_unit_test_setup(keyframes_resume_too, start_afresh),
         cmocka_unit_test(a_loss_before_the_interruption_is_remembered),
         cmocka_unit_test_setup(a_limit_on_file_size_is_reported, start_afresh),
+        cmocka_unit_test_setup(a_large_file_is_reported_and_resumed_wherever_it_fails, start_afresh),
         cmocka_unit_test(the_disk_fills),
         cmocka_unit_test(signals_stop_a_run_cleanly),
         cmocka_unit_test_setup(a_change_is_refused_and_named, start_afresh),

@@ -1,0 +1,38 @@
+#include "pipeline/job/gpu_head_start.h"
+
+#include "common/threads.h"
+#include "io/lists/image_folder.h"
+#include "kernels/runtime/gpus.h"
+
+/* Listing takes 30 ms for this many. They repay a GPU on any number of cores, even if only every third is
+ * wanted. */
+enum { MANY_IMAGES = 10000, MOST_EVERY = 3 };
+
+static bool has_many_images(const latchpipe_job_settings *settings) {
+    int count = 0;
+    for (int i = 0; settings->inputs && i < settings->input_count && count < MANY_IMAGES; i++) {
+        const char *input = settings->inputs[i];
+        if (input)
+            count += lp_has_image_extension(input) ? 1 : lp_count_images(input, MANY_IMAGES - count);
+    }
+    return count >= MANY_IMAGES;
+}
+
+static void *open_gpu(void *argument) {
+    const lp_gpu_head_start *self = argument;
+    lp_open_gpu(self->device_index);
+    return NULL;
+}
+
+void lp_gpu_head_start_begin(lp_gpu_head_start *self, const latchpipe_job_settings *settings) {
+    self->device_index = settings->features.device_index;
+    if (settings->features.device != LATCHPIPE_DEVICE_CPU && settings->every <= MOST_EVERY &&
+        has_many_images(settings))
+        self->begun = lp_start_thread(&self->thread, open_gpu, self, NULL) == LATCHPIPE_OK;
+}
+
+void lp_gpu_head_start_end(lp_gpu_head_start *self) {
+    if (self->begun)
+        pthread_join(self->thread, NULL);
+    self->begun = false;
+}
