@@ -18,7 +18,7 @@ typedef struct cuda_backend {
     lp_slot_context context;
     lp_slot slots[LP_SLOTS];
     cudaError_t launched[LP_SLOTS]; /* how the launch of each slot's frame went */
-    lp_slot *waiting[LP_MAX_BATCH]; /* loaded, and not yet launched */
+    lp_slot *waiting;               /* the first of the neighbours that are loaded, and not yet launched */
     int waiting_count, in_flight;
     lp_colour_fetcher colours;
     cudaEvent_t anchor; /* a recent event whose time on the host's clock is known */
@@ -37,7 +37,7 @@ static void launch_waiting(cuda_backend *self) {
         return;
     cudaError_t result = settle(self, lp_slots_launch(self->waiting, self->waiting_count, &self->context));
     while (self->waiting_count > 0)
-        self->launched[self->waiting[--self->waiting_count] - self->slots] = result;
+        self->launched[self->waiting - self->slots + --self->waiting_count] = result;
 }
 
 /* Frames wait for more only while the other streams have at least as many each, so the GPU stays busy. */
@@ -45,7 +45,7 @@ static bool is_batch_due(const cuda_backend *self) {
     int count = self->waiting_count;
     if (count == 0)
         return false;
-    const lp_level *size = &self->waiting[0]->frame.maps.layout.frame;
+    const lp_level *size = &self->waiting->frame.maps.layout.frame;
     return self->context.config->tracks || count == LP_MAX_BATCH ||
            count * LP_KERNEL_STREAMS >= self->in_flight ||
            size->width * size->height > MAX_BATCH_PIXELS / (count + 1);
@@ -53,10 +53,12 @@ static bool is_batch_due(const cuda_backend *self) {
 
 static cudaError_t load(cuda_backend *self, int index, const latchpipe_image *image,
                         const lp_layout *layout) {
-    if (self->waiting_count > 0 && memcmp(layout, &self->waiting[0]->frame.maps.layout, sizeof *layout) != 0)
+    lp_slot *slot = &self->slots[index];
+    if (self->waiting_count > 0 && (slot != self->waiting + self->waiting_count ||
+                                    memcmp(layout, &self->waiting->frame.maps.layout, sizeof *layout) != 0))
         launch_waiting(self);
-    LP_TRY(settle(self, lp_slot_load(&self->slots[index], &self->context, image, layout)));
-    self->waiting[self->waiting_count++] = &self->slots[index];
+    LP_TRY(settle(self, lp_slot_load(slot, &self->context, image, layout)));
+    self->waiting = slot - self->waiting_count++;
     self->launched[index] = cudaSuccess;
     self->in_flight++;
     if (is_batch_due(self))

@@ -81,23 +81,29 @@ static uintptr_t lay_out_results(lp_device_frame *frame, const lp_config *config
     return start;
 }
 
+static void forget_graph(lp_batch_graph *graph) {
+    if (graph->steps)
+        (void)cudaGraphExecDestroy(graph->steps);
+    if (graph->pyramid)
+        (void)cudaGraphExecDestroy(graph->pyramid);
+    *graph = {};
+}
+
 static void forget_layout(lp_slot *slot) {
     if (slot->done)
         (void)cudaEventSynchronize(slot->done);
-    if (slot->graph)
-        (void)cudaGraphExecDestroy(slot->graph);
-    if (slot->pyramid)
-        (void)cudaGraphExecDestroy(slot->pyramid);
+    for (lp_batch_graph &graph : slot->graphs)
+        forget_graph(&graph);
     for (int level = 0; level < LP_MAX_LEVELS && slot->frame.textures[level]; level++)
         (void)cudaDestroyTextureObject(slot->frame.textures[level]);
-    slot->graph = slot->pyramid = NULL;
     memset(&slot->frame, 0, sizeof slot->frame);
 }
 
-static cudaError_t take_layout(lp_slot *slot, const lp_slot_context *context, const lp_layout *layout,
+static cudaError_t take_layout(lp_slot *slot, lp_slot_context *context, const lp_layout *layout,
                                bool masked) {
     LP_TRY(create_events(slot, context->timing));
     forget_layout(slot);
+    slot->layout_number = ++context->layouts_taken;
     bool detects = !slot->user_capacity;
     lp_device_frame *frame = &slot->frame;
     bool tracks = context->config->tracks;
@@ -141,14 +147,17 @@ static cudaError_t prepare(lp_slot *slot, lp_slot_context *context, const lp_lay
 static cudaError_t copy_in(lp_slot *slot, const lp_slot_context *context, latchpipe_image image) {
     bool on_host = image.memory != LATCHPIPE_MEMORY_CUDA;
     cudaStream_t stream = on_host ? context->copy_stream : (cudaStream_t)image.cuda_stream;
+    slot->awaits_gather = lp_suits_gather(&image) && !context->timing; /* which needs a copy to time */
+    slot->shares_copied = on_host && !context->timing && !slot->awaits_gather;
     if (on_host)
         LP_TRY(lp_upload_stage(&slot->upload, &image, context->config->shares_rows));
     if (slot->done)
-        LP_TRY(cudaStreamWaitEvent(stream, slot->done));
+        LP_TRY(cudaStreamWaitEvent(slot->awaits_gather ? slot->stream : stream, slot->done));
+    if (slot->awaits_gather)
+        return cudaSuccess;
     if (context->timing)
         LP_TRY(cudaEventRecord(slot->events[LP_COPYING], stream));
     LP_TRY(lp_upload_copy(&slot->upload, image, &slot->frame, stream));
-    slot->shares_copied = on_host && !context->timing;
     if (slot->shares_copied)
         return cudaSuccess;
     LP_TRY(cudaEventRecord(slot->events[LP_COPIED], stream));
@@ -166,68 +175,97 @@ cudaError_t lp_slot_load(lp_slot *slot, lp_slot_context *context, const latchpip
 }
 
 /* The copy stream works in order, so the last copy's event serves the whole batch. */
-static cudaError_t await_copies(lp_slot *const *slots, int count, const lp_slot_context *context) {
-    for (int i = count - 1; i >= 0; i--) {
-        if (slots[i]->shares_copied) {
-            LP_TRY(cudaEventRecord(slots[i]->events[LP_COPIED], context->copy_stream));
-            return cudaStreamWaitEvent(slots[i]->stream, slots[i]->events[LP_COPIED]);
+static cudaError_t await_copies(lp_slot *slots, int count, const lp_slot_context *context) {
+    for (lp_slot *slot = slots + count - 1; slot >= slots; slot--) {
+        if (slot->shares_copied) {
+            LP_TRY(cudaEventRecord(slot->events[LP_COPIED], context->copy_stream));
+            return cudaStreamWaitEvent(slot->stream, slot->events[LP_COPIED]);
         }
     }
     return cudaSuccess;
 }
 
-/* Adds every step to `graph`. A tracker's graph is cut in two after the pyramid. */
-static cudaError_t add_steps(lp_graph *graph, lp_slot *const *slots, int count,
-                             const lp_slot_context *context) {
+static cudaError_t gather_small_frames(const lp_slot *slots, int count) {
+    const uint8_t *staged[LP_MAX_BATCH];
+    lp_plane planes[LP_MAX_BATCH];
+    int listed = 0;
+    for (const lp_slot *slot = slots; slot < slots + count; slot++) {
+        staged[listed] = slot->upload.staging.bytes;
+        planes[listed] = slot->frame.upright;
+        listed += slot->awaits_gather;
+    }
+    return listed ? lp_upload_gather(staged, planes, listed, slots->stream) : cudaSuccess;
+}
+
+/* Adds every step to `graph`, and leaves the result in `made` unless the steps are launched at once. A
+ * tracker's graph is cut in two after the pyramid. */
+static cudaError_t add_steps(lp_graph *graph, const lp_slot *slots, int count, const lp_slot_context *context,
+                             lp_batch_graph *made) {
     lp_graph_step *const pyramid[] = {lp_graph_shrink, lp_graph_statistics, lp_graph_pyramid};
     lp_graph_step *const detection[] = {lp_graph_response, lp_graph_select, lp_graph_shape, NULL};
     lp_graph_step *const description[] = {lp_graph_user_shapes, NULL};
     lp_batch batch = {{}, count};
     for (int i = 0; i < count; i++) {
-        batch.frames[i] = slots[i]->frame;
-        batch.frames[i].results = slots[i]->destination;
+        batch.frames[i] = slots[i].frame;
+        batch.frames[i].results = slots[i].destination;
     }
     auto mark = [&](int event) {
         for (int i = 0; i < count && context->timing; i++)
-            lp_graph_event(graph, slots[i]->events[event]);
+            lp_graph_event(graph, slots[i].events[event]);
     };
     mark(LP_STARTED);
     for (lp_graph_step *step : pyramid)
         step(graph, &batch, context->config);
     if (context->config->tracks) {
-        LP_TRY(lp_graph_end(graph, &slots[0]->pyramid));
+        LP_TRY(lp_graph_end(graph, &made->pyramid));
         *graph = lp_graph_begin();
     }
-    for (lp_graph_step *const *step = slots[0]->user_capacity ? description : detection; *step; step++)
+    for (lp_graph_step *const *step = slots->user_capacity ? description : detection; *step; step++)
         (*step)(graph, &batch, context->config);
     mark(LP_DETECTED);
     lp_graph_describe(graph, &batch, context->config);
-    return graph->stream ? graph->error : lp_graph_end(graph, &slots[0]->graph);
+    return graph->stream ? graph->error : lp_graph_end(graph, &made->steps);
 }
 
-static cudaError_t launch_graph(lp_slot *slot, lp_slot_context *context) {
-    if (!slot->graph) {
-        lp_graph graph = lp_graph_begin();
-        LP_TRY(add_steps(&graph, &slot, 1, context));
+/* A graph is launched in the time of one kernel, and made in the time of a hundred. So several frames get one
+ * only when their slots come together again unchanged. A stack's places on the GPU never come again. */
+static cudaError_t launch_steps(lp_slot *slots, int count, lp_slot_context *context) {
+    lp_batch_graph *graph = &slots->graphs[count - 1];
+    int64_t newest_layout = 0;
+    bool to_stack = false;
+    for (const lp_slot *slot = slots; slot < slots + count; slot++) {
+        newest_layout = slot->layout_number > newest_layout ? slot->layout_number : newest_layout;
+        to_stack |= slot->destination.count != slot->frame.results.count;
     }
-    if (slot->pyramid) {
-        LP_TRY(cudaGraphLaunch(slot->pyramid, slot->stream));
-        LP_TRY(lp_gpu_track(&context->tracker, &slot->frame, context->config, slot->stream));
+    bool unchanged = graph->newest_layout == newest_layout;
+    if (!unchanged)
+        forget_graph(graph);
+    graph->newest_layout = newest_layout;
+    if (to_stack || (count > 1 && !unchanged)) {
+        lp_graph at_once = {NULL, NULL, cudaSuccess, slots->stream};
+        return add_steps(&at_once, slots, count, context, NULL);
     }
-    return cudaGraphLaunch(slot->graph, slot->stream);
+    if (!graph->steps) {
+        lp_graph nodes = lp_graph_begin();
+        LP_TRY(add_steps(&nodes, slots, count, context, graph));
+    }
+    if (graph->pyramid) {
+        LP_TRY(cudaGraphLaunch(graph->pyramid, slots->stream));
+        LP_TRY(lp_gpu_track(&context->tracker, &slots->frame, context->config, slots->stream));
+    }
+    return cudaGraphLaunch(graph->steps, slots->stream);
 }
 
-cudaError_t lp_slots_launch(lp_slot *const *slots, int count, lp_slot_context *context) {
-    lp_slot *last = slots[count - 1];
+cudaError_t lp_slots_launch(lp_slot *slots, int count, lp_slot_context *context) {
+    lp_slot *last = slots + count - 1;
     context->turn = (context->turn + 1) % LP_KERNEL_STREAMS;
     LP_TRY(await_copies(slots, count, context));
-    bool suits_graph = count == 1 && last->destination.count == last->frame.results.count;
-    lp_graph at_once = {NULL, NULL, cudaSuccess, last->stream};
-    LP_TRY(suits_graph ? launch_graph(last, context) : add_steps(&at_once, slots, count, context));
-    for (int i = 0; i < count; i++) {
-        slots[i]->done = last->events[LP_DONE];
-        if (slots[i] == last || context->timing)
-            LP_TRY(cudaEventRecord(slots[i]->events[LP_DONE], last->stream));
+    LP_TRY(gather_small_frames(slots, count));
+    LP_TRY(launch_steps(slots, count, context));
+    for (lp_slot *slot = slots; slot <= last; slot++) {
+        slot->done = last->events[LP_DONE];
+        if (slot == last || context->timing)
+            LP_TRY(cudaEventRecord(slot->events[LP_DONE], last->stream));
     }
     return cudaSuccess;
 }
@@ -235,7 +273,7 @@ cudaError_t lp_slots_launch(lp_slot *const *slots, int count, lp_slot_context *c
 cudaError_t lp_slot_send(lp_slot *slot, lp_slot_context *context, const latchpipe_image *image,
                          const lp_layout *layout) {
     LP_TRY(lp_slot_load(slot, context, image, layout));
-    return lp_slots_launch(&slot, 1, context);
+    return lp_slots_launch(slot, 1, context);
 }
 
 cudaError_t lp_slot_send_keypoints(lp_slot *slot, lp_slot_context *context, const latchpipe_image *image,
@@ -254,7 +292,7 @@ cudaError_t lp_slot_send_keypoints(lp_slot *slot, lp_slot_context *context, cons
     LP_TRY(cudaMemcpyAsync(frame->keypoints, frame->results.keypoints, size, cudaMemcpyHostToDevice,
                            slot->stream));
     LP_TRY(copy_in(slot, context, *image));
-    return lp_slots_launch(&slot, 1, context);
+    return lp_slots_launch(slot, 1, context);
 }
 
 void lp_slot_free(lp_slot *slot) {

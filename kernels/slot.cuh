@@ -2,7 +2,8 @@
  *
  * A frame is copied in while kernels work on other slots: on the copy stream, or if it is on the device, on
  * its producer's. Events alone order the streams: the kernels wait for LP_COPIED, and the next copy into the
- * slot waits for LP_DONE. One frame is launched as its slot's graph, and several as a batch. */
+ * slot waits for LP_DONE. Neighbouring slots are launched together, as a batch. A small frame
+ * in ordinary memory is read by its batch's first kernel, in place of a copy. */
 #ifndef LATCHPIPE_KERNELS_SLOT_CUH
 #define LATCHPIPE_KERNELS_SLOT_CUH
 
@@ -22,20 +23,29 @@ typedef struct lp_slot_context {
     lp_buffer model; /* the config's, on the device */
     cudaStream_t copy_stream;
     cudaStream_t streams[LP_KERNEL_STREAMS]; /* launches take turns on these, so that they overlap */
+    int64_t layouts_taken;                   /* by all the slots */
     int turn;                                /* of the next launch */
     bool timing;
     lp_gpu_tracker tracker;
 } lp_slot_context;
 
+/* The kernels of one slot and its next few neighbours. */
+typedef struct lp_batch_graph {
+    cudaGraphExec_t steps;
+    cudaGraphExec_t pyramid; /* a tracker's own kernels come between this and `steps` */
+    int64_t newest_layout;   /* among those slots, when they were last launched together */
+} lp_batch_graph;
+
 /* It starts as zeros. Its memory is allocated by the first frame, and again only by a larger one. */
 typedef struct lp_slot {
     cudaStream_t stream; /* the context's, on which its frame's kernels run */
     cudaEvent_t events[LP_EVENTS];
-    cudaEvent_t done;        /* the LP_DONE of its batch's last slot; NULL once the host has seen it happen */
-    bool shares_copied;      /* its LP_COPIED is left to the launch */
-    lp_results destination;  /* of its frame's features */
-    cudaGraphExec_t graph;   /* made when a frame is first launched alone */
-    cudaGraphExec_t pyramid; /* a tracker's steps come between this and `graph` */
+    cudaEvent_t done;       /* the LP_DONE of its batch's last slot; NULL once the host has seen it happen */
+    bool shares_copied;     /* its LP_COPIED is left to the launch */
+    bool awaits_gather;     /* so is the reading of its staged frame */
+    lp_results destination; /* of its frame's features */
+    lp_batch_graph graphs[LP_MAX_BATCH]; /* of the batches of each length that start here */
+    int64_t layout_number;               /* `layouts_taken`, when it took its own */
     lp_device_frame frame;
     lp_buffer memory, results;
     lp_upload upload;
@@ -51,9 +61,9 @@ void lp_slot_context_free(lp_slot_context *context);
 cudaError_t lp_slot_load(lp_slot *slot, lp_slot_context *context, const latchpipe_image *image,
                          const lp_layout *layout);
 
-/* Queues the kernels of all the slots that were loaded since the last launch. Those have one layout, and a
- * tracker has only one. Their features are ready at `done`. */
-cudaError_t lp_slots_launch(lp_slot *const *slots, int count, lp_slot_context *context);
+/* Queues the kernels of all the slots that were loaded since the last launch. Those are neighbours and have
+ * one layout, and a tracker has only one. Their features are ready at `done`. */
+cudaError_t lp_slots_launch(lp_slot *slots, int count, lp_slot_context *context);
 
 /* Loads a frame and launches it alone. */
 cudaError_t lp_slot_send(lp_slot *slot, lp_slot_context *context, const latchpipe_image *image,

@@ -7,7 +7,7 @@
 #include <emmintrin.h>
 #endif
 
-enum { CACHE_LINE = 64, READ_AHEAD = 4096 };
+enum { CACHE_LINE = 64, READ_AHEAD = 4096, MAX_GATHERED_PIXELS = 150000, GATHER_THREADS = 128 };
 
 /* Stores that pass the cache by need no read first, and the GPU need not fetch them from it. `to` starts a
  * cache line. */
@@ -81,6 +81,41 @@ cudaError_t lp_upload_copy(const lp_upload *self, latchpipe_image image, const l
         image.stride = row;
     }
     return lp_launch_ingest(&image, frame, stream);
+}
+
+bool lp_suits_gather(const latchpipe_image *image) {
+    return image->memory == LATCHPIPE_MEMORY_HOST && lp_image_is_plain(image) &&
+           image->width * image->height <= MAX_GATHERED_PIXELS;
+}
+
+/* Frames of one size. Pitches and the rows' lengths are in vectors. */
+typedef struct gather_list {
+    const uint4 *from[LP_MAX_BATCH];
+    uint4 *to[LP_MAX_BATCH];
+    int from_pitch, to_pitch, length, rows;
+} gather_list;
+
+static __global__ void gather_kernel(const __grid_constant__ gather_list list) {
+    int index = blockIdx.x * GATHER_THREADS + threadIdx.x, x = index % list.length, y = index / list.length;
+    if (y < list.rows)
+        list.to[blockIdx.y][y * list.to_pitch + x] = list.from[blockIdx.y][y * list.from_pitch + x];
+}
+
+cudaError_t lp_upload_gather(const uint8_t *const *staged, const lp_plane *planes, int count,
+                             cudaStream_t stream) {
+    const int vector = sizeof(uint4);
+    gather_list list = {};
+    list.from_pitch = lp_round_up(planes->width, CACHE_LINE) / vector;
+    list.to_pitch = (int)planes->pitch / vector;
+    list.length = lp_divide_up(planes->width, vector);
+    list.rows = planes->height;
+    for (int i = 0; i < count; i++) {
+        list.from[i] = (const uint4 *)staged[i];
+        list.to[i] = (uint4 *)planes[i].pixels;
+    }
+    const void *arguments[] = {&list};
+    const dim3 blocks(lp_divide_up(list.length * list.rows, GATHER_THREADS), count);
+    return lp_launch((const void *)gather_kernel, blocks, GATHER_THREADS, arguments, stream);
 }
 
 void lp_upload_free(lp_upload *self) {

@@ -21,6 +21,14 @@ cudaError_t lp_upload_stage(lp_upload *self, latchpipe_image *image, bool shares
 cudaError_t lp_upload_copy(const lp_upload *self, latchpipe_image image, const lp_device_frame *frame,
                            cudaStream_t stream);
 
+/* Whether an image is better left to lp_upload_gather. The call that queues a copy takes longer than a kernel
+ * needs to read a small frame from host memory. */
+bool lp_suits_gather(const latchpipe_image *image);
+
+/* Queues one kernel in place of the copies of up to LP_MAX_BATCH staged frames of one size. */
+cudaError_t lp_upload_gather(const uint8_t *const *staged, const lp_plane *planes, int count,
+                             cudaStream_t stream);
+
 void lp_upload_free(lp_upload *self);
 
 #endif

@@ -110,6 +110,32 @@ static void many_frames_in_flight_keep_their_own_features(void **state) {
     free_stream(&stream);
 }
 
+/* Slots that come together again get a graph, which must not outlive the size of any of them. Each lap has
+ * the same batches, with other frames in them. Before the last laps, one slot in every batch changes its
+ * size. */
+static void batches_that_repeat_keep_their_own_features(void **state) {
+    (void)state;
+    enum { LAPS = 8, ODD_LAP = 4, LARGE_VIEW = 5 };
+    latchpipe_settings deep = settings;
+    deep.in_flight = LATCHPIPE_MAX_IN_FLIGHT;
+    mixed_stream stream;
+    make_stream(&stream, 0);
+    latchpipe_extractor *extractor = open_extractor(deep);
+    for (int lap = 0; lap < LAPS; lap++) {
+        int views[LATCHPIPE_MAX_IN_FLIGHT];
+        for (int i = 0; i < deep.in_flight; i++) {
+            views[i] = lap == ODD_LAP && i % 3 == 2 ? LARGE_VIEW : (i + lap) % 3;
+            assert_int_equal(latchpipe_extractor_send(extractor, &stream.views[views[i]], NULL),
+                             LATCHPIPE_OK);
+        }
+        for (const int *view = views; view < views + deep.in_flight; view++)
+            assert_receives(extractor, stream.of_views[*view], stream.views[*view].width,
+                            stream.views[*view].height);
+    }
+    latchpipe_extractor_close(extractor);
+    free_stream(&stream);
+}
+
 static void a_stack_has_each_images_features_and_zeros_after_them(void **state) {
     (void)state;
     enum { ROWS = 300 };
@@ -397,6 +423,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(frames_of_any_sizes_come_back_in_order),
         cmocka_unit_test(many_frames_in_flight_keep_their_own_features),
+        cmocka_unit_test(batches_that_repeat_keep_their_own_features),
         cmocka_unit_test(a_stack_has_each_images_features_and_zeros_after_them),
         cmocka_unit_test(luma_is_the_nearest_full_range_value_at_every_depth),
         cmocka_unit_test(every_colour_has_the_nearest_luma),
