@@ -7,6 +7,8 @@ enum {
      * all the work of a slower one would be wasted. */
     READ_AHEAD_PERCENT = 160,
     MAX_READER_LAG_FRAMES = 500,
+    /* A segment of stills can be decoded in less time than the demux thread waits for a core. */
+    STILL_SEGMENTS_PER_CORE = 4,
 };
 
 lp_backlog lp_measure_backlog(const lp_segment_queue *queue) {
@@ -36,7 +38,8 @@ bool lp_reader_lags(const lp_segment_queue *queue) {
 bool lp_queue_has_enough_work(const lp_segment_queue *queue) {
     const lp_scheduler *scheduler = queue->scheduler;
     lp_backlog sum = lp_measure_backlog(queue);
-    if (sum.waiting_segments == 0 || sum.waiting_segments * scheduler->queue_count < scheduler->cores)
+    int needed = scheduler->cores * (queue->plan.format.width ? 1 : STILL_SEGMENTS_PER_CORE);
+    if (sum.waiting_segments == 0 || sum.waiting_segments * scheduler->queue_count < needed)
         return false;
     int64_t for_sessions = (int64_t)(scheduler->sessions_proven + 1) * LP_FRAMES_PER_SESSION;
     int64_t for_helpers =

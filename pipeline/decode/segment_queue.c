@@ -17,6 +17,7 @@ enum {
     OLDEST_SEGMENT_RESULTS = 32, /* the most that the oldest segment may hold in a full queue */
     MAX_PROVISIONAL = 15,        /* under OLDEST_SEGMENT_RESULTS - WAKE_MARGIN */
     WAKE_MARGIN = 16,            /* results read before waiting decoders are woken */
+    WAKE_FRACTION = 32,          /* or this part of the limit, if that is more. Waking them all takes 50 us */
 };
 
 static int budget_cores(const lp_scheduler *scheduler) {
@@ -394,7 +395,7 @@ static lp_result *pop_result(lp_segment_queue *queue, lp_segment *segment) {
     int limit = result_limit(queue->scheduler);
     bool too_few_for_margin = limit < OLDEST_SEGMENT_RESULTS;
     if (too_few_for_margin || segment->result_count == OLDEST_SEGMENT_RESULTS - WAKE_MARGIN ||
-        queue->scheduler->result_count == limit - WAKE_MARGIN)
+        queue->scheduler->result_count == limit - FFMAX(WAKE_MARGIN, limit / WAKE_FRACTION))
         pthread_cond_broadcast(&queue->scheduler->for_room);
     return result;
 }

@@ -1,5 +1,7 @@
 #include "pipeline/job/early_pictures.h"
 
+#include "pipeline/job/picture_ring.h"
+
 enum {
     BYTES_PER_CORE = 64 << 20, /* about what it decodes while CUDA opens */
     MAX_PICTURES = 1024,
@@ -13,8 +15,8 @@ struct lp_early_pictures {
     pthread_mutex_t lock; /* for the rest */
     bool released;
     size_t bytes;
-    int first, count;
-    lp_pending_picture pictures[MAX_PICTURES];
+    lp_picture_ring kept;
+    lp_pending_picture room[MAX_PICTURES];
 };
 
 static size_t bytes_of(const lp_pending_picture *picture) {
@@ -28,9 +30,7 @@ static size_t bytes_of(const lp_pending_picture *picture) {
 
 /* The lock is held, except while the picture is accepted, which may wait. */
 static void pass_on_oldest(lp_early_pictures *early) {
-    lp_pending_picture oldest = early->pictures[early->first];
-    early->first = (early->first + 1) % MAX_PICTURES;
-    early->count--;
+    lp_pending_picture oldest = lp_ring_pop(&early->kept);
     early->bytes -= bytes_of(&oldest);
     pthread_mutex_unlock(&early->lock);
     early->accept(early->user, &oldest);
@@ -41,12 +41,12 @@ static void keep(void *user, lp_pending_picture *picture) {
     lp_early_pictures *early = user;
     size_t bytes = bytes_of(picture);
     pthread_mutex_lock(&early->lock);
-    while (!early->released && early->count > 0 &&
-           (early->count == MAX_PICTURES || early->bytes + bytes > early->budget))
+    while (!early->released && early->kept.count > 0 &&
+           (early->kept.count == MAX_PICTURES || early->bytes + bytes > early->budget))
         pass_on_oldest(early);
     bool kept = !early->released;
     if (kept) {
-        early->pictures[(early->first + early->count++) % MAX_PICTURES] = *picture;
+        lp_ring_push(&early->kept, picture);
         early->bytes += bytes;
     }
     pthread_mutex_unlock(&early->lock);
@@ -58,6 +58,7 @@ lp_early_pictures *lp_early_pictures_open(lp_decode_context *context) {
     lp_early_pictures *early = calloc(1, sizeof *early);
     if (!early)
         return NULL;
+    early->kept = (lp_picture_ring){early->room, .capacity = MAX_PICTURES};
     early->accept = context->accept;
     early->user = context->user;
     int cores = lp_max_budget_cores(lp_memory_mebibytes());
@@ -73,7 +74,7 @@ void lp_early_pictures_release(lp_early_pictures *early) {
         return;
     pthread_mutex_lock(&early->lock);
     early->released = true;
-    while (early->count > 0)
+    while (early->kept.count > 0)
         pass_on_oldest(early);
     pthread_mutex_unlock(&early->lock);
 }

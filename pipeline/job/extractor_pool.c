@@ -6,10 +6,12 @@
 enum { MAX_WAITING = 16 };
 
 /* The cores decode small stills faster than a GPU can take them one by one, or threads can wake for each. So
- * many more of those wait, and are in flight. */
-enum { SMALL_PIXELS = 150000, MAX_SMALL_WAITING = 256 };
-_Static_assert(MAX_SMALL_WAITING + LP_MAX_GPU_EXTRACTORS * LATCHPIPE_MAX_IN_FLIGHT <= LP_RING_CAPACITY,
-               "there is room for the pictures that a failed GPU gives back");
+ * many more of those are in flight, and enough wait to bridge the milliseconds for which the GPU's threads
+ * can be without a core. */
+enum { SMALL_PIXELS = 150000, MAX_SMALL_WAITING = 2048, MAX_SMALL_WAITING_PIXELS = 40000000 };
+
+/* There is room for the pictures that a failed GPU gives back. */
+enum { CAPACITY = MAX_SMALL_WAITING + LP_MAX_GPU_EXTRACTORS * LATCHPIPE_MAX_IN_FLIGHT };
 
 /* A core takes up to 4 ms for such a picture, which the results after it can wait for. */
 enum { MAX_SHARED_PIXELS = 500000 };
@@ -21,6 +23,7 @@ typedef struct pool_thread {
     pthread_t thread;
     int kind;
     lp_extractor_worker worker;
+    lp_pending_picture room[2][LATCHPIPE_MAX_IN_FLIGHT]; /* of its rings */
 } pool_thread;
 
 struct lp_extractor_pool {
@@ -30,6 +33,8 @@ struct lp_extractor_pool {
     pthread_mutex_t lock;
     pthread_cond_t has_picture[2], has_room;
     lp_picture_ring waiting;
+    lp_size newest_size;
+    int alike;   /* how many of the newest pictures are stills of that size, up to CAPACITY */
     int blocked; /* decoders that wait for room */
     int active;  /* CPU or GPU: the kind of worker that takes pictures */
     bool stopping;
@@ -37,6 +42,7 @@ struct lp_extractor_pool {
     char names[2][LP_DEVICE_NAME_SIZE]; /* of the devices that have worked */
     int counts[2], count;
     int gpu_failures;
+    lp_pending_picture room[CAPACITY]; /* of `waiting` */
     pool_thread threads[];
 };
 
@@ -48,18 +54,29 @@ static bool is_small_still(const lp_pending_picture *picture) {
 static int waiting_limit(const lp_extractor_pool *pool, const lp_pending_picture *picture) {
     if (pool->active == CPU)
         return FFMIN(pool->context->cores->count, MAX_WAITING);
-    return is_small_still(picture) ? MAX_SMALL_WAITING : MAX_WAITING;
+    if (!is_small_still(picture))
+        return MAX_WAITING;
+    return FFMIN(MAX_SMALL_WAITING,
+                 MAX_SMALL_WAITING_PIXELS / (picture->image.width * picture->image.height));
 }
 
-/* A GPU falls behind where sizes keep changing. Decoders then wait, so their cores take small pictures. */
+/* A GPU falls behind where sizes keep changing. Decoders then wait, so their cores take small pictures.
+ * Stills of one size are left to the GPU, whose threads would only lose their cores. */
 static bool is_turn_of(lp_extractor_pool *pool, int kind) {
     if (pool->waiting.count == 0)
         return false;
     if (pool->active == kind)
         return true;
     const lp_pending_picture *next = lp_ring_front(&pool->waiting);
-    return kind == CPU && pool->blocked > 0 && !next->decoded.session &&
+    return kind == CPU && pool->blocked > 0 && pool->alike < pool->waiting.count && !next->decoded.session &&
            (int64_t)next->image.width * next->image.height <= MAX_SHARED_PIXELS;
+}
+
+static void note_size(lp_extractor_pool *pool, const lp_pending_picture *picture) {
+    const lp_size size = {picture->image.width, picture->image.height};
+    bool same = size.width == pool->newest_size.width && size.height == pool->newest_size.height;
+    pool->alike = same && is_small_still(picture) ? FFMIN(pool->alike + 1, CAPACITY) : 0;
+    pool->newest_size = size;
 }
 
 static void accept_picture(void *user, lp_pending_picture *picture) {
@@ -74,6 +91,7 @@ static void accept_picture(void *user, lp_pending_picture *picture) {
         pthread_cond_wait(&pool->has_room, &pool->lock);
         pool->blocked--;
     }
+    note_size(pool, picture);
     lp_ring_push(&pool->waiting, picture);
     if (pool->stopping)
         lp_ring_drop(&pool->waiting);
@@ -95,7 +113,9 @@ static void take_pictures(pool_thread *self) {
             break;
         lp_ring_move_oldest(&pool->waiting, &self->worker.taken);
     }
-    for (int i = 0; i < self->worker.taken.count && pool->waiting.count < MAX_WAITING; i++)
+    /* Decoders of small stills are woken once they can go on for a while. */
+    int low = pool->waiting.count > 0 ? waiting_limit(pool, lp_ring_front(&pool->waiting)) / 2 : 0;
+    for (int i = 0; i < self->worker.taken.count && pool->waiting.count < FFMAX(low, MAX_WAITING); i++)
         pthread_cond_signal(&pool->has_room);
     pthread_mutex_unlock(&pool->lock);
 }
@@ -173,6 +193,8 @@ static latchpipe_status add_worker(lp_extractor_pool *pool, int kind, latchpipe_
         (pool_thread){.pool = pool,
                       .kind = kind,
                       .worker = {pool->context, &pool->settings, kind == GPU, .rank = pool->counts[kind]}};
+    added->worker.taken = (lp_picture_ring){added->room[0], .capacity = LATCHPIPE_MAX_IN_FLIGHT};
+    added->worker.in_flight = (lp_picture_ring){added->room[1], .capacity = LATCHPIPE_MAX_IN_FLIGHT};
     latchpipe_status status = kind == GPU ? lp_worker_open_extractor(&added->worker, error) : LATCHPIPE_OK;
     pthread_mutex_lock(&pool->lock); /* a worker that fails counts the others */
     if (status == LATCHPIPE_OK)
@@ -194,6 +216,7 @@ latchpipe_status lp_extractor_pool_open(lp_decode_context *context, const latchp
         return lp_out_of_memory(error);
     pool->context = pool->holder.context = context;
     pool->settings = *settings;
+    pool->waiting = (lp_picture_ring){pool->room, .capacity = CAPACITY};
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->has_picture[CPU], NULL);
     pthread_cond_init(&pool->has_picture[GPU], NULL);

@@ -19,7 +19,7 @@ typedef struct lp_sized_extractor {
 } lp_sized_extractor;
 
 typedef struct lp_extractor_worker {
-    /* The pool sets these, and leaves the rest at zero. */
+    /* The pool sets these, and the rings' room, and leaves the rest at zero. */
     const lp_decode_context *context;
     const latchpipe_settings *settings;
     bool on_gpu;

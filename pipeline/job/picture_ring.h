@@ -4,15 +4,13 @@
 
 #include "pipeline/decode/decode_thread.h"
 
-enum { LP_RING_CAPACITY = 352 };
-
 typedef struct lp_picture_ring {
-    lp_pending_picture pictures[LP_RING_CAPACITY];
-    int first, count;
+    lp_pending_picture *pictures; /* the owner's array */
+    int capacity, first, count;
 } lp_picture_ring;
 
 static inline void lp_ring_push(lp_picture_ring *ring, const lp_pending_picture *picture) {
-    ring->pictures[(ring->first + ring->count++) % LP_RING_CAPACITY] = *picture;
+    ring->pictures[(ring->first + ring->count++) % ring->capacity] = *picture;
 }
 
 static inline lp_pending_picture *lp_ring_front(lp_picture_ring *ring) {
@@ -21,7 +19,7 @@ static inline lp_pending_picture *lp_ring_front(lp_picture_ring *ring) {
 
 static inline lp_pending_picture lp_ring_pop(lp_picture_ring *ring) {
     lp_pending_picture picture = *lp_ring_front(ring);
-    ring->first = (ring->first + 1) % LP_RING_CAPACITY;
+    ring->first = (ring->first + 1) % ring->capacity;
     ring->count--;
     return picture;
 }
