@@ -64,25 +64,32 @@ LP_SHARED int lp_sortable(float value) {
     return bits & INT32_MAX;
 }
 
-/* Copies the matches nearest to a place, relative to it and the nearest first, and returns how many there
- * are. Those within `skip` pixels are left out. */
-LP_SHARED int lp_nearest_motions(const lp_motion_field *field, float x, float y, float skip,
-                                 lp_motion *nearest) {
-    enum { NUMBER_BITS = 20 }; /* a key is a rough squared distance above a match's number */
+/* A match's key is its rough squared distance from a place, above its number. */
+enum { LP_MOTION_NUMBER_BITS = 20, LP_NO_MOTION = INT32_MAX };
+
+/* Fills `keys` with those of the matches nearest to a place, in order. Matches within `skip` pixels are left
+ * out. Several threads may share the search, and then each has only the nearest in its own rows of cells. */
+LP_SHARED void lp_find_nearest_keys(const lp_motion_field *field, float x, float y, float skip, int thread,
+                                    int threads, int *keys) {
     const int margin = 4;
     const lp_point_grid *grid = &field->grid;
     lp_cell_window window = lp_window_holding(grid, x, y, LP_FIT_NEIGHBOURS + margin);
-    int keys[LP_FIT_NEIGHBOURS], count = 0;
     for (int i = 0; i < LP_FIT_NEIGHBOURS; i++)
-        keys[i] = INT32_MAX;
-    for (int row = window.top; row <= window.bottom; row++)
+        keys[i] = LP_NO_MOTION;
+    for (int row = window.top + thread; row <= window.bottom; row += threads)
         for (int i = lp_row_start(grid, window, row), end = lp_row_end(grid, window, row); i < end; i++) {
             float dx = field->motions[i].x - x, dy = field->motions[i].y - y, square = dx * dx + dy * dy;
-            int key = lp_sortable(square) >> NUMBER_BITS << NUMBER_BITS | i;
-            lp_keep_least(keys, LP_FIT_NEIGHBOURS, square >= skip * skip ? key : INT32_MAX);
+            int key = lp_sortable(square) >> LP_MOTION_NUMBER_BITS << LP_MOTION_NUMBER_BITS | i;
+            lp_keep_least(keys, LP_FIT_NEIGHBOURS, square >= skip * skip ? key : LP_NO_MOTION);
         }
-    for (; count < LP_FIT_NEIGHBOURS && keys[count] != INT32_MAX; count++) {
-        nearest[count] = field->motions[keys[count] % (1 << NUMBER_BITS)];
+}
+
+/* Copies the matches of those keys, relative to the place, and returns how many there are. */
+LP_SHARED int lp_copy_motions(const lp_motion_field *field, const int *keys, float x, float y,
+                              lp_motion *nearest) {
+    int count = 0;
+    for (; count < LP_FIT_NEIGHBOURS && keys[count] != LP_NO_MOTION; count++) {
+        nearest[count] = field->motions[keys[count] % (1 << LP_MOTION_NUMBER_BITS)];
         nearest[count].x -= x;
         nearest[count].y -= y;
     }
@@ -158,13 +165,14 @@ LP_SHARED lp_complex lp_weigh_by_agreement(const lp_motion *near, int count, flo
     return turn;
 }
 
-/* Predicts where a place of the first picture goes, from the matches that are at least `skip` pixels from it.
- * Returns false if there are fewer than 3. */
-LP_SOLO bool lp_predict(const lp_motion_field *field, float x, float y, float skip, lp_prediction *fit) {
+/* Predicts where a place of the first picture goes, from the keys of its nearest matches. Returns false if
+ * there are fewer than 3. */
+LP_SHARED bool lp_predict_from(const lp_motion_field *field, const int *keys, float x, float y,
+                               lp_prediction *fit) {
     const int rounds = 3;
     const float usual_miss = 2; /* pixels, at which a match counts half */
     lp_motion near[LP_FIT_NEIGHBOURS];
-    int count = lp_nearest_motions(field, x, y, skip, near);
+    int count = lp_copy_motions(field, keys, x, y, near);
     if (count < 3)
         return false;
     float third = 1 + lp_square_length(near[2].x, near[2].y);
@@ -184,6 +192,13 @@ LP_SOLO bool lp_predict(const lp_motion_field *field, float x, float y, float sk
     fit->spread = sqrtf(lp_median(misses, count));
     fit->gap = sqrtf(third);
     return fit->spread < INFINITY;
+}
+
+/* The same, from the nearest matches that are at least `skip` pixels from the place. */
+LP_SOLO bool lp_predict(const lp_motion_field *field, float x, float y, float skip, lp_prediction *fit) {
+    int keys[LP_FIT_NEIGHBOURS];
+    lp_find_nearest_keys(field, x, y, skip, 0, 1, keys);
+    return lp_predict_from(field, keys, x, y, fit);
 }
 
 #endif

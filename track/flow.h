@@ -2,7 +2,7 @@
  * pixels, under a gain and a bias.
  *
  * A GPU gives a track a warp, whose lanes share the pixels; on the CPU one thread has them all. Sums are
- * integers. The file that includes this defines the three functions that are only declared. */
+ * integers. The file that includes this defines the four functions that are only declared. */
 #ifndef LATCHPIPE_TRACK_FLOW_H
 #define LATCHPIPE_TRACK_FLOW_H
 
@@ -23,7 +23,9 @@ typedef struct lp_pyramid_reader lp_pyramid_reader;
 /* The index of this thread's first pixel among the 64. */
 LP_PER_TRACK int lp_share_start(void);
 
+/* The sum, and the least, of the values of a track's threads. */
 LP_PER_TRACK int lp_sum_shares(int value);
+LP_PER_TRACK int lp_least_of_shares(int value);
 
 /* This thread's share of the 8x8 bilinear samples whose top-left one is at (x, y), in sixteenths. */
 LP_PER_TRACK void lp_sample_share(const lp_pyramid_reader *reader, int level, int x, int y, int16_t *samples);

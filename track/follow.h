@@ -72,13 +72,29 @@ LP_PER_TRACK lp_warp lp_guess_by_flow(const lp_pyramid_reader *reader, const lp_
     return expected;
 }
 
+/* As lp_predict, with the search shared among a track's threads. Beside a part of the picture that has no
+ * tracks, it goes through hundreds. */
+LP_PER_TRACK bool lp_predict_together(const lp_motion_field *field, float x, float y, lp_prediction *fit) {
+    int own[LP_FIT_NEIGHBOURS], keys[LP_FIT_NEIGHBOURS];
+    lp_find_nearest_keys(field, x, y, 0, lp_share_start() / LP_SHARE, LP_FLOW_PIXELS / LP_SHARE, own);
+    for (int k = 0; k < LP_FIT_NEIGHBOURS; k++) {
+        keys[k] = lp_least_of_shares(own[0]);
+        bool taken = keys[k] == own[0];
+        LP_UNROLL
+        for (int i = 0; i < LP_FIT_NEIGHBOURS; i++)
+            if (taken)
+                own[i] = i + 1 < LP_FIT_NEIGHBOURS ? own[i + 1] : LP_NO_MOTION;
+    }
+    return lp_predict_from(field, keys, x, y, fit);
+}
+
 /* Moves a track that is not yet found as its neighbours have moved. */
 LP_PER_TRACK void lp_move_with_neighbours(const lp_track_state *state, const lp_track_frame *frame, int row,
                                           lp_track *track) {
     const float one_surface = 0.5f; /* pixels by which the neighbours miss an affine map */
     lp_warp expected = lp_predicted_warp(frame, state->tracks[row].warp);
     lp_prediction fit;
-    if (!lp_predict(&state->totals->field, expected.x, expected.y, 0, &fit))
+    if (!lp_predict_together(&state->totals->field, expected.x, expected.y, &fit))
         return;
     track->warp.x = lp_within_reach(fit.x), track->warp.y = lp_within_reach(fit.y);
     track->velocity.re = track->warp.x - expected.x, track->velocity.im = track->warp.y - expected.y;

@@ -23,6 +23,10 @@ static inline int lp_sum_shares(int value) {
     return value;
 }
 
+static inline int lp_least_of_shares(int value) {
+    return value;
+}
+
 /* The stacked pixels of a square from (left, top). Where it passes the border, they are made in `copy`. */
 static inline const uint16_t *square_at(const lp_pyramid_reader *reader, int index, int left, int top,
                                         int side, uint16_t *copy, int *pitch) {

@@ -27,6 +27,10 @@ LP_PER_TRACK int lp_sum_shares(int value) {
     return lp_sum_of_warp(value);
 }
 
+LP_PER_TRACK int lp_least_of_shares(int value) {
+    return lp_warp_reduce(value, [](int a, int b) { return min(a, b); });
+}
+
 LP_PER_TRACK void lp_sample_share(const lp_pyramid_reader *reader, int level, int x, int y,
                                   int16_t *samples) {
     int start = lp_share_start();
@@ -203,8 +207,9 @@ cudaError_t lp_gpu_track(lp_gpu_tracker *tracker, const lp_device_frame *frame, 
     lp_track_frame_predict(&in.frame, config, layout);
     memcpy(in.reader.levels, frame->textures, sizeof in.reader.levels);
     const void *arguments[] = {&in};
+    /* The next frame waits for these kernels, and not for those that describe the last frame. */
     auto launch = [&](void (*kernel)(step_inputs), dim3 blocks, int threads) {
-        return lp_launch((const void *)kernel, blocks, threads, arguments, stream);
+        return lp_launch_urgent((const void *)kernel, blocks, threads, arguments, stream);
     };
     int by_rows = lp_divide_up(state->capacity, WARPS), cells = state->columns * state->rows;
     LP_TRY(launch(strength_kernel, dim3(lp_divide_up(level.width, THREADS), level.height), THREADS));

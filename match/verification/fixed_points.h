@@ -105,7 +105,9 @@ LP_SOLO bool lp_is_among_fixed(const lp_verifier *verifier, latchpipe_match matc
         return false;
     const latchpipe_keypoint *own = &verifier->task->frames[0].keypoints[match.first];
     lp_motion near[LP_FIT_NEIGHBOURS];
-    int count = lp_nearest_motions(&verifier->field, own->x, own->y, 0, near), fixed = 0;
+    int keys[LP_FIT_NEIGHBOURS];
+    lp_find_nearest_keys(&verifier->field, own->x, own->y, 0, 0, 1, keys);
+    int count = lp_copy_motions(&verifier->field, keys, own->x, own->y, near), fixed = 0;
     for (int i = 0; i < count; i++)
         fixed += lp_square_length(near[i].to_x - near[i].x - own->x, near[i].to_y - near[i].y - own->y) <
                  limit * limit;
