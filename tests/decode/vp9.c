@@ -167,9 +167,8 @@ int main(int argc, char **argv) {
         cmocka_unit_test(nvdec_gives_the_cpus_files),
         cmocka_unit_test(irregular_segments_go_to_the_cpu),
     };
-    if (argc == 1 || strcmp(argv[1], "cuda") != 0)
+    if (device_to_test(argc, argv) == LATCHPIPE_DEVICE_CPU)
         return cmocka_run_group_tests(tests, make_clips, leave_scratch);
-    need_gpu();
     decoder = LATCHPIPE_DECODER_NVDEC;
     return cmocka_run_group_tests(gpu_tests, make_clips, leave_scratch);
 }

@@ -390,10 +390,7 @@ static void wrong_images_are_named_and_leave_the_extractor_usable(void **state) 
 
 int main(int argc, char **argv) {
     settings = with_budget(300);
-    if (argc > 1 && strcmp(argv[1], "cuda") == 0) {
-        need_gpu();
-        settings.device = LATCHPIPE_DEVICE_CUDA;
-    }
+    settings.device = device_to_test(argc, argv);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(frames_of_any_sizes_come_back_in_order),
         cmocka_unit_test(many_frames_in_flight_keep_their_own_features),

@@ -8,7 +8,7 @@
 
 enum { WIDTH = 400, HEIGHT = 300, ROW = 64 };
 
-static latchpipe_device device = LATCHPIPE_DEVICE_CPU;
+static latchpipe_device device;
 static const scene_view plain = {WIDTH, HEIGHT, .zoom = 1, .gain = 1};
 static latchpipe_image image = {.width = WIDTH, .height = HEIGHT, .stride = WIDTH};
 
@@ -196,10 +196,7 @@ static void wrong_keypoints_are_named(void **state) {
 }
 
 int main(int argc, char **argv) {
-    if (argc > 1 && strcmp(argv[1], "cuda") == 0) {
-        need_gpu();
-        device = LATCHPIPE_DEVICE_CUDA;
-    }
+    device = device_to_test(argc, argv);
     image.pixels = render_view(plain);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_detectors_keypoints_get_the_detectors_descriptors),

@@ -7,7 +7,7 @@
 
 enum { MOST_ROWS = 700, MOST_BYTES = 64 };
 
-static latchpipe_device device = LATCHPIPE_DEVICE_CPU;
+static latchpipe_device device;
 static latchpipe_error error;
 static latchpipe_keypoint keypoints[2][MOST_ROWS];
 static uint8_t descriptors[2][MOST_ROWS * MOST_BYTES];
@@ -236,10 +236,7 @@ static void stereo_disparities_are_finer_than_a_pixel(void **state) {
 }
 
 int main(int argc, char **argv) {
-    if (argc > 1 && strcmp(argv[1], "cuda") == 0) {
-        need_gpu();
-        device = LATCHPIPE_DEVICE_CUDA;
-    }
+    device = device_to_test(argc, argv);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(regions_give_a_plain_searchs_matches),
         cmocka_unit_test(epipolar_lines_tell_twins_apart),

@@ -7,7 +7,7 @@
 
 enum { MOST_KEYPOINTS = 1500, MOST_BYTES = 64 };
 
-static latchpipe_device device = LATCHPIPE_DEVICE_CPU;
+static latchpipe_device device;
 static latchpipe_error error;
 
 static struct {
@@ -272,10 +272,7 @@ static void known_cameras_give_the_same_pose_everywhere(void **state) {
 }
 
 int main(int argc, char **argv) {
-    if (argc > 1 && strcmp(argv[1], "cuda") == 0) {
-        need_gpu();
-        device = LATCHPIPE_DEVICE_CUDA;
-    }
+    device = device_to_test(argc, argv);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(right_matches_stay_and_wrong_ones_go),
         cmocka_unit_test(equal_windows_alone_are_no_pair),

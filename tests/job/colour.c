@@ -4,7 +4,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define EXTRACT "latchpipe -q --device cpu "
 #define TAGGED(matrix, tag, range)                                                                           \
@@ -221,8 +220,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(colours_reach_the_csv_keyframes_and_batches),
     };
     const struct CMUnitTest gpu_tests[] = {cmocka_unit_test(every_device_and_decoder_gives_the_same_file)};
-    if (argc == 1 || strcmp(argv[1], "cuda") != 0)
+    if (device_to_test(argc, argv) == LATCHPIPE_DEVICE_CPU)
         return cmocka_run_group_tests(tests, make_picture, leave_scratch);
-    need_gpu();
     return cmocka_run_group_tests(gpu_tests, make_picture, leave_scratch);
 }

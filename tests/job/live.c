@@ -10,7 +10,7 @@
 
 enum { FRAMES = 60, BURST = 20, PATIENCE_SECONDS = 60, PAUSE_MICROSECONDS = 20000 };
 
-static latchpipe_device device = LATCHPIPE_DEVICE_CPU;
+static latchpipe_device device;
 static latchpipe_error error;
 static time_t deadline;
 
@@ -196,11 +196,7 @@ static void a_device_is_refused_with_the_way_to_read_a_camera(void **state) {
 }
 
 int main(int argc, char **argv) {
-    (void)argv;
-    if (argc > 1) {
-        need_gpu();
-        device = LATCHPIPE_DEVICE_CUDA;
-    }
+    device = device_to_test(argc, argv);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_slow_reader_gets_the_newest_frame_and_the_rest_are_counted),
         cmocka_unit_test(a_wait_can_be_stopped_and_a_job_closed_at_any_time),

@@ -10,7 +10,7 @@
 enum { FRAMES = 24, KEYPOINTS = 100 };
 enum { TOLERANCE = 3 }; /* in levels, on average: there are several ways to enlarge chroma */
 
-static latchpipe_device device = LATCHPIPE_DEVICE_CPU;
+static latchpipe_device device;
 static latchpipe_error error;
 
 static int make_inputs(void **state) {
@@ -192,11 +192,7 @@ static void an_unreadable_image_has_no_pixels_and_misuse_is_refused(void **state
 }
 
 int main(int argc, char **argv) {
-    (void)argv;
-    if (argc > 1) {
-        need_gpu();
-        device = LATCHPIPE_DEVICE_CUDA;
-    }
+    device = device_to_test(argc, argv);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(grey_is_what_the_extractor_or_the_tracker_saw),
         cmocka_unit_test(rgb_is_the_upright_picture),

@@ -6,7 +6,7 @@
 
 enum { MAX_ROWS = 1400, MAX_ROW_SIZE = 64 };
 
-static latchpipe_device device = LATCHPIPE_DEVICE_CPU;
+static latchpipe_device device;
 static latchpipe_error error;
 
 typedef struct set {
@@ -180,10 +180,7 @@ static void jobs_match_the_right_pairs(void **state) {
 }
 
 int main(int argc, char **argv) {
-    if (argc > 1 && strcmp(argv[1], "cuda") == 0) {
-        need_gpu();
-        device = LATCHPIPE_DEVICE_CUDA;
-    }
+    device = device_to_test(argc, argv);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(matches_equal_a_plain_search),
         cmocka_unit_test(opposite_rows_are_512_apart),

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static latchpipe_device device = LATCHPIPE_DEVICE_CPU;
+static latchpipe_device device;
 static latchpipe_error error;
 
 static latchpipe_file *open_file(const char *path) {
@@ -348,10 +348,7 @@ static void batches_allow_for_verification(void **state) {
 }
 
 int main(int argc, char **argv) {
-    if (argc > 1 && strcmp(argv[1], "cuda") == 0) {
-        need_gpu();
-        device = LATCHPIPE_DEVICE_CUDA;
-    }
+    device = device_to_test(argc, argv);
     const struct CMUnitTest tests[] = {
         scratch_test(batches_allow_for_verification),
         scratch_test(the_ways_of_pairing_add_up),

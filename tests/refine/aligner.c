@@ -9,7 +9,7 @@
 
 enum { PATCHES = 150 };
 
-static latchpipe_device device = LATCHPIPE_DEVICE_CPU;
+static latchpipe_device device;
 static latchpipe_error error;
 static lp_aligner *aligner;
 static lp_patch_picture picture;
@@ -153,10 +153,7 @@ static void no_sum_can_overflow(void **state) {
 }
 
 int main(int argc, char **argv) {
-    if (argc > 1 && strcmp(argv[1], "cuda") == 0) {
-        need_gpu();
-        device = LATCHPIPE_DEVICE_CUDA;
-    }
+    device = device_to_test(argc, argv);
     for (int i = 0; i < PATCHES; i++)
         pointers[i] = &patches[i];
     const struct CMUnitTest tests[] = {

@@ -236,10 +236,7 @@ static void what_cannot_be_refined_leaves_no_table(void **state) {
 }
 
 int main(int argc, char **argv) {
-    if (argc > 1 && strcmp(argv[1], "cuda") == 0) {
-        need_gpu();
-        settings.device = LATCHPIPE_DEVICE_CUDA;
-    }
+    settings.device = device_to_test(argc, argv);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_pair_gets_more_and_better_matches),
         cmocka_unit_test(deep_dark_and_turned_pictures_are_refined),

@@ -52,6 +52,8 @@ void random_bytes(uint64_t *seed, void *bytes, size_t size);
 
 /* Returns only if a GPU opens. With LATCHPIPE_REQUIRE_GPU=1 the program fails in place of skipping. */
 void need_gpu(void);
+/* CUDA, after need_gpu, if the program's argument is "cuda"; otherwise the CPU. */
+latchpipe_device device_to_test(int argc, char **argv);
 /* Returns the folder of public test data, which commands know as $LATCHPIPE_TEST_DATA. */
 const char *need_test_data(void);
 

@@ -19,3 +19,10 @@ void need_gpu(void) {
     printf("%s: %s\n", must_run ? "Failed" : "Skipped", error.message);
     exit(must_run ? EXIT_FAILURE : EXIT_SKIPPED);
 }
+
+latchpipe_device device_to_test(int argc, char **argv) {
+    if (argc < 2 || strcmp(argv[1], "cuda") != 0)
+        return LATCHPIPE_DEVICE_CPU;
+    need_gpu();
+    return LATCHPIPE_DEVICE_CUDA;
+}

@@ -10,7 +10,7 @@ enum { WIDTH = 243, HEIGHT = 181, BUDGET = 150, MAX_IDS = 4000, DESCRIPTOR_BYTES
 
 static const scene_view PLAIN = {WIDTH, HEIGHT, .zoom = 1, .gain = 1};
 
-static latchpipe_device device = LATCHPIPE_DEVICE_CPU;
+static latchpipe_device device;
 static latchpipe_error error;
 static latchpipe_tracker *tracker;
 static latchpipe_tracks tracks;
@@ -289,10 +289,7 @@ static void bad_arguments_are_refused_and_lose_nothing(void **state) {
 }
 
 int main(int argc, char **argv) {
-    if (argc > 1 && strcmp(argv[1], "cuda") == 0) {
-        need_gpu();
-        device = LATCHPIPE_DEVICE_CUDA;
-    }
+    device = device_to_test(argc, argv);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tracks_do_not_drift),
         cmocka_unit_test(places_are_those_of_the_frame_when_it_is_scaled_down),
