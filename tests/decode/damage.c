@@ -197,9 +197,8 @@ static void a_video_that_shrinks_while_it_is_read_fails_the_job(void **state) {
     settings.features.max_keypoints = LATCHPIPE_MAX_KEYPOINTS; /* so that few results may wait */
     settings.on_progress = shorten;
     settings.user = "long.mkv";
-    latchpipe_job *job = NULL;
+    latchpipe_job *job = open_job(settings);
     latchpipe_error error;
-    assert_status(latchpipe_job_open(&settings, &job, &error), LATCHPIPE_OK, &error);
     assert_status(latchpipe_job_write(job, &(latchpipe_job_output){.destination.path = "long.bin"}, &error),
                   LATCHPIPE_ERROR_INPUT, &error);
     latchpipe_job_close(job);

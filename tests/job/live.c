@@ -65,12 +65,6 @@ static latchpipe_job_settings live_settings(void) {
     return settings;
 }
 
-static latchpipe_job *open_job(latchpipe_job_settings settings) {
-    latchpipe_job *job = NULL;
-    assert_status(latchpipe_job_open(&settings, &job, &error), LATCHPIPE_OK, &error);
-    return job;
-}
-
 /* Reads slowly until frame `last` comes, checks each frame against the recording's, and returns how many
  * came. The pause doubles each time, so however slow the machine is, the decoder is soon done before the
  * reader. */

@@ -5,7 +5,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 enum { FRAMES = 24, KEYPOINTS = 100 };
 enum { TOLERANCE = 3 }; /* in levels, on average: there are several ways to enlarge chroma */
@@ -37,12 +36,6 @@ static latchpipe_job_settings wanting(latchpipe_pixels pixels, const char *const
 static bool suits_nvdec(const char *path) {
     return device == LATCHPIPE_DEVICE_CUDA &&
            (strcmp(path, "plain.mp4") == 0 || strcmp(path, "deep.mp4") == 0);
-}
-
-static latchpipe_job *open_job(latchpipe_job_settings settings) {
-    latchpipe_job *job = NULL;
-    assert_status(latchpipe_job_open(&settings, &job, &error), LATCHPIPE_OK, &error);
-    return job;
 }
 
 static bool next_picture(latchpipe_job *job, latchpipe_frame *frame, latchpipe_image *image) {
@@ -147,22 +140,15 @@ static void pixels_leave_the_features_as_they_are(void **state) {
 /* Without pixels, the results of all these frames would fit in the queue. */
 static void a_slow_reader_holds_back_the_input(void **state) {
     (void)state;
-    enum { FRAME_BYTES = 1 << 20, SENT = 200, BOUND = 100 };
-    assert_int_equal(mkfifo("raw", S_IRUSR | S_IWUSR), 0);
-    run_ok(
-        "{ echo YUV4MPEG2 W1024 H1024 F25:1 Cmono; for i in $(seq %d); do echo FRAME; head -c %d /dev/zero;"
-        " echo $i >> sent; done; } > raw 2> /dev/null < /dev/null &",
-        SENT, FRAME_BYTES);
+    enum { SENT = 200, BOUND = 100 };
+    start_raw_feed("raw", SENT);
     latchpipe_job_settings settings = wanting(LATCHPIPE_PIXELS_GREY, &(const char *){"raw"});
     settings.threads = 1;
     settings.features.max_size = 32;
     latchpipe_job *job = open_job(settings);
     latchpipe_frame frame;
     assert_status(latchpipe_job_next(job, &frame, &error), LATCHPIPE_OK, &error);
-    long sent = 0;
-    for (long before = -1; sent != before; sent = strtol(run_ok("sleep 0.2; wc -l < sent").out, NULL, 10))
-        before = sent;
-    assert_in_range(sent, 1, BOUND);
+    assert_in_range(wait_for_raw_feed(), 1, BOUND);
     latchpipe_job_close(job);
 }
 

@@ -51,10 +51,9 @@ static void live_frames_come_without_waiting_and_a_stop_ends_the_wait(void **sta
     latchpipe_job_settings settings = settings_for(&(const char *){"camera"});
     settings.should_stop = is_past;
     settings.user = &deadline;
-    latchpipe_job *job = NULL;
+    latchpipe_job *job = open_job(settings);
     latchpipe_frame frame;
     latchpipe_error error;
-    assert_status(latchpipe_job_open(&settings, &job, &error), LATCHPIPE_OK, &error);
     for (int i = 0; i < FRAMES; i++) {
         assert_status(latchpipe_job_next(job, &frame, &error), LATCHPIPE_OK, &error);
         assert_int_equal(frame.index, i);
@@ -71,37 +70,27 @@ static void a_job_can_be_closed_at_any_frame(void **state) {
     (void)state;
     latchpipe_job_settings settings = settings_for(&(const char *){"camera.mkv"});
     for (int frames = 0; frames <= FRAMES; frames += 5) {
-        latchpipe_job *job = NULL;
+        latchpipe_job *job = open_job(settings);
         latchpipe_frame frame;
-        assert_int_equal(latchpipe_job_open(&settings, &job, NULL), LATCHPIPE_OK);
         for (int i = 0; i < frames; i++)
             assert_int_equal(latchpipe_job_next(job, &frame, NULL), LATCHPIPE_OK);
         latchpipe_job_close(job);
     }
 }
 
-/* Raw video is one run, which here is over ten times the bound on packets, and the reader begins by stalling.
- */
+/* Raw video is one segment, here of over ten times the bound on packets. The reader begins by stalling. */
 static void a_slow_reader_holds_back_the_input(void **state) {
     (void)state;
-    enum { FRAME_BYTES = 1 << 20, SENT = 320, BOUND = 100 };
-    assert_int_equal(mkfifo("raw.y4m.fifo", S_IRUSR | S_IWUSR), 0);
-    run_ok(
-        "{ echo YUV4MPEG2 W1024 H1024 F25:1 Cmono; for i in $(seq %d); do echo FRAME; head -c %d /dev/zero;"
-        " echo $i >> sent; done; } > raw.y4m.fifo 2> /dev/null < /dev/null &",
-        SENT, FRAME_BYTES);
+    enum { SENT = 320, BOUND = 100 };
+    start_raw_feed("raw.y4m.fifo", SENT);
     latchpipe_job_settings settings = settings_for(&(const char *){"raw.y4m.fifo"});
     settings.threads = 1;
     settings.features.max_size = 32;
     settings.features.max_keypoints = LATCHPIPE_MAX_KEYPOINTS; /* so that few results fill their bound */
-    latchpipe_job *job = NULL;
+    latchpipe_job *job = open_job(settings);
     latchpipe_frame frame;
-    assert_int_equal(latchpipe_job_open(&settings, &job, NULL), LATCHPIPE_OK);
     assert_int_equal(latchpipe_job_next(job, &frame, NULL), LATCHPIPE_OK);
-    long sent = 0;
-    for (long before = -1; sent != before; sent = strtol(run_ok("sleep 0.3; wc -l < sent").out, NULL, 10))
-        before = sent;
-    assert_in_range(sent, 1, BOUND);
+    assert_in_range(wait_for_raw_feed(), 1, BOUND);
     for (int i = 1; i < 2 * BOUND; i++)
         assert_int_equal(latchpipe_job_next(job, &frame, NULL), LATCHPIPE_OK);
     latchpipe_job_close(job);

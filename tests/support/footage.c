@@ -9,6 +9,7 @@
 #include <libavutil/avstring.h>
 #include <libavutil/pixdesc.h>
 #include <pthread.h>
+#include <sys/stat.h>
 
 enum { TEXTURE_SIDE = 400, TEXTURE_CELLS = 64, LISTINGS = 8, THREADS = 5 };
 
@@ -57,6 +58,21 @@ void make_clip(const char *path, int frames, const char *options) {
         make_texture();
     run_ok(FFMPEG " -loop 1 -framerate %d -i texture.ppm -frames:v %d -vf crop=%d:%d:n:n/2 %s '%s'",
            CLIP_RATE, frames, CLIP_WIDTH, CLIP_HEIGHT, options, path);
+}
+
+void start_raw_feed(const char *path, int frames) {
+    assert_int_equal(mkfifo(path, S_IRUSR | S_IWUSR), 0);
+    run_ok(
+        "{ echo YUV4MPEG2 W1024 H1024 F25:1 Cmono; for i in $(seq %d); do echo FRAME; head -c 1M /dev/zero;"
+        " echo $i >> fed; done; } > %s 2> /dev/null < /dev/null &",
+        frames, path);
+}
+
+int wait_for_raw_feed(void) {
+    long fed = 0;
+    for (long before = -1; fed != before; fed = strtol(run_ok("sleep 0.3; wc -l < fed").out, NULL, 10))
+        before = fed;
+    return (int)fed;
 }
 
 int main_stream_of(const char *path) {
@@ -231,6 +247,13 @@ static void note_features(listing *list, const latchpipe_frame *frame, int bits)
     for (int i = 0; list->count == 0 && i < FFMIN(frame->count, MAX_KEPT_KEYPOINTS); i++)
         list->keypoints[i] = frame->keypoints[i];
     add_frame(list, frame, hash);
+}
+
+latchpipe_job *open_job(latchpipe_job_settings settings) {
+    latchpipe_job *job = NULL;
+    latchpipe_error error;
+    assert_status(latchpipe_job_open(&settings, &job, &error), LATCHPIPE_OK, &error);
+    return job;
 }
 
 const listing *list_features(latchpipe_job_settings settings) {

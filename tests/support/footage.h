@@ -15,6 +15,11 @@ enum { CLIP_WIDTH = 160, CLIP_HEIGHT = 112, CLIP_RATE = 25, MAX_LISTED = 512, MA
 /* Encodes a slow pan over coloured blobs. `options` are FFmpeg's, for the output. */
 void make_clip(const char *path, int frames, const char *options);
 
+/* Makes a FIFO, and starts a process that writes raw video into it: `frames` black frames of 1 MiB. */
+void start_raw_feed(const char *path, int frames);
+/* Waits until that process is blocked or done, and returns how many frames it has written. */
+int wait_for_raw_feed(void);
+
 int main_stream_of(const char *path);
 
 typedef enum filling { NOISE, ZEROS } filling;
@@ -44,6 +49,9 @@ typedef struct listing {
 
 /* Settings for one input on the CPU, with several threads. `path` must outlast them. */
 latchpipe_job_settings settings_for(const char *const *path);
+
+/* The test fails unless the job opens. */
+latchpipe_job *open_job(latchpipe_job_settings settings);
 
 /* Each listing stays valid through the next seven of these calls. */
 
