@@ -115,9 +115,12 @@ static latchpipe_status settle_limits(latchpipe_stereo_limits *limits, int width
     if (!(limits->min_disparity < limits->max_disparity))
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
                               "the least disparity must be below the largest");
+    if (!(limits->row_error > 0 && limits->row_error <= LATCHPIPE_MAX_SIDE))
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "row_error must be from 0 to %d pixels",
+                              LATCHPIPE_MAX_SIDE);
     limits->min_disparity = fmax(limits->min_disparity, -LATCHPIPE_MAX_SIDE);
     limits->max_disparity = fmin(limits->max_disparity, LATCHPIPE_MAX_SIDE);
-    return lp_check_max_error(limits->row_error, error);
+    return LATCHPIPE_OK;
 }
 
 latchpipe_status latchpipe_matcher_match_stereo(latchpipe_matcher *matcher, const latchpipe_image images[2],

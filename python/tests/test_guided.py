@@ -77,9 +77,21 @@ def test_wrong_arguments_are_named(pair):
         "must be 3 x 3": lambda: latchpipe.match_epipolar(first, second, np.eye(2)),
         "not zero": lambda: latchpipe.match_epipolar(first, second, np.zeros((3, 3))),
         "least disparity": lambda: latchpipe.match_stereo(images, (first, second), disparities=(9, 3)),
+        "row_error must be": lambda: latchpipe.match_stereo(images, (first, second), row_error=-1),
         "its features are of": lambda: latchpipe.match_stereo((images[0], scene(1)), (first, second)),
         "focal lengths": lambda: latchpipe.Camera(-1, 1, 0, 0).undistort([(1, 2)]),
     }
     for message, call in calls.items():
         with pytest.raises(latchpipe.ArgumentError, match=message):
             call()
+
+
+def test_max_error_is_refused_since_it_would_have_no_effect(pair):
+    images, (first, second) = pair
+    for search, arguments in (
+        (latchpipe.match_near, (first, first.points, second, 5)),
+        (latchpipe.match_epipolar, (first, second, np.eye(3))),
+        (latchpipe.match_stereo, (images, (first, second))),
+    ):
+        with pytest.raises(latchpipe.ArgumentError, match="only for verification"):
+            search(*arguments, max_error=1)

@@ -32,9 +32,23 @@ def bits_of(a: Descriptors, b: Descriptors) -> int:
     return 8 * int(a.shape[1])
 
 
+def _check_rules(options: Mapping[str, object], verifying: bool) -> None:
+    given = {name for name, value in options.items() if value is not None}
+    if verifying and given & {"ratio", "mutual"}:
+        raise ArgumentError("verification chooses matches by geometry, so it takes neither ratio nor mutual")
+    if not verifying and "max_error" in given:
+        raise ArgumentError("max_error is only for verification")
+
+
 def with_matcher(
-    a: Descriptors, b: Descriptors, options: Mapping[str, object], call: Callable[[_native.Handle], Result]
+    a: Descriptors,
+    b: Descriptors,
+    options: Mapping[str, object],
+    call: Callable[[_native.Handle], Result],
+    verifying: bool = False,
 ) -> Result:
+    """Gives `call` a matcher of these options, for the descriptors `a` and `b`."""
+    _check_rules(options, verifying)
     bits = bits_of(a, b)
     wanted = os.getpid(), bits, options
     # It leaves the cache meanwhile, since an interrupted call may still use it.
@@ -47,19 +61,10 @@ def with_matcher(
     return result
 
 
-def _check_rules(options: Mapping[str, object], verifying: bool) -> None:
-    given = {name for name, value in options.items() if value is not None}
-    if verifying and given & {"ratio", "mutual"}:
-        raise ArgumentError("verification chooses matches by geometry, so it takes neither ratio nor mutual")
-    if not verifying and "max_error" in given:
-        raise ArgumentError("max_error is only for verification")
-
-
 def match(
     first: Features | ArrayLike, second: Features | ArrayLike, **options: Unpack[MatchOptions]
 ) -> Matches:
     """Pairs rows of `first` with their nearest in `second`, as an array of MATCH in the order of `first`."""
-    _check_rules(options, verifying=False)
     a, b = as_descriptors(first), as_descriptors(second)
     return with_matcher(a, b, options, lambda matcher: _native.matcher_match(matcher, 8 * a.shape[1], a, b))
 
@@ -80,11 +85,10 @@ def verify(
 
     `cameras` is one for both, or two. Without it, a frame's own focal length makes its camera.
     """
-    _check_rules(options, verifying=True)
     a, b = fields_of(first), fields_of(second)
     packed = pack_cameras(map(camera_of, (first, second)) if cameras is None else cameras, 2)
     matches, geometry = with_matcher(
-        a[-1], b[-1], options, lambda matcher: _native.matcher_verify(matcher, a, b, packed)
+        a[-1], b[-1], options, lambda matcher: _native.matcher_verify(matcher, a, b, packed), verifying=True
     )
     return matches, geometry_of(geometry)
 
