@@ -21,8 +21,9 @@ LP_SHARED int lp_descriptor_distance(const uint8_t *a, const uint8_t *b, int byt
     return distance;
 }
 
-/* Sets `keep` to 1 for the proposals of at most `limit` bits that are the nearest to want their row of the
- * second set, and to 0 for the others. `claims` has room for each of its `second_count` rows. */
+/* Where several proposals name one row of the second set, the nearest wins, and of equals the first. Sets
+ * `keep` to 1 for the winners that are at most `limit` bits away, and to 0 for the others. `claims` has room
+ * for each of the second set's `second_count` rows. */
 LP_TEAM void lp_settle_claims(const latchpipe_match *proposals, int count, int limit, int *claims,
                               int second_count, int *keep) {
     const int row_bits = 20;

@@ -68,7 +68,7 @@ LP_SHARED int lp_sortable(float value) {
  * are. Those within `skip` pixels are left out. */
 LP_SHARED int lp_nearest_motions(const lp_motion_field *field, float x, float y, float skip,
                                  lp_motion *nearest) {
-    enum { NUMBER_BITS = 20 }; /* a key is a rough squared distance above a match's number */
+    enum { NUMBER_BITS = 20 }; /* a key's low bits are a match's number, and the rest a rough distance */
     const int margin = 4;
     const lp_point_grid *grid = &field->grid;
     lp_cell_window window = lp_window_holding(grid, x, y, LP_FIT_NEIGHBOURS + margin);
@@ -89,7 +89,7 @@ LP_SHARED int lp_nearest_motions(const lp_motion_field *field, float x, float y,
     return count;
 }
 
-/* One weighted least-squares fit. `turn` holds the affine part where the matches leave it open. */
+/* One weighted least-squares fit. `turn` is a prior for the affine part, where matches leave that open. */
 LP_SHARED void lp_fit_affine(const lp_motion *near, const float *weights, int count, lp_complex turn,
                              lp_prediction *fit) {
     const float stiffness = 20; /* the prior counts as a match this many square pixels away */

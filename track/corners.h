@@ -1,8 +1,9 @@
-/* Where new tracks could start. Each cell of a grid offers its strongest corner, unless a track or a stronger
- * corner is too near. The fewer tracks and stronger corners are around it, the better is its grade.
+/* Where new tracks could start: Shi-Tomasi corners, which make longer tracks than the extractor's blobs.
  *
- * Corners make longer tracks than the extractor's blobs. A strength is the logarithm of the lesser eigenvalue
- * of the slopes' second moments, over 3x3 pixels of the level above the patches'. */
+ * A corner's strength is the logarithm of the lesser eigenvalue of the gradients' second moments, over 3x3
+ * pixels of the level above the patches'. Each cell of a grid has one candidate, its "offer": its strongest
+ * corner, unless a track or a stronger corner is too near. Its grade is a bin of a histogram, from which
+ * track/table.h takes the best. The fewer tracks and stronger corners are around it, the better the grade. */
 #ifndef LATCHPIPE_TRACK_CORNERS_H
 #define LATCHPIPE_TRACK_CORNERS_H
 
@@ -11,9 +12,15 @@
 enum {
     LP_CORNER_RIM = 2,          /* pixels at the level's border that have no strength */
     LP_CORNER_WEIGHT = 16,      /* of the 3x3 pixels together */
-    LP_HOLDS_TRACK = INT32_MAX, /* a cell's offer that beats every corner's */
+    LP_HOLDS_TRACK = INT32_MAX, /* the offer of a cell that has a track; it is above every strength */
     LP_NO_GRADE = LP_CORNER_GRADES,
 };
+
+/* The lesser eigenvalue of a symmetric matrix. */
+LP_SHARED float lp_lesser_eigenvalue(float xx, float xy, float yy) {
+    float gap = (xx - yy) / 2;
+    return (xx + yy) / 2 - sqrtf(gap * gap + xy * xy);
+}
 
 /* Every sum is an integer that a float holds exactly. */
 LP_SHARED uint16_t lp_corner_strength(const uint8_t *centre, ptrdiff_t pitch) {
@@ -26,11 +33,12 @@ LP_SHARED uint16_t lp_corner_strength(const uint8_t *centre, ptrdiff_t pitch) {
         float weight = (float)((1 + (i / 3 == 1)) * (1 + (i % 3 == 1)));
         xx += weight * across * across, xy += weight * across * down, yy += weight * down * down;
     }
-    float weakest = lp_weakest(xx, xy, yy) - edge_penalty * (xx + yy);
-    return (uint16_t)lp_log2(weakest > 1 ? weakest : 1);
+    float response = lp_lesser_eigenvalue(xx, xy, yy) - edge_penalty * (xx + yy);
+    return (uint16_t)lp_log2(response > 1 ? response : 1);
 }
 
-/* Half a sample off the pixel's centre. The first patch is then interpolated, as what it meets will be. */
+/* A corner's place on level 0, half a sample off its pixel's centre. The first patch is then blurred by
+ * interpolation, as the samples of later frames will be. */
 LP_SHARED lp_complex lp_corner_place(const lp_track_state *state, lp_corner corner) {
     float pixel = (float)(2 << state->finest);
     lp_complex place = {((float)corner.x + 0.75f) * pixel - 0.5f, ((float)corner.y + 0.75f) * pixel - 0.5f};
@@ -107,7 +115,7 @@ LP_SHARED int lp_find_corner(const lp_track_state *state, const lp_track_frame *
     lp_corner corner = {(int16_t)(place_in_map % pitch), (int16_t)(place_in_map / pitch)};
     lp_complex place = lp_corner_place(state, corner);
     state->corners[cell] = corner;
-    bool is_good = lp_is_open(state, frame, place.re, place.im) &&
+    bool is_good = lp_is_allowed_place(state, frame, place.re, place.im) &&
                    best > lp_least_strength(state, frame, place) &&
                    !lp_is_near_track(state, place.re, place.im, state->distance, state->capacity);
     return is_good ? best : 0;
@@ -118,7 +126,7 @@ LP_SHARED void lp_make_offer(const lp_track_state *state, const lp_track_frame *
 }
 
 /* Whether a stronger corner, or an equal one of an earlier cell, is too near. */
-LP_SHARED bool lp_is_outdone(const lp_track_state *state, int cell) {
+LP_SHARED bool lp_has_stronger_neighbour(const lp_track_state *state, int cell) {
     lp_cell_window window = lp_cells_around(state, cell, 1);
     lp_complex place = lp_corner_place(state, state->corners[cell]);
     for (int line = window.top; line <= window.bottom; line++)
@@ -140,7 +148,8 @@ LP_SHARED int *lp_grade_in_group(const lp_track_state *state, int group, int mem
     return &state->grades[member * LP_CELL_GROUPS + group];
 }
 
-/* Grades a cell's offer, from 0 for the best, and tallies it. */
+/* Grades a cell's offer, from 0 for the best, and counts it in `tallies`. It also empties the cell's list of
+ * tracks, for the next frame. */
 LP_PER_TRACK void lp_grade_offer(const lp_track_state *state, int cell) {
     const int reach = 4; /* in cells */
     const int best_merit = 22 * LP_LOG_ONE, grade_shift = 7;
@@ -148,7 +157,7 @@ LP_PER_TRACK void lp_grade_offer(const lp_track_state *state, int cell) {
     state->first_in_cell[cell] = 0;
     int *grade = lp_grade_in_group(state, cell / state->group_size, cell % state->group_size);
     *grade = LP_NO_GRADE;
-    if (offer == 0 || offer == LP_HOLDS_TRACK || lp_is_outdone(state, cell))
+    if (offer == 0 || offer == LP_HOLDS_TRACK || lp_has_stronger_neighbour(state, cell))
         return;
     lp_cell_window window = lp_cells_around(state, cell, reach);
     for (int line = window.top; line <= window.bottom; line++)

@@ -1,8 +1,9 @@
 /* How far a track has moved since the last frame: Lucas-Kanade from coarse levels to fine ones, on 8x8
  * pixels, under a gain and a bias.
  *
- * A GPU gives a track a warp, whose lanes share the pixels; on the CPU one thread has them all. Sums are
- * integers. The file that includes this defines the three functions that are only declared. */
+ * A thread's "share" is the pixels that it works on: two on a GPU, where the 32 threads of a CUDA warp take
+ * one track, and all 64 on the CPU. Sums are integers, so both get the same. track/steps.c and
+ * kernels/track/tracker.cu each define the three functions that are only declared here. */
 #ifndef LATCHPIPE_TRACK_FLOW_H
 #define LATCHPIPE_TRACK_FLOW_H
 
@@ -23,6 +24,7 @@ typedef struct lp_pyramid_reader lp_pyramid_reader;
 /* The index of this thread's first pixel among the 64. */
 LP_PER_TRACK int lp_share_start(void);
 
+/* The sum of `value` over the threads that work on this track. */
 LP_PER_TRACK int lp_sum_shares(int value);
 
 /* This thread's share of the 8x8 bilinear samples whose top-left one is at (x, y), in sixteenths. */
@@ -33,7 +35,9 @@ LP_SHARED int lp_flow_start(float position, int level) {
     return (int)floorf((position + 0.5f) * lp_antilog2(-level * LP_LOG_ONE) + 0.5f) - LP_FLOW_SIDE / 2;
 }
 
-/* A flow patch, ready for use. Covariances are multiplied by the square of the number of pixels. */
+/* The terms of Lucas-Kanade that depend on the last frame's patch alone. `across` and `down` are its
+ * gradients, and `with_` their covariances with its pixels. Covariances are multiplied by the square of the
+ * number of pixels. */
 typedef struct lp_flow_terms {
     int16_t pixels[LP_SHARE], across[LP_SHARE], down[LP_SHARE];
     int sum, sum_across, sum_down;
@@ -76,13 +80,7 @@ LP_PER_TRACK void lp_flow_begin(lp_flow_terms *__restrict__ terms, const lp_flow
     terms->yy = lp_flow_covariance(terms->down, down, terms->down, down);
 }
 
-/* The lesser eigenvalue of a symmetric matrix. */
-LP_SHARED float lp_weakest(float xx, float xy, float yy) {
-    float gap = (xx - yy) / 2;
-    return (xx + yy) / 2 - sqrtf(gap * gap + xy * xy);
-}
-
-/* A shift that has been tried, and the step that should better it; both in pixels of the level. */
+/* A shift that has been tried, and the step that should improve it; both in pixels of the level. */
 typedef struct lp_flow_trial {
     lp_complex shift, step;
     float correlation;
@@ -90,7 +88,8 @@ typedef struct lp_flow_trial {
 
 LP_PER_TRACK lp_flow_trial lp_flow_try(const lp_pyramid_reader *reader, int level, int left, int top,
                                        const lp_flow_terms *terms, lp_complex shift) {
-    const float max_step = 1.5f, damping = 0.01f; /* which keeps a patch from sliding along an edge */
+    const float max_step = 1.5f;
+    const float damping = 0.01f; /* keeps a patch from sliding along an edge */
     int16_t samples[LP_SHARE];
     lp_sample_share(reader, level, left * LP_SUBPIXELS + lp_round(shift.re * LP_SUBPIXELS),
                     top * LP_SUBPIXELS + lp_round(shift.im * LP_SUBPIXELS), samples);
@@ -102,7 +101,7 @@ LP_PER_TRACK lp_flow_trial lp_flow_try(const lp_pyramid_reader *reader, int leve
     float down = gain * lp_flow_covariance(samples, sum, terms->down, terms->sum_down) -
                  correlation * terms->with_down;
     float added = damping * (terms->xx + terms->yy) + 1, xx = terms->xx + added, yy = terms->yy + added;
-    float scale = -2 / (xx * yy - terms->xy * terms->xy); /* slopes span two pixels */
+    float scale = -2 / (xx * yy - terms->xy * terms->xy); /* a gradient spans two pixels */
     lp_flow_trial trial = {shift,
                            {lp_clampf((yy * across - terms->xy * down) * scale, -max_step, max_step),
                             lp_clampf((xx * down - terms->xy * across) * scale, -max_step, max_step)},
@@ -110,7 +109,7 @@ LP_PER_TRACK lp_flow_trial lp_flow_try(const lp_pyramid_reader *reader, int leve
     return trial;
 }
 
-/* Betters `expected`, the shift of a live track in pixels of level 0.
+/* Improves `expected`, the shift of a live track in pixels of level 0.
  * A coarse patch may follow another surface than the track's. So each level starts from the expected shift if
  * that fits better than what the level above has found. */
 LP_PER_TRACK lp_complex lp_flow(const lp_pyramid_reader *reader, const lp_track_state *state, int row,

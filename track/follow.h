@@ -1,4 +1,4 @@
-/* Where each track is looked for in a new frame, and whether what its first patch was aligned with is it.
+/* Guesses where each track is in a new frame, and judges the alignment of its first patch from that guess.
  *
  * The first try follows a live track's own flow. The second is for the tracks that this fails, and for lost
  * ones: it starts from where the neighbours have gone. */
@@ -13,7 +13,8 @@ enum {
 };
 
 /* Whether a point may be there: inside the picture, and clear of the mask. */
-LP_SHARED bool lp_is_open(const lp_track_state *state, const lp_track_frame *frame, float x, float y) {
+LP_SHARED bool lp_is_allowed_place(const lp_track_state *state, const lp_track_frame *frame, float x,
+                                   float y) {
     const lp_level *level = &state->layout.level[0];
     float margin = (float)(LP_TRACK_MARGIN << state->finest);
     if (!(x >= margin && x <= (float)level->width - 1 - margin && y >= margin &&
@@ -23,7 +24,7 @@ LP_SHARED bool lp_is_open(const lp_track_state *state, const lp_track_frame *fra
 }
 
 /* Keeps a guess finite, however wild the prediction. */
-LP_SHARED float lp_within_reach(float position) {
+LP_SHARED float lp_bounded_position(float position) {
     return lp_clampf(position, -2 * LATCHPIPE_MAX_SIDE, 2 * LATCHPIPE_MAX_SIDE);
 }
 
@@ -31,25 +32,25 @@ LP_SHARED float lp_within_reach(float position) {
 LP_SHARED lp_warp lp_predicted_warp(const lp_track_frame *frame, lp_warp from) {
     const float *h = frame->prediction;
     float over = 1 / lp_clampf(h[6] * from.x + h[7] * from.y + h[8], 1e-12f, INFINITY);
-    float x = lp_within_reach((h[0] * from.x + h[1] * from.y + h[2]) * over);
-    float y = lp_within_reach((h[3] * from.x + h[4] * from.y + h[5]) * over);
+    float x = lp_bounded_position((h[0] * from.x + h[1] * from.y + h[2]) * over);
+    float y = lp_bounded_position((h[3] * from.x + h[4] * from.y + h[5]) * over);
     lp_matrix2 slope = {(h[0] - x * h[6]) * over, (h[1] - x * h[7]) * over, (h[3] - y * h[6]) * over,
                         (h[4] - y * h[7]) * over};
     lp_warp warp = {x, y, lp_product2(slope, from.axes)};
     return warp;
 }
 
-/* A track as it is if it is not found: lost, and where it would be if it kept its pace. */
+/* A track's state if it is not found in this frame: lost, and moved on at constant velocity. */
 LP_SHARED lp_track lp_coasted(const lp_track_frame *frame, lp_track track) {
     track.warp = lp_predicted_warp(frame, track.warp);
-    track.warp.x = lp_within_reach(track.warp.x + track.velocity.re);
-    track.warp.y = lp_within_reach(track.warp.y + track.velocity.im);
+    track.warp.x = lp_bounded_position(track.warp.x + track.velocity.re);
+    track.warp.y = lp_bounded_position(track.warp.y + track.velocity.im);
     track.missed++;
     return track;
 }
 
 /* Whether a patch can still be told from others: it has not shrunk, grown or been squeezed too far. */
-LP_SHARED bool lp_has_sound_shape(const lp_track_state *state, lp_matrix2 m) {
+LP_SHARED bool lp_has_usable_shape(const lp_track_state *state, lp_matrix2 m) {
     const float max_squeeze = 2.0f, least_spacing = 0.4f, most_spacing = 8;
     float area = lp_determinant2(m), pixel = (float)(1 << 2 * state->finest);
     float squares = m.xu * m.xu + m.xv * m.xv + m.yu * m.yu + m.yv * m.yv;
@@ -59,10 +60,10 @@ LP_SHARED bool lp_has_sound_shape(const lp_track_state *state, lp_matrix2 m) {
 
 LP_SHARED bool lp_is_plausible(const lp_track_state *state, const lp_track_frame *frame,
                                const lp_warp *warp) {
-    return lp_is_open(state, frame, warp->x, warp->y) && lp_has_sound_shape(state, warp->axes);
+    return lp_is_allowed_place(state, frame, warp->x, warp->y) && lp_has_usable_shape(state, warp->axes);
 }
 
-/* The first try's guess for a live track, which has coasted to `expected`. */
+/* The first try's guess for a live track, which constant velocity has taken to `expected`. */
 LP_PER_TRACK lp_warp lp_guess_by_flow(const lp_pyramid_reader *reader, const lp_track_state *state, int row,
                                       lp_warp expected) {
     const lp_warp *last = &state->tracks[row].warp;
@@ -75,12 +76,12 @@ LP_PER_TRACK lp_warp lp_guess_by_flow(const lp_pyramid_reader *reader, const lp_
 /* Moves a track that is not yet found as its neighbours have moved. */
 LP_PER_TRACK void lp_move_with_neighbours(const lp_track_state *state, const lp_track_frame *frame, int row,
                                           lp_track *track) {
-    const float one_surface = 0.5f; /* pixels by which the neighbours miss an affine map */
+    const float one_surface = 0.5f; /* neighbours on one surface miss an affine map by fewer pixels */
     lp_warp expected = lp_predicted_warp(frame, state->tracks[row].warp);
     lp_prediction fit;
     if (!lp_predict(&state->totals->field, expected.x, expected.y, 0, &fit))
         return;
-    track->warp.x = lp_within_reach(fit.x), track->warp.y = lp_within_reach(fit.y);
+    track->warp.x = lp_bounded_position(fit.x), track->warp.y = lp_bounded_position(fit.y);
     track->velocity.re = track->warp.x - expected.x, track->velocity.im = track->warp.y - expected.y;
     if (fit.spread < one_surface) { /* so their zoom and rotation are the track's too */
         lp_matrix2 change = {fit.affine[0], fit.affine[1], fit.affine[2], fit.affine[3]};
@@ -124,7 +125,8 @@ LP_SHARED void lp_judge_alignment(const lp_track_state *state, const lp_track_fr
     track->missed = 0;
 }
 
-/* Between the tries: lists how the tracks that were found have moved, beyond the prediction. */
+/* Between the tries: lists how the tracks that were found have moved, beyond the prediction. It also zeroes
+ * the corners' `tallies`, which saves a GPU a launch. */
 LP_TEAM void lp_gather_motions(const lp_track_state *state, const lp_track_frame *frame) {
     int rows = state->totals->rows;
     LP_FOR_EACH(row, rows) {

@@ -12,8 +12,8 @@ static void choose_sizes(lp_track_state *state, const lp_config *config, const l
         count++;
     state->flow_levels = count;
 
-    /* A share of the distance between points that fill the frame evenly, so that they can keep to its
-     * texture. */
+    /* The default distance is well below that of points that fill the frame evenly, so that they can gather
+     * where it has texture. */
     float area = (float)(layout->level[0].width * layout->level[0].height);
     float usual = sqrtf(area / (float)config->max_keypoints) * usual_share,
           pixel = (float)(2 << state->finest);

@@ -1,5 +1,6 @@
 /* What a tracker keeps from frame to frame, and the arrays in which a frame's steps work. docs/tracking.md
- * lists the steps. Places are in pixels of level 0. */
+ * lists the steps. Places are in pixels of level 0. An lp_warp is an affine map from a patch into the frame,
+ * and an lp_complex serves as a vector of x and y. */
 #ifndef LATCHPIPE_TRACK_STATE_H
 #define LATCHPIPE_TRACK_STATE_H
 
@@ -10,9 +11,9 @@
 enum {
     LP_FLOW_LEVELS = 5,
     LP_FLOW_SIDE = 8,
-    LP_FLOW_SPAN = LP_FLOW_SIDE + 2, /* with a rim, for the slopes */
+    LP_FLOW_SPAN = LP_FLOW_SIDE + 2, /* with a rim, for the gradients */
     LP_CORNER_GRADES = 1024,
-    LP_CELL_GROUPS = 992, /* stretches of cells, each of which one thread goes through */
+    LP_CELL_GROUPS = 992, /* runs of consecutive cells; one thread of a GPU goes through each */
 };
 
 /* A track's first patches. The wide one has samples twice as far apart, and outlasts blur and noise. */
@@ -41,7 +42,7 @@ typedef struct lp_corner {
 
 /* Where a row of the next table comes from. */
 typedef struct lp_row_origin {
-    int32_t index;  /* a row of `moved`, or the complement of a cell whose corner starts a track */
+    int32_t index;  /* a row of `moved`, or ~cell for a new track from that cell's corner */
     int32_t output; /* its row among the frame's points, if it is live */
 } lp_row_origin;
 
@@ -70,20 +71,20 @@ typedef struct lp_track_state {
     lp_flow_patch *flow_patches; /* `flow_levels` for each live track */
 
     /* For each row, within a frame. */
-    lp_track *moved;
-    lp_first_patches *moved_patches;
-    lp_motion *motions;
-    lp_motion_field field; /* only its arrays */
-    int *live_before, *lost_before;
-    int *next_in_cell;
+    lp_track *moved;                 /* the track after this frame's tries */
+    lp_first_patches *moved_patches; /* a GPU's copy, from which it compacts `patches` */
+    lp_motion *motions;              /* of the tracks that the first try has found */
+    lp_motion_field field;           /* only its arrays */
+    int *live_before, *lost_before;  /* 1 or 0 for the row; after a scan, the count of earlier rows */
+    int *next_in_cell;               /* links the live tracks of a cell, from `first_in_cell` */
     lp_row_origin *origins;
 
     /* For each cell. */
     int *first_in_cell; /* one more than a row, or 0; it starts as zeros, and each frame leaves it so */
     lp_corner *corners;
-    int *offers;
+    int *offers;                      /* its corner's strength, 0 for none, or LP_HOLDS_TRACK */
     int *grades;                      /* as lp_grade_in_group lays them out */
-    int *tallies;                     /* for each grade, from the best down */
+    int *tallies;                     /* the offers of each grade, from the best down */
     int *better_before, *tied_before; /* for each group of cells, and one more */
 } lp_track_state;
 

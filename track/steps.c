@@ -23,7 +23,8 @@ static inline int lp_sum_shares(int value) {
     return value;
 }
 
-/* The stacked pixels of a square from (left, top). Where it passes the border, they are made in `copy`. */
+/* A square of a level from (left, top), with each pixel paired with the one below it. If the square passes
+ * the level's border, it is made in `copy`, with the border's pixels repeated. */
 static inline const uint16_t *square_at(const lp_pyramid_reader *reader, int index, int left, int top,
                                         int side, uint16_t *copy, int *pitch) {
     const lp_level *level = &reader->layout->level[index];
@@ -137,7 +138,7 @@ static void cut_flow_patches(const lp_pyramid_reader *reader, const lp_track_sta
     }
 }
 
-/* Rows only move up, so the patches need no second array. */
+/* A track only moves to an earlier row, so the patches are compacted in place. */
 static void fill_table(const lp_pyramid_reader *reader, const lp_track_state *state,
                        const lp_track_frame *frame) {
     int rows = state->totals->rows, first_new = 0;

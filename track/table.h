@@ -52,7 +52,7 @@ LP_TEAM int lp_choose_corners(const lp_track_state *state, int room, lp_row_orig
     return lp_min(offered, room);
 }
 
-/* Fills the origins and the totals. */
+/* Decides where each row of the next table comes from, in `origins`, and updates the totals. */
 LP_TEAM void lp_plan_table(const lp_track_state *state) {
     int rows = state->totals->rows, most_lost = state->capacity - state->budget;
     int live = lp_team_scan(state->live_before, rows), lost = lp_team_scan(state->lost_before, rows);

@@ -1,4 +1,4 @@
-/* Whether a pair's model rests on anything that is one of a kind.
+/* Whether a pair's model rests on distinctive matches, and not on a repeated structure alone.
  *
  * Two facades with equal windows give hundreds of matches that have support and fit a model. But each of
  * those has a twin that is nearly as near in its descriptor, and most of the supported matches disagree with
@@ -25,9 +25,9 @@ LP_SHARED int lp_evidence_of(latchpipe_match match, int bits) {
     return lp_clamp(evidence, 0, LP_FULL_EVIDENCE);
 }
 
-LP_SHARED bool lp_is_enough_evidence(int evidence, int dissenters) {
+LP_SHARED bool lp_is_enough_evidence(int evidence, int lost_seeds) {
     const int least = 90, against_each = 2;
-    return evidence > least + against_each * dissenters;
+    return evidence > least + against_each * lost_seeds;
 }
 
 /* Takes the present matches as the seeds. Returns false if no model could make enough of them. */
@@ -57,7 +57,7 @@ LP_TEAM void lp_keep_unique(lp_verifier *verifier) {
 /* Whether the seeds that are still among the matches are enough. */
 LP_TEAM bool lp_seeds_confirm(const lp_verifier *verifier) {
     const latchpipe_match *matches = verifier->matches;
-    int evidence = 0, dissenters = 0;
+    int evidence = 0, lost_seeds = 0;
     LP_FOR_EACH(i, verifier->seed_count) {
         latchpipe_match seed = verifier->seeds[i];
         int low = 0;
@@ -70,11 +70,11 @@ LP_TEAM bool lp_seeds_confirm(const lp_verifier *verifier) {
         }
         bool stayed = matches[low].first == seed.first && matches[low].second == seed.second;
         evidence += stayed ? lp_evidence_of(seed, verifier->task->bits) : 0;
-        dissenters += !stayed;
+        lost_seeds += !stayed;
     }
     evidence = lp_team_sum(evidence);
-    dissenters = lp_team_sum(dissenters);
-    return verifier->seed_count - dissenters >= LP_LEAST_SEEDS && lp_is_enough_evidence(evidence, dissenters);
+    lost_seeds = lp_team_sum(lost_seeds);
+    return verifier->seed_count - lost_seeds >= LP_LEAST_SEEDS && lp_is_enough_evidence(evidence, lost_seeds);
 }
 
 #endif

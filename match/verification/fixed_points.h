@@ -1,9 +1,9 @@
 /* Points that keep their place in the picture: a caption, a bonnet, the room behind a turntable.
  *
  * They would fit the geometry of a camera that stands still, so they are left out, unless it does. Two
- * pictures alone cannot tell a turntable from a passer-by. What tells is that people aim a camera: it stands
- * still if the middle of the picture does. A caption may cross the middle, but it fills little of the rest.
- */
+ * pictures alone cannot tell a turntable from a passer-by. But people aim a camera at its subject, so it is
+ * taken to stand still if the middle of the picture does. A caption may cross the middle, but it fills little
+ * of the rest. */
 #ifndef LATCHPIPE_MATCH_VERIFICATION_FIXED_POINTS_H
 #define LATCHPIPE_MATCH_VERIFICATION_FIXED_POINTS_H
 

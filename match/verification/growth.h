@@ -76,7 +76,7 @@ LP_SOLO latchpipe_match lp_propose(const lp_verifier *verifier, int row, const l
     return match;
 }
 
-/* Replaces the matches by those that their field leads to. */
+/* Replaces the matches by those that their motion field predicts. */
 LP_TEAM void lp_grow_matches(lp_verifier *verifier, const lp_map *model) {
     lp_update_field(verifier);
     LP_FOR_EACH(row, verifier->task->frames[0].count) {

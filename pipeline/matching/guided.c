@@ -30,10 +30,10 @@ latchpipe_status latchpipe_matcher_match_regions(latchpipe_matcher *matcher, con
     return status;
 }
 
-latchpipe_status lp_match_in_made_regions(latchpipe_matcher *matcher, const latchpipe_frame *first,
-                                          const latchpipe_frame *second, lp_region_maker *region_of,
-                                          const void *context, const latchpipe_match **matches, int *count,
-                                          latchpipe_error *error) {
+latchpipe_status lp_match_keypoint_regions(latchpipe_matcher *matcher, const latchpipe_frame *first,
+                                           const latchpipe_frame *second, lp_region_maker *region_of,
+                                           const void *context, const latchpipe_match **matches, int *count,
+                                           latchpipe_error *error) {
     latchpipe_status status = check_frame(first, error);
     if (!status)
         status = check_frame(second, error);
@@ -57,7 +57,8 @@ typedef struct epipolar_search {
     double reach;     /* its radius */
 } epipolar_search;
 
-/* The stretch of the epipolar line that passes the circle. The epipole itself has no line, and gets NaNs. */
+/* A segment of the keypoint's epipolar line that is long enough to cross the circle. The epipole itself has
+ * no line, and gets NaNs, which make an empty region. */
 static latchpipe_region epipolar_region(const latchpipe_keypoint *keypoint, const void *context) {
     const epipolar_search *search = context;
     lp_vector line = lp_apply(&search->fundamental, lp_vector_of(keypoint->x, keypoint->y, 1));
@@ -93,5 +94,5 @@ latchpipe_status latchpipe_matcher_match_epipolar(latchpipe_matcher *matcher, co
     }
     search.centre = lp_vector_of((left + right) / 2.0, (top + bottom) / 2.0, 1);
     search.reach = (right - left + bottom - top) / 2.0 + 2;
-    return lp_match_in_made_regions(matcher, first, second, epipolar_region, &search, matches, count, error);
+    return lp_match_keypoint_regions(matcher, first, second, epipolar_region, &search, matches, count, error);
 }

@@ -50,10 +50,10 @@ latchpipe_status lp_matcher_search_regions(latchpipe_matcher *matcher, lp_region
 
 typedef latchpipe_region lp_region_maker(const latchpipe_keypoint *keypoint, const void *context);
 
-/* As latchpipe_matcher_match_regions, for the keypoints of `first`. */
-latchpipe_status lp_match_in_made_regions(latchpipe_matcher *matcher, const latchpipe_frame *first,
-                                          const latchpipe_frame *second, lp_region_maker *region_of,
-                                          const void *context, const latchpipe_match **matches, int *count,
-                                          latchpipe_error *error);
+/* As latchpipe_matcher_match_regions, with the region that `region_of` gives each keypoint of `first`. */
+latchpipe_status lp_match_keypoint_regions(latchpipe_matcher *matcher, const latchpipe_frame *first,
+                                           const latchpipe_frame *second, lp_region_maker *region_of,
+                                           const void *context, const latchpipe_match **matches, int *count,
+                                           latchpipe_error *error);
 
 #endif

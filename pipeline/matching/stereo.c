@@ -64,8 +64,8 @@ static latchpipe_region row_region(const latchpipe_keypoint *left, const void *c
                               limits->row_error + 1,           left->size};
 }
 
-/* The patches are as small as the pixels allow, since depth changes fastest where keypoints are. They are
- * turned a little, so that their samples fall on all fractions of a pixel. */
+/* Samples are a pixel apart whatever the keypoint's size, since depth changes fastest where keypoints are.
+ * The patch is turned by 26 degrees, so that its samples fall on all fractions of a pixel. */
 static lp_warp warp_at(const latchpipe_keypoint *keypoint) {
     return (lp_warp){keypoint->x, keypoint->y, {0.9f, -0.44f, 0.44f, 0.9f}};
 }
@@ -137,8 +137,8 @@ latchpipe_status latchpipe_matcher_match_stereo(latchpipe_matcher *matcher, cons
     const latchpipe_match *matches = NULL;
     int count = 0;
     if (!status)
-        status = lp_match_in_made_regions(matcher, &frames[0], &frames[1], row_region, &settled, &matches,
-                                          &count, error);
+        status = lp_match_keypoint_regions(matcher, &frames[0], &frames[1], row_region, &settled, &matches,
+                                           &count, error);
     if (status || count == 0)
         return status;
     stereo_work work;

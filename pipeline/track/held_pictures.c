@@ -24,6 +24,7 @@ static lp_held_picture *attach(lp_picture_holder *holder, lp_result *result) {
     return NULL;
 }
 
+/* Tells the scheduler the largest result so far, from which it works out how many may wait. */
 static void limit_results(lp_picture_holder *holder, const lp_held_picture *held, size_t other_bytes) {
     size_t bytes = held->pixels.stride * held->pixels.height + other_bytes, largest = holder->largest;
     while (largest < bytes && !atomic_compare_exchange_weak(&holder->largest, &largest, bytes))
@@ -67,8 +68,8 @@ static latchpipe_status move_out(lp_picture_holder *holder, lp_pending_picture *
                                  const lp_held_picture *held, latchpipe_error *error) {
     bool to_gpu = holder->context->pinner && !holder->context->samples_colours && !input_of(picture)->live;
     bool on_gpu = to_gpu && lp_frame_store_put(&holder->store, &picture->image);
-    /* On the host a picture keeps its chroma too. A GPU's memory is given twice the budget, since its many
-     * decoders are busy only if each can be a segment ahead of the last. */
+    /* On the host a picture keeps its chroma, and counts 1.5 times its luma. On a GPU it counts half, which
+     * doubles the budget: its many decoders are busy only if each can be a segment ahead of the last. */
     const latchpipe_image *luma = &picture->image;
     limit_results(holder, held,
                   (size_t)luma->width * luma->height * lp_pixel_bytes(luma) * (on_gpu ? 1 : 3) / 2);

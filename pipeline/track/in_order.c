@@ -13,11 +13,12 @@ struct lp_in_order {
 
     /* Copies of the input's results, from the oldest. Those with a picture are in flight. */
     lp_result ahead[GPU_IN_FLIGHT];
-    int oldest, count, depth;
+    int oldest, count;
+    int depth;            /* the most that are read ahead */
     latchpipe_status end; /* what comes after them, unless it is LATCHPIPE_OK */
     latchpipe_error end_error;
 
-    lp_result given;
+    lp_result given; /* the one that the reader has, until its next call */
     uint8_t *colours;
     unsigned colour_capacity;
 };

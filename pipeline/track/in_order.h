@@ -14,8 +14,7 @@ typedef struct lp_in_order_plan {
     lp_input *input;         /* it has started on `workers` */
     lp_newest_frame *newest; /* in live mode, this is read in its place; otherwise NULL */
     lp_workers *workers;
-    /* Earlier frames are tracked and not given out, which is how a resumed job comes by the tracks of an
-     * unbroken one. */
+    /* Earlier frames are tracked but not given out, so a resumed job has the tracks of an unbroken one. */
     int64_t first_index;
 } lp_in_order_plan;
 

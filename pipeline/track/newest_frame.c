@@ -7,12 +7,12 @@ struct lp_newest_frame {
     pthread_t thread;
     bool started;
 
-    pthread_mutex_t lock; /* of the next group */
+    pthread_mutex_t lock; /* guards the fields from here to `end_error` */
     pthread_cond_t changed;
     lp_result waiting; /* it is `ready` until the reader takes it */
     int64_t dropped;
     int64_t last_taken;                  /* an index; -1 before the first */
-    int64_t first_damaged, last_damaged; /* the stretch that the newest frame is in; -1 if that is sound */
+    int64_t first_damaged, last_damaged; /* the damaged stretch that ends in the newest frame, or -1 */
     latchpipe_error first_fault;         /* of those that the reader has not taken */
     int64_t faults;
     latchpipe_status end; /* what follows them, unless it is LATCHPIPE_OK */
