@@ -74,8 +74,8 @@ typedef struct latchpipe_job_settings {
      * LATCHPIPE_ERROR_STOPPED. A signal handler should set a flag that this reads. A wait for the
      * reader of an output pipe is ended in the same way by any signal whose handler lacks SA_RESTART. */
     bool (*should_stop)(void *user);
-    /* Names sound input that the job leaves out, such as a second lens's stream, and how to include it. Also
-     * says if masks are taken to be numbered from 1. */
+    /* Names undamaged input that the job leaves out, such as a second lens's stream, and how to include it.
+     * Also says if masks are taken to be numbered from 1. */
     void (*on_notice)(void *user, const char *message);
 
     latchpipe_order order;
@@ -87,7 +87,7 @@ typedef struct latchpipe_job_settings {
      * then depends on the frames that were chosen before it. */
     bool tracks;
     /* From a pipe, take the newest frame each time, and drop those that came before it. A file has no newest
-     * frame, and loses none. docs/robots.md has this and the fields after `min_distance`. */
+     * frame, and loses none. docs/robots.md describes this, `times` and `pixels`. */
     bool live;
     int min_distance; /* the tracker's, in pixels; 0 for its default */
 

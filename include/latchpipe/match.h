@@ -74,7 +74,7 @@ LATCHPIPE_API void latchpipe_matcher_close(latchpipe_matcher *matcher);
 typedef struct latchpipe_camera_options {
     double focal_length; /* 0 for each frame's own */
     const char *model;   /* such as "OPENCV_FISHEYE"; NULL for COLMAP's usual one */
-    const char *params;  /* all of that model's, apart by commas; NULL if unknown */
+    const char *params;  /* all of that model's, separated by commas; NULL if unknown */
     uint64_t reserved[3];
 } latchpipe_camera_options;
 
@@ -117,16 +117,14 @@ typedef struct latchpipe_match_job {
     int file_count;
 
     /* These add to `pairing`. Each pair is matched once, however often it is asked for. */
-    int similar; /* how many of each frame's most similar frames, outside its window. With `other`, of that
-                    file */
+    int similar; /* how many similar frames each gets, outside its window; from `other`, if there is one */
     const latchpipe_frame_pair *pairs;
     int pair_count;
 
     /* As latchpipe_matcher_verify does. The file then holds only the pairs for which a geometry is found. */
     bool verify;
     const latchpipe_camera *cameras; /* one for every frame, file after file; or NULL to go by the options */
-    const latchpipe_camera_options
-        *camera_options; /* NULL for each frame's own focal length, if it has one */
+    const latchpipe_camera_options *camera_options; /* NULL for each frame's own focal length, if any */
     uint64_t reserved[2];
 } latchpipe_match_job;
 

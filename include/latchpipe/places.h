@@ -22,21 +22,21 @@ typedef struct latchpipe_places_settings {
 } latchpipe_places_settings;
 
 typedef struct latchpipe_place_query {
-    /* So many of the frames that were added last are left out. If the camera has stood still through them
-     * all, so are the earlier ones of that standstill. A place that has stayed in view since is no loop
-     * either. 0 searches all, as after tracking was lost. */
+    /* How many of the newest frames to leave out; 30 by default. Unless it is 0, a loop also needs a return:
+     * a frame is left out if the camera has stood still since, or has kept its place in view. 0 searches all,
+     * as for relocalization after tracking was lost. */
     int recent;
     const int64_t *excluded; /* the ids of more frames to leave out, such as those that share map points */
     int excluded_count;
-    int max_loops;   /* how many frames are verified, up to LATCHPIPE_MAX_LOOPS. The time grows with it */
-    int min_matches; /* a loop has at least so many. Verification itself needs 15 */
+    int max_loops;   /* how many frames are verified, from 1 (the default) to LATCHPIPE_MAX_LOOPS */
+    int min_matches; /* of a loop: 20 by default, and at most 256. Verification itself needs 15 */
     uint64_t reserved[4];
 } latchpipe_place_query;
 
 /* A frame of the index that shows the query's place. The query is the first view, and this the second. */
 typedef struct latchpipe_loop {
     int64_t id;
-    double score; /* the share of the query's keypoints that matched, of those that were tried: 0 to 1 */
+    double score; /* the share that matched of the query's keypoints that were tried (up to 256): 0 to 1 */
     int count;
     const latchpipe_match *matches; /* rows of the two frames as they were given, in the order of `first` */
     const latchpipe_point_pair *points; /* the keypoints of each match */

@@ -18,8 +18,7 @@
 
 namespace latchpipe {
 
-/* A frame at each level's scale. Only stereo matching reads it, so the levels above 0 are made at first use.
- */
+/* A frame at each level's scale. Only stereo matching reads it, so levels above 0 are made at first use. */
 class Pyramid {
   public:
     void reset(const cv::Mat &image, const std::vector<float> &level_scales) {
@@ -62,8 +61,8 @@ class SlamExtractor {
         : SlamExtractor(default_settings(max_keypoints), scale_factor, levels) {
     }
 
-    /* For a choice of device, arrangement, or upright features. `bits` is always 256, and there is no `mask`.
-     */
+    /* For a choice of device, arrangement, or upright features. `bits` is taken as 256, and `mask` must be
+     * NULL. */
     SlamExtractor(const latchpipe_settings &wanted, float scale_factor, int levels)
         : settings(wanted), arrangement(wanted.arrangement ? wanted.arrangement : ""), factor(scale_factor) {
         if (settings.mask)
@@ -98,9 +97,9 @@ class SlamExtractor {
                    found[row].x > lapping_area.at(1);
         });
 
-        /* Stereo matchers refine the disparity of the nearest pixel on a keypoint's level, and take it for
-         * the keypoint's. ORB-SLAM3 gives a lapping area to single and fisheye cameras, which need no
-         * rounding. */
+        /* A rectified stereo matcher measures the disparity of the nearest pixel on a keypoint's level, and
+         * takes it for the keypoint's, so x is rounded to that pixel. ORB-SLAM3 gives a lapping area to
+         * monocular and fisheye cameras, which keep their sub-pixel x. */
         const bool may_be_rectified = lapping_area.empty() || lapping_area[0] == lapping_area.at(1);
         descriptors.create(static_cast<int>(rows.size()), DESCRIPTOR_BYTES, CV_8U);
         cv::Mat bytes = descriptors.getMat();
@@ -141,9 +140,9 @@ class SlamExtractor {
      * when they slide a patch about a keypoint. */
     enum { BORDER = 19 };
 
-    /* A frame gets at most one keypoint for so many pixels, unless that is fewer than MIN_BUDGET. ORB-SLAM
-     * asks for five times its budget to start a map. That would take every peak, even those that slide along
-     * the stripes of a fine texture, and they can outvote the rest. */
+    /* A frame gets at most one keypoint per PIXELS_PER_KEYPOINT, unless that is fewer than MIN_BUDGET.
+     * ORB-SLAM asks for five times its budget to start a map. That would take every peak, even those that
+     * slide along the stripes of a fine texture, and they can outvote the rest. */
     enum { PIXELS_PER_KEYPOINT = 256, MIN_BUDGET = 1200 };
 
     static latchpipe_settings default_settings(int max_keypoints) {
@@ -169,7 +168,7 @@ class SlamExtractor {
             throw std::runtime_error(std::string("latchpipe: ") + error.message);
     }
 
-    /* Keeps the extractor that is open, if frames of this size have its budget. */
+    /* Opens an extractor with the budget for frames of this size, unless the present one has it. */
     void open_for(cv::Size frame) {
         const double longer = std::max(frame.width, frame.height);
         const double shrink = settings.max_size ? std::min(settings.max_size / longer, 1.0) : 1;

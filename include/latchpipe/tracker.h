@@ -10,7 +10,7 @@
 typedef struct latchpipe_tracker_settings {
     latchpipe_settings features; /* `max_keypoints` is the most points in a frame */
     /* Pixels between a new point and any other. Of two that come within half of it, the younger ends. 0 is
-     * 0.22 times the distance between `max_keypoints` points that fill the frame evenly. */
+     * 0.22 times the distance between `max_keypoints` points that fill the frame evenly, and at least 4. */
     double min_distance;
     uint64_t reserved[8];
 } latchpipe_tracker_settings;

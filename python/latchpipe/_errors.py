@@ -38,7 +38,7 @@ class DamageWarning(UserWarning):
 
 
 class NoticeWarning(UserWarning):
-    """Some sound input was left out. The message says how to include it."""
+    """Some undamaged input was left out. The message says how to include it."""
 
 
 def exception(kind: str, message: str, code: int | None) -> Error:

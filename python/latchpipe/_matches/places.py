@@ -91,9 +91,11 @@ class PlaceIndex:
     ) -> list[Loop]:
         """The verified loops of a frame, the best first. It does not add the frame.
 
-        The last `recent` frames (30) are left out, and so is a place that stayed in view; 0 searches all.
-        `exclude` has the ids of more to leave out. `max_loops` frames (1) are verified, and a loop needs
-        `min_matches` (20).
+        `recent`: how many of the newest frames to leave out, 30 by default. A place that has stayed in view
+        is left out too. 0 searches all.
+        `exclude`: the ids of more frames to leave out.
+        `max_loops`: how many frames are verified, 1 by default.
+        `min_matches`: the fewest that make a loop, 20 by default.
         """
         view = self._view_of(features, camera)
         excluded = np.fromiter(map(operator.index, exclude), np.int64)
