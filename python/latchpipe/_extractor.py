@@ -7,16 +7,15 @@ import weakref
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, Self, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._errors import ArgumentError, Error, InputError, exception
-from ._images import CHANNELS, Array, Order, view_of
-from ._options import AnyPath, FeatureOptions
+from ._errors import ArgumentError, Error
+from ._images import CHANNELS, Array, Order, as_mask, view_of
+from ._options import FeatureOptions, with_arrangement_text
 from ._records import Features, Header, as_keypoints
 from ._stacks import FeatureStack, stack_on_gpu, stack_on_host
 
@@ -37,9 +36,8 @@ class Extractor:
     max_keypoints: int
 
     def __init__(self, *, mask: ArrayLike | None = None, **options: Unpack[FeatureOptions]) -> None:
-        arrangement = options.get("arrangement")
-        self._options = {**options, "arrangement": None if arrangement is None else _text_of(arrangement)}
-        self._mask = _as_mask(mask)
+        self._options = with_arrangement_text(options)
+        self._mask = as_mask(mask)
         self._closed = False
         self._forget_process()
         self._open()
@@ -163,7 +161,7 @@ class Extractor:
 
     def set_mask(self, mask: ArrayLike | None) -> None:
         """From now on, finds no keypoints where `mask`, H x W as the images are, is zero. None removes it."""
-        mask = _as_mask(mask)
+        mask = as_mask(mask)
         with self._lock:
             if mask is not self._mask and not np.array_equal(mask, self._mask):  # type: ignore[arg-type]
                 _apply_mask(self._handle or self._open(), mask)
@@ -191,28 +189,6 @@ class Extractor:
 
     def __repr__(self) -> str:
         return f"<Extractor of {self.header.bits} bits on {self.device}>"
-
-
-def _text_of(arrangement: AnyPath) -> bytes:
-    name = os.fsdecode(arrangement)
-    try:
-        text = Path(name).read_bytes()
-    except OSError as error:
-        raise exception("InputError", f"{name}: {error.strerror}", error.errno) from None
-    if 0 in text:
-        raise InputError(f"{name}: not ASCII or UTF-8 text")
-    return text
-
-
-def _as_mask(mask: ArrayLike | None) -> NDArray[np.uint8] | None:
-    if mask is None:
-        return None
-    array = np.asarray(mask)
-    if array.shape[2:] == (1,):
-        array = array[..., 0]
-    if array.ndim != 2:
-        raise ArgumentError(f"a mask must be an H x W array, not of shape {array.shape}")
-    return np.array(array, bool, order="C").view(np.uint8)
 
 
 def _apply_mask(handle: _native.Handle, mask: NDArray[np.uint8] | None) -> None:

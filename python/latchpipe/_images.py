@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 from ._errors import ArgumentError
@@ -37,6 +38,17 @@ def view_of(
     if not view:
         raise ArgumentError("the image's rows must be packed pixels, with the channels last")
     return view
+
+
+def as_mask(mask: ArrayLike | None) -> NDArray[np.uint8] | None:
+    if mask is None:
+        return None
+    array = np.asarray(mask)
+    if array.shape[2:] == (1,):
+        array = array[..., 0]
+    if array.ndim != 2:
+        raise ArgumentError(f"a mask must be an H x W array, not of shape {array.shape}")
+    return np.array(array, bool, order="C").view(np.uint8)
 
 
 def _readable(image: Any) -> object:

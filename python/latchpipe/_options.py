@@ -2,7 +2,10 @@
 
 import os
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Literal, TypeAlias, TypedDict
+
+from ._errors import InputError, exception
 
 AnyPath: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 Source: TypeAlias = AnyPath | Iterable[AnyPath]
@@ -123,3 +126,20 @@ def paths_of(source: Source) -> list[bytes]:
         raise TypeError("a source is a path, or several; latchpipe.Extractor takes arrays")
     several = [source] if isinstance(source, str | bytes | os.PathLike) else source
     return [os.fsencode(path) for path in several]
+
+
+def with_arrangement_text(options: DescriptorOptions) -> dict[str, object]:
+    """The options, with the arrangement file's text in place of its path."""
+    path = options.get("arrangement")
+    return {**options, "arrangement": None if path is None else _text_of(path)}
+
+
+def _text_of(arrangement: AnyPath) -> bytes:
+    name = os.fsdecode(arrangement)
+    try:
+        text = Path(name).read_bytes()
+    except OSError as error:
+        raise exception("InputError", f"{name}: {error.strerror}", error.errno) from None
+    if 0 in text:
+        raise InputError(f"{name}: not ASCII or UTF-8 text")
+    return text

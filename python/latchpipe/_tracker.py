@@ -8,9 +8,8 @@ from numpy.typing import ArrayLike
 
 from . import _native
 from ._errors import ArgumentError
-from ._extractor import _as_mask, _text_of
-from ._images import Array, Order, view_of
-from ._options import TrackerOptions
+from ._images import Array, Order, as_mask, view_of
+from ._options import TrackerOptions, with_arrangement_text
 from ._records import Features, Header
 
 
@@ -21,10 +20,7 @@ class Tracker:
     device: str  # such as "CPU (AVX2)"
 
     def __init__(self, *, mask: ArrayLike | None = None, **options: Unpack[TrackerOptions]) -> None:
-        path = options.get("arrangement")
-        handle, self.device, bits, arrangement = _native.tracker_open(
-            {**options, "arrangement": None if path is None else _text_of(path)}
-        )
+        handle, self.device, bits, arrangement = _native.tracker_open(with_arrangement_text(options))
         self._handle: _native.Handle | None = handle
         self._lock = threading.Lock()
         self.header = Header(bits, arrangement)
@@ -58,8 +54,8 @@ class Tracker:
         return Features(*fields, track_ids=ids)
 
     def set_mask(self, mask: ArrayLike | None) -> None:
-        """From now on, has no points where `mask`, H x W as the images are, is zero. None removes it."""
-        array = _as_mask(mask)
+        """From now on, keeps no points where `mask`, H x W as the images are, is zero. None removes it."""
+        array = as_mask(mask)
         with self._lock:
             _native.tracker_set_mask(self._open_handle(), None if array is None else view_of(array))
 
