@@ -2,7 +2,8 @@
 
     python loops.py INPUT OUTPUT.svg FX FY CX CY [TRUTH]
 
-INPUT is a video or a folder. TRUTH is text with each frame's K, world-to-camera R and t, to compare with.
+INPUT is a video or a folder. TRUTH has the true cameras to compare with: for each frame, K, then the
+world-to-camera R, then t, as 7 rows of 3 numbers.
 Loops are found and drawn, but not closed: that takes a pose graph.
 """
 
@@ -17,7 +18,8 @@ from numpy.typing import NDArray
 import latchpipe
 
 Array: TypeAlias = NDArray[Any]
-KEYFRAME_MOTION = 0.08  # of the median track, in focal lengths. Losing half of the tracks makes one too
+# A frame becomes a keyframe once the median track has moved this many focal lengths, or half of them are lost.
+KEYFRAME_MOTION = 0.08
 LEAST_PARALLAX = np.radians(1)  # of a point whose distance is believed
 LEAST_POINTS = 15
 
@@ -50,7 +52,8 @@ def follow(last: Keyframe, frame: latchpipe.Frame, camera: latchpipe.Camera) -> 
         ranges[new] = last.ranges[old]
         return Keyframe(frame, rotation, last.centre, ranges)
 
-    # A point is at a p + t = b q, for a step t of length 1. Points seen before say how long the step was.
+    # Triangulate: a point at the distances a and b along its rays p and q has a p + t = b q, for a step t of
+    # length 1. Points whose distance is known from before then give the step's true length.
     p, q = camera.rays(before[inliers]) @ pose.rotation.T, camera.rays(after[inliers])
     sines = np.linalg.norm(np.cross(p, q), axis=1)
     sines[sines < LEAST_PARALLAX] = np.nan
@@ -86,7 +89,7 @@ def drawing(lines: list[tuple[str, Array]]) -> str:
     return text + "</svg>\n"
 
 
-def main(source: str, output: str, camera: latchpipe.Camera, truth: str | None) -> None:
+def main(source: str, output: str, camera: latchpipe.Camera, truth: str | None = None) -> None:
     frames = latchpipe.frames(source, tracks=True, max_keypoints=1000)
     places, keyframes, loops = latchpipe.PlaceIndex(frames.header), list[Keyframe](), []
     for frame in frames:
@@ -117,4 +120,4 @@ if __name__ == "__main__":
     if len(sys.argv) not in (7, 8):
         sys.exit(__doc__)
     fx, fy, cx, cy = map(float, sys.argv[3:7])
-    main(sys.argv[1], sys.argv[2], latchpipe.Camera(fx, fy, cx, cy), "".join(sys.argv[7:]))
+    main(sys.argv[1], sys.argv[2], latchpipe.Camera(fx, fy, cx, cy), *sys.argv[7:])

@@ -45,14 +45,11 @@ def raw_picture(message: Any) -> Picture:
         raise ValueError(f"the encoding {encoding!r} is not one of a camera's pictures")
     channels, wanted = layout
     sample = np.dtype((">u2" if message.is_bigendian else "<u2") if "16" in encoding else "u1")
-    shape, strides = (
-        (message.height, message.width, channels),
-        (message.step, channels * sample.itemsize, sample.itemsize),
-    )
+    shape = message.height, message.width, channels
+    strides = message.step, channels * sample.itemsize, sample.itemsize
     pixels = np.ndarray(shape, sample, message.data, strides=strides)[:, :, wanted]
-    return np.ascontiguousarray(pixels, sample.newbyteorder("=")), "rgb" if encoding.startswith(
-        "rgb"
-    ) else "bgr"
+    pixels = np.ascontiguousarray(pixels, sample.newbyteorder("="))
+    return pixels, "rgb" if encoding.startswith("rgb") else "bgr"
 
 
 def compressed_picture(message: Any) -> Picture:
