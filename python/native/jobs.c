@@ -7,6 +7,10 @@ static void on_progress(void *user, const latchpipe_progress *progress) {
     lp_py_on_progress(user, progress->frames, progress->expected);
 }
 
+static int job_of(PyObject *handle, void *job) {
+    return lp_py_pointer_of(handle, JOB, job);
+}
+
 static void close_job(void *job) {
     latchpipe_job_close(job);
 }
@@ -56,9 +60,8 @@ LP_PY_FUNCTION(job_open) {
 }
 
 LP_PY_FUNCTION(job_header) {
-    PyObject *handle = NULL;
-    latchpipe_job *job = PyArg_ParseTuple(args, "O", &handle) ? PyCapsule_GetPointer(handle, JOB) : NULL;
-    if (!job)
+    latchpipe_job *job = NULL;
+    if (!PyArg_ParseTuple(args, "O&", job_of, &job))
         return NULL;
     latchpipe_header header;
     latchpipe_error error;
@@ -68,9 +71,8 @@ LP_PY_FUNCTION(job_header) {
 }
 
 LP_PY_FUNCTION(job_totals) {
-    PyObject *handle = NULL;
-    latchpipe_job *job = PyArg_ParseTuple(args, "O", &handle) ? PyCapsule_GetPointer(handle, JOB) : NULL;
-    if (!job)
+    latchpipe_job *job = NULL;
+    if (!PyArg_ParseTuple(args, "O&", job_of, &job))
         return NULL;
     latchpipe_job_summary summary;
     LP_PY_UNLOCKED(latchpipe_job_get_summary(job, &summary));
@@ -80,9 +82,8 @@ LP_PY_FUNCTION(job_totals) {
 LP_PY_FUNCTION(job_next) {
     PyObject *handle = NULL;
     int bits = 0, has_pixels = 0;
-    latchpipe_job *job =
-        PyArg_ParseTuple(args, "Oip", &handle, &bits, &has_pixels) ? PyCapsule_GetPointer(handle, JOB) : NULL;
-    if (!job)
+    latchpipe_job *job = NULL;
+    if (!PyArg_ParseTuple(args, "Oip", &handle, &bits, &has_pixels) || !job_of(handle, (void *)&job))
         return NULL;
     if (!lp_py_handle_is_local(handle))
         return PyErr_Format(PyExc_RuntimeError, "these frames belong to the process from which this one was "
