@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 import latchpipe
 
 Array: TypeAlias = NDArray[Any]
-# A frame becomes a keyframe once the median track has moved this many focal lengths, or half of them are lost.
+# A keyframe is due once the median track has moved this many focal lengths, or half of the tracks are lost.
 KEYFRAME_MOTION = 0.08
 LEAST_PARALLAX = np.radians(1)  # of a point whose distance is believed
 LEAST_POINTS = 15
