@@ -64,7 +64,7 @@ LP_SHARED int lp_sortable(float value) {
     return bits & INT32_MAX;
 }
 
-/* A match's key is its rough squared distance from a place, above its number. */
+/* A key's low bits are a match's number, and the rest its rough squared distance from a place. */
 enum { LP_MOTION_NUMBER_BITS = 20, LP_NO_MOTION = INT32_MAX };
 
 /* Fills `keys` with those of the matches nearest to a place, in order. Matches within `skip` pixels are left
@@ -96,7 +96,7 @@ LP_SHARED int lp_copy_motions(const lp_motion_field *field, const int *keys, flo
     return count;
 }
 
-/* One weighted least-squares fit. `turn` holds the affine part where the matches leave it open. */
+/* One weighted least-squares fit. `turn` is a prior for the affine part, where matches leave that open. */
 LP_SHARED void lp_fit_affine(const lp_motion *near, const float *weights, int count, lp_complex turn,
                              lp_prediction *fit) {
     const float stiffness = 20; /* the prior counts as a match this many square pixels away */
