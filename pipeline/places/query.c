@@ -15,12 +15,20 @@ enum {
     VERIFIED_KEYPOINTS = 256,
 };
 
+/* The nearest descriptors in one frame, for as many of the query's keypoints as have been needed so far. */
+typedef struct frame_search {
+    int position;
+    lp_overlays overlays;
+    int next_keypoint, tried, count;
+    latchpipe_match nearest[LP_QUERY_KEYPOINTS];
+} frame_search;
+
 typedef struct lp_query_memory {
     latchpipe_loop loops[LATCHPIPE_MAX_LOOPS];
     latchpipe_match matches[LATCHPIPE_MAX_LOOPS][VERIFIED_KEYPOINTS];
     latchpipe_point_pair points[LATCHPIPE_MAX_LOOPS][VERIFIED_KEYPOINTS];
 
-    latchpipe_match nearest[LP_QUERY_KEYPOINTS]; /* of the query's keypoints, in one candidate */
+    frame_search of_candidates[MAX_CANDIDATES], of_later_frame;
     uint64_t keys[2 * LP_QUERY_KEYPOINTS];
     latchpipe_keypoint first[VERIFIED_KEYPOINTS], second[LP_KEPT_KEYPOINTS];
     uint8_t descriptors[VERIFIED_KEYPOINTS * LP_MAX_BITS / 8]; /* of `first` */
@@ -47,25 +55,31 @@ static int distinctiveness(latchpipe_match match) {
     return 9 * match.next_distance - 10 * match.distance;
 }
 
-/* Fills `nearest` for the query's best `most` keypoints off the overlays, and drops those that match into
- * one. Returns how many are left. */
-static int find_nearest(const latchpipe_places *places, const lp_place *query, const lp_place *place,
-                        int most) {
-    lp_query_memory *memory = places->query_memory;
-    lp_overlays overlays;
-    lp_find_overlays(query, place, places->bits, &overlays);
+/* Goes on until the query's best `most` keypoints off the overlays have been tried. Drops those that match
+ * into one. */
+static void extend_search(const latchpipe_places *places, const lp_place *query, frame_search *search,
+                          int most) {
+    const lp_place *place = places->frames[search->position];
+    latchpipe_match *added = search->nearest + search->count;
     int count = 0;
-    for (int i = 0; i < query->count && count < most; i++)
-        if (!lp_is_on_overlay(&overlays, query, i))
-            memory->nearest[count++].first = (uint32_t)i;
+    for (; search->next_keypoint < query->count && search->tried + count < most; search->next_keypoint++)
+        if (!lp_is_on_overlay(&search->overlays, query, search->next_keypoint))
+            added[count++].first = (uint32_t)search->next_keypoint;
+    search->tried += count;
     places->functions->search(&(lp_search){places->bits, lp_place_descriptors(query).rows,
-                                           lp_place_descriptors(place), memory->nearest, count,
-                                           memory->workspace});
-    int kept = 0;
+                                           lp_place_descriptors(place), added, count,
+                                           places->query_memory->workspace});
     for (int i = 0; i < count; i++)
-        if (!lp_is_on_overlay(&overlays, place, (int)memory->nearest[i].second))
-            memory->nearest[kept++] = memory->nearest[i];
-    return kept;
+        if (!lp_is_on_overlay(&search->overlays, place, (int)added[i].second))
+            search->nearest[search->count++] = added[i];
+}
+
+static void begin_search(const latchpipe_places *places, const lp_place *query, int position,
+                         frame_search *search) {
+    search->position = position;
+    search->next_keypoint = search->tried = search->count = 0;
+    lp_find_overlays(query, places->frames[position], places->bits, &search->overlays);
+    extend_search(places, query, search, RANKING_KEYPOINTS);
 }
 
 /* Whether the oldest of the recent frames has the query's viewpoint. */
@@ -81,28 +95,29 @@ static bool stood_still(const latchpipe_places *places, const lp_place *query, i
 static void rank_candidates(const latchpipe_places *places, const lp_place *query,
                             const lp_candidate *candidates, int count, uint64_t *keys) {
     for (int i = 0; i < count; i++) {
-        int found = find_nearest(places, query, places->frames[candidates[i].position], RANKING_KEYPOINTS),
-            sum = 0;
-        for (int k = 0; k < found; k++)
-            sum += lp_max(0, distinctiveness(places->query_memory->nearest[k]));
+        frame_search *search = &places->query_memory->of_candidates[i];
+        begin_search(places, query, candidates[i].position, search);
+        int sum = 0;
+        for (int k = 0; k < search->count; k++)
+            sum += lp_max(0, distinctiveness(search->nearest[k]));
         keys[i] = (uint64_t)(INT32_MAX - sum) << 32 | (uint32_t)i;
     }
     lp_sort_by_upper_half(keys, count);
 }
 
-/* Leaves in `keys` those of `nearest` whose descriptors are nearest and most distinctive, in the order of the
- * caller's rows. Returns how many there are. */
-static int choose_matches(lp_query_memory *memory, const lp_place *query, int count) {
-    uint64_t *keys = memory->keys;
+/* Leaves in `keys` the search's matches whose descriptors are nearest and most distinctive, in the order of
+ * the caller's rows. Returns how many there are. */
+static int choose_matches(const frame_search *search, const lp_place *query, uint64_t *keys) {
+    int count = search->count;
     for (int i = 0; i < count; i++) {
-        const latchpipe_match match = memory->nearest[i];
+        const latchpipe_match match = search->nearest[i];
         keys[i] = (uint64_t)(LP_MAX_BITS + 2 * match.distance - match.next_distance) << 32 | (uint32_t)i;
     }
     lp_sort_by_upper_half(keys, count);
     count = lp_min(count, VERIFIED_KEYPOINTS);
     for (int i = 0; i < count; i++) {
         const uint32_t chosen = (uint32_t)keys[i];
-        keys[i] = (uint64_t)query->keypoints[memory->nearest[chosen].first].row << 32 | chosen;
+        keys[i] = (uint64_t)query->keypoints[search->nearest[chosen].first].row << 32 | chosen;
     }
     lp_sort_by_upper_half(keys, count);
     return count;
@@ -114,16 +129,16 @@ static lp_verify_frame frame_of(const lp_place *place, const latchpipe_keypoint 
                              lp_camera_of(&place->camera, place->width, place->height)};
 }
 
-/* Verifies the frame at `position`. The result uses the arrays of loop `number`. */
-static latchpipe_loop verify(const latchpipe_places *places, const lp_place *query, int position,
-                             int number) {
+/* Verifies a frame on what its search has found. The result uses the arrays of loop `number`. */
+static latchpipe_loop verify(const latchpipe_places *places, const lp_place *query,
+                             const frame_search *search, int number) {
     lp_query_memory *memory = places->query_memory;
-    const lp_place *place = places->frames[position];
+    const lp_place *place = places->frames[search->position];
     const size_t row_size = (size_t)places->bits / 8;
-    const int count = choose_matches(memory, query, find_nearest(places, query, place, LP_QUERY_KEYPOINTS));
+    const int count = choose_matches(search, query, memory->keys);
     latchpipe_match *matches = memory->matches[number];
     for (int i = 0; i < count; i++) {
-        matches[i] = memory->nearest[(uint32_t)memory->keys[i]];
+        matches[i] = search->nearest[(uint32_t)memory->keys[i]];
         memory->first[i] = lp_place_keypoint(query, matches[i].first);
         memcpy(memory->descriptors + i * row_size,
                lp_place_descriptors(query).rows + matches[i].first * row_size, row_size);
@@ -132,7 +147,8 @@ static latchpipe_loop verify(const latchpipe_places *places, const lp_place *que
     for (int i = 0; i < place->count; i++)
         memory->second[i] = lp_place_keypoint(place, (uint32_t)i);
 
-    latchpipe_loop loop = {places->ids[position], .matches = matches, .points = memory->points[number]};
+    latchpipe_loop loop = {places->ids[search->position], .matches = matches,
+                           .points = memory->points[number]};
     const lp_verify_task task = {
         .frames = {frame_of(query, memory->first, (lp_descriptor_set){memory->descriptors, count}),
                    frame_of(place, memory->second, lp_place_descriptors(place))},
@@ -155,11 +171,15 @@ static latchpipe_loop verify(const latchpipe_places *places, const lp_place *que
 }
 
 /* A loop needs a return. If even the least alike frame since the candidate matches, the camera has kept the
- * place in view, as on a slow walk or a straight road. An unrelated frame is quickly rejected. */
+ * place in view, as on a slow walk or a straight road. A scrolling caption does not count. */
 static bool stayed_in_view(const latchpipe_places *places, const lp_place *query, lp_candidate candidate,
                            int number) {
-    return candidate.least_alike_since != LP_NO_POSITION &&
-           verify(places, query, candidate.least_alike_since, number).count > 0;
+    if (candidate.least_alike_since == LP_NO_POSITION)
+        return false;
+    frame_search *search = &places->query_memory->of_later_frame;
+    begin_search(places, query, candidate.least_alike_since, search);
+    const latchpipe_loop seen = verify(places, query, search, number);
+    return seen.count > 0 && !lp_lies_in_strip(query, &seen);
 }
 
 static latchpipe_status find_loops(const latchpipe_places *places, const lp_place *frame,
@@ -178,7 +198,9 @@ static latchpipe_status find_loops(const latchpipe_places *places, const lp_plac
         const lp_candidate candidate = candidates[(uint32_t)keys[i]];
         if (query->recent && stayed_in_view(places, frame, candidate, *count))
             continue;
-        const latchpipe_loop loop = verify(places, frame, candidate.position, *count);
+        frame_search *search = &places->query_memory->of_candidates[(uint32_t)keys[i]];
+        extend_search(places, frame, search, LP_QUERY_KEYPOINTS);
+        const latchpipe_loop loop = verify(places, frame, search, *count);
         if (loop.count < lp_max(1, query->min_matches) || lp_lies_in_strip(frame, &loop))
             continue;
         int at = (*count)++;

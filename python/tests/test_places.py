@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from support import scene
 
 import latchpipe
 
@@ -46,6 +47,20 @@ def test_places_are_found_again_after_saving(views, options, tmp_path):
     assert np.allclose(np.median(loop.points[:, 1] - loop.points[:, 0], axis=0), (12, 0), atol=0.2)
     assert not index.query(query) and not index.query(query, recent=0, exclude={20})
     assert not index.query(features_of(views[7][1]), recent=0)
+
+
+def test_a_scrolling_caption_hides_no_loop():
+    extractor, ticker = latchpipe.Extractor(device="cpu"), scene(999, 60, 1200)
+
+    def see(place, time, shift=0):
+        picture = scene(place, 480, 680)[:, shift : shift + 640].copy()
+        picture[-60:] = ticker[:, 4 * time : 4 * time + 640]
+        return extractor.extract(picture)
+
+    places = latchpipe.PlaceIndex(extractor.header)
+    for time in range(40):
+        places.add(time, see(time, time))
+    assert [loop.id for loop in places.query(see(0, 40, shift=25))] == [0]
 
 
 def test_misuse(views, tmp_path):
