@@ -5,6 +5,7 @@
 enum {
     RUN = sizeof(uint4),
     THREADS = 128,
+    URGENT = -1, /* ahead of the default priority, which is 0 */
     TONE_THREADS = 1024,
     SAMPLES_EACH = LP_TONE_SAMPLES / TONE_THREADS
 };
@@ -76,7 +77,9 @@ cudaError_t lp_launch_ingest(const latchpipe_image *image, const lp_device_frame
     const void *arguments[] = {image, &tone, &frame->tone, &turn, &upright};
     auto kernel = image->format == LATCHPIPE_FORMAT_GREY ? ingest_kernel<false> : ingest_kernel<true>;
     /* A stream's frames are read one after another, so none may queue behind the earlier frames' blocks. */
-    return lp_launch_urgent((const void *)kernel, blocks, THREADS, arguments, stream);
+    cudaLaunchAttribute urgent = {cudaLaunchAttributePriority};
+    urgent.val.priority = URGENT;
+    return lp_launch_with(urgent, (const void *)kernel, blocks, THREADS, arguments, stream);
 }
 
 static __global__ void shrink_kernel(const __grid_constant__ lp_batch batch) {

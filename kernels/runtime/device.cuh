@@ -67,12 +67,9 @@ static inline cudaError_t lp_launch(const void *kernel, dim3 blocks, int threads
     return cudaLaunchKernel(kernel, blocks, dim3(threads), (void **)arguments, 0, stream);
 }
 
-/* The same, but its blocks go ahead of those that other streams have waiting. */
-static inline cudaError_t lp_launch_urgent(const void *kernel, dim3 blocks, int threads,
-                                           const void **arguments, cudaStream_t stream) {
-    cudaLaunchAttribute urgent = {cudaLaunchAttributePriority};
-    urgent.val.priority = -1; /* the default is 0, and lower comes first */
-    cudaLaunchConfig_t launch = {blocks, dim3(threads), 0, stream, &urgent, 1};
+static inline cudaError_t lp_launch_with(cudaLaunchAttribute attribute, const void *kernel, dim3 blocks,
+                                         int threads, const void **arguments, cudaStream_t stream) {
+    cudaLaunchConfig_t launch = {blocks, dim3(threads), 0, stream, &attribute, 1};
     return cudaLaunchKernelExC(&launch, kernel, (void **)arguments);
 }
 

@@ -40,6 +40,14 @@ LP_PER_TRACK void lp_sample_share(const lp_pyramid_reader *reader, int level, in
                                        y + start / LP_FLOW_SIDE * LP_SUBPIXELS));
 }
 
+/* From Hopper on, a kernel can be launched while the last one ends. It calls this before it touches memory.
+ */
+static __device__ __forceinline__ void await_last_kernel(void) {
+#if __CUDA_ARCH__ >= 900
+    cudaGridDependencySynchronize();
+#endif
+}
+
 static __global__ void strength_kernel(const __grid_constant__ step_inputs in) {
     const lp_plane level = in.frame.corner_level;
     int x = blockIdx.x * THREADS + threadIdx.x + LP_CORNER_RIM, y = blockIdx.y + LP_CORNER_RIM;
@@ -78,11 +86,13 @@ static __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
 }
 
 static __global__ void __launch_bounds__(TEAM_THREADS) motion_kernel(const __grid_constant__ step_inputs in) {
+    await_last_kernel();
     lp_gather_motions(&in.state, &in.frame);
 }
 
 static __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
     second_try_kernel(const __grid_constant__ step_inputs in) {
+    await_last_kernel();
     const lp_track_state *state = &in.state;
     int row = blockIdx.x * WARPS + lp_warp_in_block();
     if (row >= state->totals->rows)
@@ -102,6 +112,7 @@ static __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
 
 /* The first threads take the cells, and the others the rows. */
 static __global__ void offer_kernel(const __grid_constant__ step_inputs in) {
+    await_last_kernel();
     int index = blockIdx.x * THREADS + threadIdx.x, cells = in.state.columns * in.state.rows;
     if (index < cells)
         lp_make_offer(&in.state, &in.frame, index);
@@ -110,12 +121,14 @@ static __global__ void offer_kernel(const __grid_constant__ step_inputs in) {
 }
 
 static __global__ void grade_kernel(const __grid_constant__ step_inputs in) {
+    await_last_kernel();
     int cell = blockIdx.x * THREADS + threadIdx.x;
     if (cell < in.state.columns * in.state.rows)
         lp_grade_offer(&in.state, cell);
 }
 
 static __global__ void __launch_bounds__(TEAM_THREADS) plan_kernel(const __grid_constant__ step_inputs in) {
+    await_last_kernel();
     lp_plan_table(&in.state);
     if (lp_is_leader())
         *in.counts[0] = *in.counts[1] = in.state.totals->live;
@@ -142,6 +155,7 @@ LP_PER_TRACK void cut_flow_patches(const step_inputs &in, int row, const lp_warp
 }
 
 static __global__ void fill_kernel(const __grid_constant__ step_inputs in) {
+    await_last_kernel();
     const lp_track_state *state = &in.state;
     int row = blockIdx.x * WARPS + lp_warp_in_block(), lane = threadIdx.x % LP_WARP;
     if (row >= state->totals->rows)
@@ -169,6 +183,9 @@ static __global__ void fill_kernel(const __grid_constant__ step_inputs in) {
 static cudaError_t take_layout(lp_gpu_tracker *tracker, const lp_config *config, const lp_layout *layout,
                                cudaStream_t stream) {
     if (!tracker->tracked) {
+        cudaFuncAttributes compiled; /* a new GPU may be running code for an older one */
+        LP_TRY(cudaFuncGetAttributes(&compiled, motion_kernel));
+        tracker->launches_early = compiled.ptxVersion >= 90;
         LP_TRY(lp_buffer_reserve(&tracker->totals, sizeof(lp_track_totals), false));
         LP_TRY(cudaMemsetAsync(tracker->totals.bytes, 0, sizeof(lp_track_totals), stream));
         LP_TRY(cudaEventCreateWithFlags(&tracker->tracked, cudaEventDisableTiming));
@@ -207,20 +224,26 @@ cudaError_t lp_gpu_track(lp_gpu_tracker *tracker, const lp_device_frame *frame, 
     lp_track_frame_predict(&in.frame, config, layout);
     memcpy(in.reader.levels, frame->textures, sizeof in.reader.levels);
     const void *arguments[] = {&in};
-    /* The next frame waits for these kernels, and not for those that describe the last frame. */
     auto launch = [&](void (*kernel)(step_inputs), dim3 blocks, int threads) {
-        return lp_launch_urgent((const void *)kernel, blocks, threads, arguments, stream);
+        return lp_launch((const void *)kernel, blocks, threads, arguments, stream);
+    };
+    auto launch_early = [&](void (*kernel)(step_inputs), dim3 blocks, int threads) {
+        cudaLaunchAttribute early = {cudaLaunchAttributeProgrammaticStreamSerialization};
+        early.val.programmaticStreamSerializationAllowed = 1;
+        return tracker->launches_early
+                   ? lp_launch_with(early, (const void *)kernel, blocks, threads, arguments, stream)
+                   : launch(kernel, blocks, threads);
     };
     int by_rows = lp_divide_up(state->capacity, WARPS), cells = state->columns * state->rows;
     LP_TRY(launch(strength_kernel, dim3(lp_divide_up(level.width, THREADS), level.height), THREADS));
     LP_TRY(cudaStreamWaitEvent(stream, tracker->tracked));
     LP_TRY(launch(first_try_kernel, by_rows, THREADS));
-    LP_TRY(launch(motion_kernel, 1, TEAM_THREADS));
-    LP_TRY(launch(second_try_kernel, by_rows, THREADS));
-    LP_TRY(launch(offer_kernel, lp_divide_up(cells + state->capacity, THREADS), THREADS));
-    LP_TRY(launch(grade_kernel, lp_divide_up(cells, THREADS), THREADS));
-    LP_TRY(launch(plan_kernel, 1, TEAM_THREADS));
-    LP_TRY(launch(fill_kernel, by_rows, THREADS));
+    LP_TRY(launch_early(motion_kernel, 1, TEAM_THREADS));
+    LP_TRY(launch_early(second_try_kernel, by_rows, THREADS));
+    LP_TRY(launch_early(offer_kernel, lp_divide_up(cells + state->capacity, THREADS), THREADS));
+    LP_TRY(launch_early(grade_kernel, lp_divide_up(cells, THREADS), THREADS));
+    LP_TRY(launch_early(plan_kernel, 1, TEAM_THREADS));
+    LP_TRY(launch_early(fill_kernel, by_rows, THREADS));
     return cudaEventRecord(tracker->tracked, stream);
 }
 
