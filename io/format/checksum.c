@@ -8,6 +8,7 @@ enum {
     ROUNDS = 22, /* the most after which a lane's sum of sums fits 16 bits */
     STRIDE = LANES * ROUNDS,
     READ_AHEAD = 4096, /* bytes. The features are seldom in this core's cache */
+    CACHE_LINE = 64,
 };
 
 static uint32_t add_stride(uint32_t checksum, const uint8_t *bytes) {
@@ -39,6 +40,9 @@ static uint32_t add_rest(uint32_t checksum, const uint8_t *bytes, size_t size) {
 
 uint32_t lp_checksum(const struct iovec *parts, int count) {
     uint32_t checksum = 1;
+    for (const struct iovec *part = parts; part < parts + count; part++)
+        for (size_t at = 0; at < part->iov_len && at < READ_AHEAD; at += CACHE_LINE)
+            __builtin_prefetch((const uint8_t *)part->iov_base + at, 0, 2);
     for (const struct iovec *part = parts; part < parts + count; part++) {
         const uint8_t *bytes = part->iov_base;
         size_t left = part->iov_len;

@@ -24,6 +24,13 @@ typedef struct images {
     bool need_colour; /* the caller wants the pictures in RGB */
 } images;
 
+static int files_per_segment(const lp_source *source, int first) {
+    struct stat facts;
+    if (source->file_count - first < MANY_FILES || stat(source->files[first], &facts) != 0)
+        return 1;
+    return (int)av_clip64(SEGMENT_BYTES / (facts.st_size + 1), 1, MAX_SEGMENT_FILES);
+}
+
 static latchpipe_status open_images(const latchpipe_job_settings *settings, lp_source *source,
                                     latchpipe_error *error) {
     if (settings->start > 0 || settings->end > 0 || settings->stream >= 0)
@@ -45,15 +52,9 @@ static latchpipe_status open_images(const latchpipe_job_settings *settings, lp_s
     source->notice = list->notice;
     source->time_base = (AVRational){1, list->times ? LP_NANOSECONDS_PER_SECOND : 1};
     source->frame_pixels = TYPICAL_PIXELS;
+    source->many_small_files = files_per_segment(source, list->count / 2) > MAX_SEGMENT_FILES / 4;
     latchpipe_fail(&source->nvdec_refusal, LATCHPIPE_OK, "NVDEC is used for video, not for images");
     return status;
-}
-
-static int files_per_segment(const lp_source *source, int first) {
-    struct stat facts;
-    if (source->file_count - first < MANY_FILES || stat(source->files[first], &facts) != 0)
-        return 1;
-    return (int)av_clip64(SEGMENT_BYTES / (facts.st_size + 1), 1, MAX_SEGMENT_FILES);
 }
 
 static latchpipe_status split_images(const lp_input *input, latchpipe_error *error) {

@@ -49,6 +49,7 @@ struct lp_source {
 
     /* Estimates, for choosing devices and for the progress bar. */
     double frame_pixels;
+    bool many_small_files;          /* of stills */
     int64_t first_index, end_index; /* of the frames in the chosen time; the end is 0 if unknown */
 
     /* Decoding speed of one NVDEC engine, in CPU cores. It is 0 if NVDEC cannot be used, for the reason

@@ -103,6 +103,15 @@ static void *open_gpu(void *argument) {
     return NULL;
 }
 
+/* With small stills, feeding the GPU and writing the file keep one core in eight busy. Were those threads to
+ * take turns with decoders, all the decoders would often be waiting for them. */
+static int count_cpu_decoders(const lp_workers *workers, const lp_input *only) {
+    int cores = workers->cores.count;
+    if (only && only->source->many_small_files && workers->wants_cuda)
+        return cores - cores / CORES_PER_EXTRACTOR;
+    return only ? lp_useful_decoders(only->source) : cores;
+}
+
 static latchpipe_status start_threads(lp_workers *workers, lp_input *only, latchpipe_error *error) {
     lp_decode_context *context = &workers->context;
     latchpipe_status status = lp_decoder_pool_open(context, &workers->decoders, error);
@@ -117,9 +126,8 @@ static latchpipe_status start_threads(lp_workers *workers, lp_input *only, latch
         status = lp_input_start(only, context->scheduler, error);
         lp_scheduler_seal(context->scheduler);
     }
-    int count = only ? lp_useful_decoders(only->source) : workers->cores.count;
     if (status == LATCHPIPE_OK && workers->settings.decoder != LATCHPIPE_DECODER_NVDEC)
-        status = lp_decoder_pool_add_cpu(workers->decoders, count, error);
+        status = lp_decoder_pool_add_cpu(workers->decoders, count_cpu_decoders(workers, only), error);
     if (status == LATCHPIPE_OK && (workers->wants_cuda || workers->wants_nvdec)) {
         status = lp_start_thread(&workers->opener, open_gpu, workers, error);
         workers->opening = status == LATCHPIPE_OK;
