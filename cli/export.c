@@ -234,8 +234,6 @@ static int export_with_matches(choices *chosen, const feature_files *inputs) {
     latchpipe_status status = latchpipe_matches_open(chosen->matches_path, &matches, &error);
     if (status)
         return exit_status(status, &error);
-    chosen->refinement.device = chosen->device.device;
-    chosen->refinement.device_index = chosen->device.index;
     latchpipe_colmap_export colmap = chosen->colmap;
     colmap.files = inputs->files;
     colmap.file_count = inputs->count;
@@ -269,6 +267,7 @@ static int parse_and_export(choices *chosen, int argc, char **argv) {
          .target = &chosen->refine},
         {"max-error", "PX", "of a refined match (what 'match' was given)", parse_positive,
          .target = &chosen->refinement.max_error},
+        {.help = "For matches, images and COLMAP"},
         {"source", "PATH", "each FILE's video or folder of images, if it has moved", parse_path,
          .target = &chosen->sources},
         device_option(&chosen->device),
@@ -294,6 +293,8 @@ static int parse_and_export(choices *chosen, int argc, char **argv) {
     if (!parse_command_line(&line, argc, argv, &result))
         return result;
     chosen->images.options.masks_folders = paths_for(&chosen->masks, line.operand_count);
+    chosen->refinement.device = chosen->images.options.device = chosen->device.device;
+    chosen->refinement.device_index = chosen->images.options.device_index = chosen->device.index;
     colmap->images = image_options_of(&chosen->images);
     const char *conflict = find_conflict(chosen, line.operand_count);
     if (conflict)

@@ -67,7 +67,12 @@ typedef struct latchpipe_image_options {
     latchpipe_camera_sharing cameras;
     const char *mask_path;            /* as in a job */
     const char *const *masks_folders; /* NULL, or for each feature file a job's `masks_folder`, or NULL */
-    uint64_t reserved[4];
+
+    /* For either export: the GPU whose NVDEC may help to decode a video. An automatic choice takes one only
+     * for a job that repays its start. An export that refines uses the refinement's. */
+    latchpipe_device device;
+    int device_index;
+    uint64_t reserved[3];
 } latchpipe_image_options;
 
 /* A COLMAP project: database.db, images/, pairs.txt and an empty sparse/. docs/reconstruction.md has more. */

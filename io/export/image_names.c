@@ -21,6 +21,8 @@ static latchpipe_status take_options(lp_image_names *names, const latchpipe_imag
         (unsigned)options->cameras > LATCHPIPE_CAMERAS_IMAGE)
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT,
                               "there is no such image format, or way to share cameras");
+    if ((unsigned)options->device > LATCHPIPE_DEVICE_CUDA || options->device_index < 0)
+        return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "there is no such device");
     if (options->max_size < 0)
         return latchpipe_fail(error, LATCHPIPE_ERROR_ARGUMENT, "the size of the images is negative");
     return LATCHPIPE_OK;

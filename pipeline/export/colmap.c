@@ -164,12 +164,16 @@ static latchpipe_status save_image(void *user, const lp_source_picture *original
 }
 
 static latchpipe_status save_images(project *self, const lp_named_file *own, latchpipe_error *error) {
+    const latchpipe_refine_settings *refine = self->request->refine;
+    const latchpipe_image_options *options = &self->names.options;
     const lp_source_pictures originals = {.file = own->file,
                                           .source = own->source,
                                           .frames = own->frames,
                                           .count = own->count,
                                           .threads = self->request->threads,
-                                          .refine = self->request->refine,
+                                          .device = refine ? refine->device : options->device,
+                                          .device_index =
+                                              refine ? refine->device_index : options->device_index,
                                           .visit = save_image,
                                           .should_stop = should_stop,
                                           .user = self};

@@ -23,6 +23,7 @@ static latchpipe_status load_pictures(const latchpipe_drawing *drawing, bool fro
                                         .source = from_other ? drawing->other_source : drawing->source,
                                         .frames = frames,
                                         .count = count,
+                                        .device = LATCHPIPE_DEVICE_CPU,
                                         .visit = keep_picture,
                                         .user = pictures};
     return lp_for_each_source_picture(&request, error);

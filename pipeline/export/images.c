@@ -84,6 +84,8 @@ static latchpipe_status save_images(image_export *self, latchpipe_error *error) 
                                          .frames = self->names.frames,
                                          .count = self->names.count,
                                          .threads = request->threads,
+                                         .device = self->names.options.device,
+                                         .device_index = self->names.options.device_index,
                                          .visit = save_image,
                                          .should_stop = should_stop,
                                          .user = self};

@@ -173,10 +173,8 @@ static latchpipe_status visit_video(source_pass *self) {
     settings.inputs = &input;
     settings.input_count = 1;
     settings.threads = request->threads;
-    if (request->refine) {
-        settings.features.device = request->refine->device;
-        settings.features.device_index = request->refine->device_index;
-    }
+    settings.features.device = request->device;
+    settings.features.device_index = request->device_index;
     settings.should_stop = should_stop;
     settings.user = self;
     settings.stream = (int)av_clip64(lp_header_number(&info->header, "stream", -1), -1, INT_MAX);
@@ -192,7 +190,7 @@ static latchpipe_status visit_video(source_pass *self) {
                                     .as_extracted =
                                         info->totals.damaged_frames > 0 || info->totals.lost_frames,
                                     .colour = true,
-                                    .nvdec_may_help = request->refine != NULL,
+                                    .nvdec_may_help = true,
                                     .visit = visit_video_frame,
                                     .user = self};
     status = lp_for_each_frame(&visit, self->error);

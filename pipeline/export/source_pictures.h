@@ -4,7 +4,7 @@
 
 #include "io/picture.h"
 
-#include <latchpipe/refine.h>
+#include <latchpipe/job.h>
 
 typedef struct lp_source_picture {
     int64_t place;    /* among the frames that were asked for */
@@ -20,8 +20,9 @@ typedef struct lp_source_pictures {
     const latchpipe_frame *frames; /* records of `file`, by rising index; at least one */
     int64_t count;
     int threads;
-    const latchpipe_refine_settings *refine; /* if not NULL, its GPU may help to decode */
-    bool luma;                               /* is wanted, and not the colours */
+    latchpipe_device device; /* whose NVDEC may help to decode */
+    int device_index;
+    bool luma; /* is wanted, and not the colours */
 
     /* Runs on several threads at once, in no order. A failure ends the call. */
     latchpipe_status (*visit)(void *user, const lp_source_picture *picture, latchpipe_error *error);

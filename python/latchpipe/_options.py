@@ -110,6 +110,7 @@ class ImageOptions(TypedDict, total=False):
 
 class ExportImagesOptions(ImageOptions, total=False):
     source: AnyPath | None
+    device: str | None
     threads: int | None
 
 

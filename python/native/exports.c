@@ -42,8 +42,11 @@ LP_PY_FUNCTION(export_colmap) {
     latchpipe_status status = LATCHPIPE_OK;
     latchpipe_refine_settings refinement;
     if (!PyErr_Occurred() && lp_py_take(&options, table, COUNT(table)) &&
-        lp_py_take_refinement(&options, &refinement, &request.refine) && lp_py_took_all(&options))
+        lp_py_take_refinement(&options, &refinement, &request.refine) && lp_py_took_all(&options)) {
+        images.device = refinement.device;
+        images.device_index = refinement.device_index;
         LP_PY_UNLOCKED(status = latchpipe_export_colmap(&request, &summary, &error));
+    }
     lp_py_options_free(&options);
     free((void *)inputs.files);
     if (!lp_py_succeeded(status, &error))
@@ -113,6 +116,7 @@ LP_PY_FUNCTION(export_images) {
         {"threads", lp_py_read_int, .target = &request.threads},
         {"image_format", lp_py_read_image_format, .target = &images.format},
         {"image_size", lp_py_read_int, .target = &images.max_size},
+        {"device", lp_py_read_device, &images.device, &images.device_index},
         {"only_changed", lp_py_read_bool, .target = &request.source_optional}, /* for hloc */
     };
     latchpipe_error error;

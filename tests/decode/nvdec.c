@@ -53,7 +53,7 @@ static void either_device_takes_frames_from_nvdec(void **state) {
 }
 
 /* Neither decoder finds all such damage, and each finds some that the other does not. */
-static void a_refined_export_is_the_same_with_nvdec(void **state) {
+static void exports_are_the_same_with_nvdec(void **state) {
     (void)state;
     static const char *const encodings[] = {
         X264 " -vf scale=322:182 -colorspace bt709",
@@ -68,7 +68,9 @@ static void a_refined_export_is_the_same_with_nvdec(void **state) {
                "latchpipe export walk.bin --format colmap --matches walk.matches --refine --image-format png "
                "--device $device -o $device || exit; done && diff -r cpu/images cuda/images >&2");
         assert_same_files("cpu/database.db", "cuda/database.db");
-        run_ok("rm -r cpu cuda"); /* the other tests work in this folder too */
+        run_ok("latchpipe export walk.bin --format images --image-format png --device cuda -o alone && "
+               "for picture in cpu/images/*.png; do cmp $picture alone/${picture##*/} >&2 || exit; done");
+        run_ok("rm -r cpu cuda alone"); /* the other tests work in this folder too */
     }
 }
 
@@ -178,7 +180,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(nvdec_gives_the_luma_of_software),
         cmocka_unit_test(either_device_takes_frames_from_nvdec),
-        cmocka_unit_test(a_refined_export_is_the_same_with_nvdec),
+        cmocka_unit_test(exports_are_the_same_with_nvdec),
         cmocka_unit_test(damage_inside_a_slice_is_reported),
         cmocka_unit_test(a_job_that_changes_device_gives_the_same_file),
         cmocka_unit_test(sessions_that_a_batch_keeps_give_the_same_files),
