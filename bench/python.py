@@ -29,7 +29,6 @@ import latchpipe
 
 WIDTH, HEIGHT, FRAMES = 640, 480, 12
 ROUNDS, CUDA_LAPS = 15, 20
-KEYPOINT_BYTES = 88  # with its descriptor
 LONG_FILE, READS = 100_000, 1000
 
 
@@ -70,23 +69,23 @@ def time_calls(
     found = from_c()
     assert found == sum(len(extractor.extract(image).keypoints) for image in images)
     stack = import_module(type(frames[0]).__module__).stack(images)
-    c, copied, lent, python, mapped, stacked, kept_there, filled = microseconds(
+    stacker = latchpipe.Extractor(device=device)  # one that has lent its arrays would set itself up again
+    c, copied, lent, python, mapped, stacked, kept_there = microseconds(
         len(images),
         from_c,
         lambda: from_c(kept),
         lambda: from_python(False),
         lambda: from_python(True),
         lambda: drain(extractor.map(images)),
-        lambda: extractor.extract_stack(stack),
-        lambda: extractor.extract_stack(stack, keep_on_device=True),
-        lambda: np.ones((len(images), extractor.max_keypoints, KEYPOINT_BYTES), np.uint8),
+        lambda: stacker.extract_stack(stack),
+        lambda: stacker.extract_stack(stack, keep_on_device=True),
         gpu=device == "cuda",
     )
     print(
         f"{name:8} {found / len(images):5.0f} keypoints: C {c:.1f} us, or {copied:.1f} keeping the result;",
         f"Python {lent:.1f} ({lent / c - 1:+.1%}), or",
         f"{python:.1f} ({python / c - 1:+.1%}, {python / copied - 1:+.1%}); map {mapped:.1f};",
-        f"a stack {stacked:.1f}, or {kept_there:.1f} on the device; filling as large an array {filled:.1f}",
+        f"a stack {stacked:.1f}, or {kept_there:.1f} on the device",
     )
 
 
