@@ -22,10 +22,6 @@ int lp_count_gpus(void) {
     return 0;
 }
 
-void lp_open_gpu(int device_index) {
-    (void)device_index;
-}
-
 latchpipe_status lp_gpu_matcher_open(const latchpipe_match_settings *settings, lp_match_rules rules, int bits,
                                      lp_gpu_matcher **matcher, latchpipe_error *error) {
     (void)settings, (void)rules, (void)bits;

@@ -2,7 +2,6 @@
 
 #include "common/threads.h"
 #include "io/lists/image_folder.h"
-#include "kernels/runtime/gpus.h"
 
 /* Listing takes 30 ms for this many. They repay a GPU on any number of cores, even if only every third is
  * wanted. */
@@ -18,9 +17,20 @@ static bool has_many_images(const latchpipe_job_settings *settings) {
     return count >= MANY_IMAGES;
 }
 
+/* The GPU's context and the kernels that one frame loads outlast the extractor. */
 static void *open_gpu(void *argument) {
+    enum { SIDE = 96 };
+    static const uint8_t BLACK[SIDE * SIDE];
     const lp_gpu_head_start *self = argument;
-    lp_open_gpu(self->device_index);
+    latchpipe_settings settings;
+    latchpipe_default_settings(&settings);
+    settings.device = LATCHPIPE_DEVICE_CUDA;
+    settings.device_index = self->device_index;
+    latchpipe_extractor *extractor = NULL;
+    if (latchpipe_extractor_open(&settings, &extractor, NULL) == LATCHPIPE_OK)
+        latchpipe_extractor_extract(extractor, &(latchpipe_image){BLACK, SIDE, SIDE, .stride = SIDE},
+                                    &(latchpipe_features){0}, NULL);
+    latchpipe_extractor_close(extractor);
     return NULL;
 }
 
