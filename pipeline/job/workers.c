@@ -16,7 +16,7 @@
 /* What a core decodes and extracts in about half a second, and in two seconds. */
 static const double SHORT_JOB_PIXELS = 60e6, LONG_JOB_PIXELS = 240e6;
 
-enum { CORES_PER_EXTRACTOR = 8, BATCH_EXTRACTORS = 2 };
+enum { CORES_PER_EXTRACTOR = 8, BATCH_EXTRACTORS = 2, CORES_PER_SPARE = 5 };
 
 struct lp_workers {
     latchpipe_job_settings settings;
@@ -103,12 +103,12 @@ static void *open_gpu(void *argument) {
     return NULL;
 }
 
-/* With small stills, feeding the GPU and writing the file keep one core in eight busy. Were those threads to
- * take turns with decoders, all the decoders would often be waiting for them. */
+/* With small stills, feeding the GPU and writing the file keep nearly one core in five busy. Were those
+ * threads to take turns with decoders, all the decoders would often be waiting for them. */
 static int count_cpu_decoders(const lp_workers *workers, const lp_input *only) {
     int cores = workers->cores.count;
     if (only && only->source->many_small_files && workers->wants_cuda)
-        return cores - cores / CORES_PER_EXTRACTOR;
+        return cores - cores / CORES_PER_SPARE;
     return only ? lp_useful_decoders(only->source) : cores;
 }
 
