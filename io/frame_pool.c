@@ -40,7 +40,7 @@ static AVBufferRef *allocate_paged(buffer_size size) {
 /* Only a page-locked buffer has an opaque pointer. Its frame gets the same one, which tells lp_luma_of. */
 static AVBufferRef *allocate_buffer(void *opaque, buffer_size size) {
     const lp_pinner *pinner = opaque;
-    uint8_t *bytes = pinner && size >= MIN_PINNED_BYTES ? pinner->allocate(pinner->device_index, size) : NULL;
+    uint8_t *bytes = pinner ? pinner->allocate(pinner->device_index, size) : NULL;
     AVBufferRef *buffer =
         bytes ? av_buffer_create(bytes, size, free_pinned, opaque, 0) : allocate_paged(size);
     if (bytes && !buffer)
@@ -50,21 +50,24 @@ static AVBufferRef *allocate_buffer(void *opaque, buffer_size size) {
 
 void lp_frame_pool_pin(lp_frame_pool *pool, const lp_pinner *pinner) {
     if (pinner != pool->pinner)
-        av_buffer_pool_uninit(&pool->buffers);
+        av_buffer_pool_uninit(&pool->large.pool);
     pool->pinner = pinner;
 }
 
 AVFrame *lp_frame_pool_get(lp_frame_pool *pool, enum AVPixelFormat format, int width, int height) {
     int stride = FFALIGN(av_image_get_linesize(format, width, 0), ROW_ALIGNMENT);
     size_t size = (size_t)stride * height + ROW_ALIGNMENT;
-    if (!pool->buffers || pool->size < size) {
-        av_buffer_pool_uninit(&pool->buffers);
-        pool->buffers = av_buffer_pool_init2(size, (void *)pool->pinner, allocate_buffer, NULL);
-        pool->size = size;
+    bool small = size < MIN_PINNED_BYTES;
+    struct lp_frame_buffers *buffers = small ? &pool->small : &pool->large;
+    if (!buffers->pool || buffers->size < size) {
+        av_buffer_pool_uninit(&buffers->pool);
+        buffers->pool =
+            av_buffer_pool_init2(size, small ? NULL : (void *)pool->pinner, allocate_buffer, NULL);
+        buffers->size = size;
     }
-    AVFrame *frame = pool->buffers ? av_frame_alloc() : NULL;
+    AVFrame *frame = buffers->pool ? av_frame_alloc() : NULL;
     if (frame)
-        frame->buf[0] = av_buffer_pool_get(pool->buffers);
+        frame->buf[0] = av_buffer_pool_get(buffers->pool);
     if (!frame || !frame->buf[0]) {
         av_frame_free(&frame);
         return NULL;
@@ -79,5 +82,6 @@ AVFrame *lp_frame_pool_get(lp_frame_pool *pool, enum AVPixelFormat format, int w
 }
 
 void lp_frame_pool_free(lp_frame_pool *pool) {
-    av_buffer_pool_uninit(&pool->buffers);
+    av_buffer_pool_uninit(&pool->small.pool);
+    av_buffer_pool_uninit(&pool->large.pool);
 }

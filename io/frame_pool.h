@@ -14,8 +14,12 @@ typedef struct lp_pinner {
 
 /* Start it at zero. */
 typedef struct lp_frame_pool {
-    AVBufferPool *buffers;
-    size_t size;
+    /* Each kind's buffers fit its largest frame so far. Thumbnails are kept apart, since thousands of them
+     * may be in use after one photograph. */
+    struct lp_frame_buffers {
+        AVBufferPool *pool;
+        size_t size;
+    } small, large;
     const lp_pinner *pinner;
 } lp_frame_pool;
 

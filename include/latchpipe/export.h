@@ -68,8 +68,9 @@ typedef struct latchpipe_image_options {
     const char *mask_path;            /* as in a job */
     const char *const *masks_folders; /* NULL, or for each feature file a job's `masks_folder`, or NULL */
 
-    /* For either export: the GPU whose NVDEC may help to decode a video. An automatic choice takes one only
-     * for a job that repays its start. An export that refines uses the refinement's. */
+    /* For either export: the GPU whose NVDEC may help to decode a video; where it cannot, the cores do it
+     * all. An automatic choice takes one only for a job that repays its start. An export that refines uses
+     * the refinement's. */
     latchpipe_device device;
     int device_index;
     uint64_t reserved[3];

@@ -40,9 +40,9 @@ LP_PER_TRACK void lp_sample_share(const lp_pyramid_reader *reader, int level, in
                                        y + start / LP_FLOW_SIDE * LP_SUBPIXELS));
 }
 
-/* From Hopper on, a kernel can be launched while the last one ends. It calls this before it touches memory.
- */
-static __device__ __forceinline__ void await_last_kernel(void) {
+/* From Hopper on, a kernel can be launched while the previous one ends (programmatic dependent launch). It
+ * calls this before it touches memory. */
+static __device__ __forceinline__ void await_previous_kernel(void) {
 #if __CUDA_ARCH__ >= 900
     cudaGridDependencySynchronize();
 #endif
@@ -86,13 +86,13 @@ static __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
 }
 
 static __global__ void __launch_bounds__(TEAM_THREADS) motion_kernel(const __grid_constant__ step_inputs in) {
-    await_last_kernel();
+    await_previous_kernel();
     lp_gather_motions(&in.state, &in.frame);
 }
 
 static __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
     second_try_kernel(const __grid_constant__ step_inputs in) {
-    await_last_kernel();
+    await_previous_kernel();
     const lp_track_state *state = &in.state;
     int row = blockIdx.x * WARPS + lp_warp_in_block();
     if (row >= state->totals->rows)
@@ -112,7 +112,7 @@ static __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
 
 /* The first threads take the cells, and the others the rows. */
 static __global__ void offer_kernel(const __grid_constant__ step_inputs in) {
-    await_last_kernel();
+    await_previous_kernel();
     int index = blockIdx.x * THREADS + threadIdx.x, cells = in.state.columns * in.state.rows;
     if (index < cells)
         lp_make_offer(&in.state, &in.frame, index);
@@ -121,14 +121,14 @@ static __global__ void offer_kernel(const __grid_constant__ step_inputs in) {
 }
 
 static __global__ void grade_kernel(const __grid_constant__ step_inputs in) {
-    await_last_kernel();
+    await_previous_kernel();
     int cell = blockIdx.x * THREADS + threadIdx.x;
     if (cell < in.state.columns * in.state.rows)
         lp_grade_offer(&in.state, cell);
 }
 
 static __global__ void __launch_bounds__(TEAM_THREADS) plan_kernel(const __grid_constant__ step_inputs in) {
-    await_last_kernel();
+    await_previous_kernel();
     lp_plan_table(&in.state);
     if (lp_is_leader())
         *in.counts[0] = *in.counts[1] = in.state.totals->live;
@@ -155,7 +155,7 @@ LP_PER_TRACK void cut_flow_patches(const step_inputs &in, int row, const lp_warp
 }
 
 static __global__ void fill_kernel(const __grid_constant__ step_inputs in) {
-    await_last_kernel();
+    await_previous_kernel();
     const lp_track_state *state = &in.state;
     int row = blockIdx.x * WARPS + lp_warp_in_block(), lane = threadIdx.x % LP_WARP;
     if (row >= state->totals->rows)

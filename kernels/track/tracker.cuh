@@ -10,7 +10,7 @@ typedef struct lp_gpu_tracker {
     lp_track_state state;
     lp_buffer memory, totals;
     cudaEvent_t tracked; /* the table is that of the last frame that was sent */
-    bool launches_early; /* its kernels wait for the last one themselves */
+    bool launches_early; /* its kernels wait for the previous one themselves */
 } lp_gpu_tracker;
 
 /* Queues a frame's steps behind its pyramid on `stream`, and behind the last frame's steps on whichever

@@ -29,6 +29,7 @@ typedef struct lp_pending_picture {
     latchpipe_image image;          /* its luma, unless the decoders keep colour */
     latchpipe_extractor *extractor; /* once one has it */
     lp_result *result;              /* filled but for the features */
+    size_t bytes;                   /* of its buffers, as it left the decoder */
 } lp_pending_picture;
 
 /* Whether NVDEC should decode it. A pipe is left to the CPU, which can decode a packet as soon as it comes.

@@ -14,24 +14,13 @@ struct lp_early_pictures {
 
     pthread_mutex_t lock; /* for the rest */
     bool released;
-    size_t bytes;
     lp_picture_ring kept;
     lp_pending_picture room[MAX_PICTURES];
 };
 
-static size_t bytes_of(const lp_pending_picture *picture) {
-    const AVFrame *frames[] = {picture->decoded.frame, picture->decoded.colours};
-    size_t bytes = 0;
-    for (size_t i = 0; i < FF_ARRAY_ELEMS(frames); i++)
-        for (int plane = 0; frames[i] && plane < AV_NUM_DATA_POINTERS && frames[i]->buf[plane]; plane++)
-            bytes += frames[i]->buf[plane]->size;
-    return bytes;
-}
-
 /* The lock is held, except while the picture is accepted, which may wait. */
 static void pass_on_oldest(lp_early_pictures *early) {
     lp_pending_picture oldest = lp_ring_pop(&early->kept);
-    early->bytes -= bytes_of(&oldest);
     pthread_mutex_unlock(&early->lock);
     early->accept(early->user, &oldest);
     pthread_mutex_lock(&early->lock);
@@ -39,16 +28,13 @@ static void pass_on_oldest(lp_early_pictures *early) {
 
 static void keep(void *user, lp_pending_picture *picture) {
     lp_early_pictures *early = user;
-    size_t bytes = bytes_of(picture);
     pthread_mutex_lock(&early->lock);
     while (!early->released && early->kept.count > 0 &&
-           (early->kept.count == MAX_PICTURES || early->bytes + bytes > early->budget))
+           (early->kept.count == MAX_PICTURES || early->kept.bytes + picture->bytes > early->budget))
         pass_on_oldest(early);
     bool kept = !early->released;
-    if (kept) {
+    if (kept)
         lp_ring_push(&early->kept, picture);
-        early->bytes += bytes;
-    }
     pthread_mutex_unlock(&early->lock);
     if (!kept)
         early->accept(early->user, picture);

@@ -8,10 +8,10 @@ enum { MAX_WAITING = 16 };
 /* The cores decode small stills faster than a GPU can take them one by one, or threads can wake for each. So
  * many more of those are in flight, and enough wait to bridge the milliseconds for which the GPU's threads
  * can be without a core. */
-enum { SMALL_PIXELS = 150000, MAX_SMALL_WAITING = 2048, MAX_SMALL_WAITING_PIXELS = 40000000 };
+enum { SMALL_PIXELS = 150000, MAX_STILLS = 2048, MAX_STILL_BYTES = 32 << 20 };
 
 /* There is room for the pictures that a failed GPU gives back. */
-enum { CAPACITY = MAX_SMALL_WAITING + LP_MAX_GPU_EXTRACTORS * LATCHPIPE_MAX_IN_FLIGHT };
+enum { CAPACITY = MAX_STILLS + LP_MAX_GPU_EXTRACTORS * LATCHPIPE_MAX_IN_FLIGHT };
 
 /* A core takes up to 4 ms for such a picture, which the results after it can wait for. */
 enum { MAX_SHARED_PIXELS = 500000 };
@@ -34,7 +34,7 @@ struct lp_extractor_pool {
     pthread_cond_t has_picture[2], has_room;
     lp_picture_ring waiting;
     lp_size newest_size;
-    int alike;   /* how many of the newest pictures are stills of that size, up to CAPACITY */
+    int alike;   /* how many of the newest pictures are small stills of that size, up to CAPACITY */
     int blocked; /* decoders that wait for room */
     int active;  /* CPU or GPU: the kind of worker that takes pictures */
     bool stopping;
@@ -51,13 +51,18 @@ static bool is_small_still(const lp_pending_picture *picture) {
            (int64_t)picture->image.width * picture->image.height <= SMALL_PIXELS;
 }
 
-static int waiting_limit(const lp_extractor_pool *pool, const lp_pending_picture *picture) {
+static bool has_room_for(const lp_extractor_pool *pool, const lp_pending_picture *picture) {
+    const lp_picture_ring *waiting = &pool->waiting;
     if (pool->active == CPU)
-        return FFMIN(pool->context->cores->count, MAX_WAITING);
-    if (!is_small_still(picture))
-        return MAX_WAITING;
-    return FFMIN(MAX_SMALL_WAITING,
-                 MAX_SMALL_WAITING_PIXELS / (picture->image.width * picture->image.height));
+        return waiting->count < FFMIN(pool->context->cores->count, MAX_WAITING);
+    return waiting->count < MAX_WAITING || (!lp_is_video(picture->input->source) &&
+                                            waiting->count < MAX_STILLS && waiting->bytes < MAX_STILL_BYTES);
+}
+
+/* Decoders of stills are woken once they can go on for a while. */
+static bool runs_low(const lp_picture_ring *waiting) {
+    return waiting->count < MAX_WAITING ||
+           (waiting->count < MAX_STILLS / 2 && waiting->bytes < MAX_STILL_BYTES / 2);
 }
 
 /* A GPU falls behind where sizes keep changing. Decoders then wait, so their cores take small pictures.
@@ -75,7 +80,7 @@ static bool is_turn_of(lp_extractor_pool *pool, int kind) {
 static void note_size(lp_extractor_pool *pool, const lp_pending_picture *picture) {
     const lp_size size = {picture->image.width, picture->image.height};
     bool same = size.width == pool->newest_size.width && size.height == pool->newest_size.height;
-    pool->alike = same && is_small_still(picture) ? FFMIN(pool->alike + 1, CAPACITY) : 0;
+    pool->alike = is_small_still(picture) ? FFMIN((same ? pool->alike : 0) + 1, CAPACITY) : 0;
     pool->newest_size = size;
 }
 
@@ -84,7 +89,7 @@ static void accept_picture(void *user, lp_pending_picture *picture) {
     size_t keypoint_bytes = sizeof(latchpipe_keypoint) + (size_t)pool->settings.bits / 8 + LP_CHANNELS;
     lp_hold_pixels(&pool->holder, picture, pool->settings.max_keypoints * keypoint_bytes);
     pthread_mutex_lock(&pool->lock);
-    while (!pool->stopping && pool->waiting.count >= waiting_limit(pool, picture)) {
+    while (!pool->stopping && !has_room_for(pool, picture)) {
         pool->blocked++;
         if (pool->active == GPU && is_turn_of(pool, CPU))
             pthread_cond_signal(&pool->has_picture[CPU]);
@@ -113,9 +118,7 @@ static void take_pictures(pool_thread *self) {
             break;
         lp_ring_move_oldest(&pool->waiting, &self->worker.taken);
     }
-    /* Decoders of small stills are woken once they can go on for a while. */
-    int low = pool->waiting.count > 0 ? waiting_limit(pool, lp_ring_front(&pool->waiting)) / 2 : 0;
-    for (int i = 0; i < self->worker.taken.count && pool->waiting.count < FFMAX(low, MAX_WAITING); i++)
+    for (int i = 0; i < self->worker.taken.count && runs_low(&pool->waiting); i++)
         pthread_cond_signal(&pool->has_room);
     pthread_mutex_unlock(&pool->lock);
 }

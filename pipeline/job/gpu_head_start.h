@@ -12,8 +12,8 @@ typedef struct lp_gpu_head_start {
     int device_index;
 } lp_gpu_head_start;
 
-/* Does nothing unless the job has so many images that it is sure to want a GPU. Faults are left for the
- * listing and the workers to find. */
+/* Does nothing unless the job has so many images that it will want a GPU, if it does them all. Faults are
+ * left for the listing and the workers to find. */
 void lp_gpu_head_start_begin(lp_gpu_head_start *self, const latchpipe_job_settings *settings);
 
 /* Waits for the thread, if there is one. */

@@ -7,10 +7,12 @@
 typedef struct lp_picture_ring {
     lp_pending_picture *pictures; /* the owner's array */
     int capacity, first, count;
+    size_t bytes; /* of those pictures */
 } lp_picture_ring;
 
 static inline void lp_ring_push(lp_picture_ring *ring, const lp_pending_picture *picture) {
     ring->pictures[(ring->first + ring->count++) % ring->capacity] = *picture;
+    ring->bytes += picture->bytes;
 }
 
 static inline lp_pending_picture *lp_ring_front(lp_picture_ring *ring) {
@@ -21,6 +23,7 @@ static inline lp_pending_picture lp_ring_pop(lp_picture_ring *ring) {
     lp_pending_picture picture = *lp_ring_front(ring);
     ring->first = (ring->first + 1) % ring->capacity;
     ring->count--;
+    ring->bytes -= picture.bytes;
     return picture;
 }
 

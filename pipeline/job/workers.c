@@ -104,7 +104,8 @@ static void *open_gpu(void *argument) {
 }
 
 /* With small stills, feeding the GPU and writing the file keep nearly one core in five busy. Were those
- * threads to take turns with decoders, all the decoders would often be waiting for them. */
+ * threads to take turns with decoders, all the decoders would often be waiting for them. If no GPU opens, the
+ * extractors take those cores. */
 static int count_cpu_decoders(const lp_workers *workers, const lp_input *only) {
     int cores = workers->cores.count;
     if (only && only->source->many_small_files && workers->wants_cuda)

@@ -171,7 +171,8 @@ static latchpipe_loop verify(const latchpipe_places *places, const lp_place *que
 }
 
 /* A loop needs a return. If even the least alike frame since the candidate matches, the camera has kept the
- * place in view, as on a slow walk or a straight road. A scrolling caption does not count. */
+ * place in view, as on a slow walk or a straight road. A scrolling caption does not count. The
+ * ranking's keypoints are enough to tell. */
 static bool stayed_in_view(const latchpipe_places *places, const lp_place *query, lp_candidate candidate,
                            int number) {
     if (candidate.least_alike_since == LP_NO_POSITION)
