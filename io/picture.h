@@ -29,6 +29,16 @@ typedef struct lp_picture {
     struct lp_metadata *metadata; /* a still's, if its reader was asked for it; otherwise NULL */
 } lp_picture;
 
+/* The size of its buffers in host memory. */
+static inline size_t lp_picture_bytes(const lp_picture *picture) {
+    const AVFrame *frames[] = {picture->frame, picture->colours, picture->mask};
+    size_t bytes = 0;
+    for (size_t i = 0; i < FF_ARRAY_ELEMS(frames); i++)
+        for (int plane = 0; frames[i] && plane < AV_NUM_DATA_POINTERS && frames[i]->buf[plane]; plane++)
+            bytes += frames[i]->buf[plane]->size;
+    return bytes;
+}
+
 static inline void lp_picture_free(lp_picture *picture) {
     av_frame_free(&picture->frame);
     av_frame_free(&picture->alpha);

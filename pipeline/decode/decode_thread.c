@@ -11,15 +11,6 @@ static void complete_record(latchpipe_frame *record, const lp_picture *picture, 
     record->focal_length = picture->focal_length;
 }
 
-static size_t bytes_of(const lp_picture *picture) {
-    const AVFrame *frames[] = {picture->frame, picture->colours, picture->mask};
-    size_t bytes = 0;
-    for (size_t i = 0; i < FF_ARRAY_ELEMS(frames); i++)
-        for (int plane = 0; frames[i] && plane < AV_NUM_DATA_POINTERS && frames[i]->buf[plane]; plane++)
-            bytes += frames[i]->buf[plane]->size;
-    return bytes;
-}
-
 /* Reserves the frame's place in the order, and hands it to the next stage. Either may wait. */
 static latchpipe_status hand_over(lp_decoder *decoder, lp_pending_picture *pending,
                                   const latchpipe_frame *record, bool wanted) {
@@ -32,7 +23,7 @@ static latchpipe_status hand_over(lp_decoder *decoder, lp_pending_picture *pendi
     }
     atomic_store(decoder->on_nvdec ? &decoder->used_nvdec : &decoder->used_cpu, true);
     pending->result->frame = *record;
-    pending->bytes = bytes_of(&pending->decoded);
+    pending->bytes = lp_picture_bytes(&pending->decoded);
     if (pending->decoded.frame)
         decoder->context->accept(decoder->context->user, pending);
     else

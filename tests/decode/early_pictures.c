@@ -16,6 +16,7 @@ static int count_kept(int count, int bytes) {
     lp_decode_context context = {.cores = &(lp_cores){.count = 1}, .accept = count_picture, .user = &passed};
     lp_early_pictures *early = lp_early_pictures_open(&context);
     lp_pending_picture picture = {.decoded.frame = &(AVFrame){.buf = {&(AVBufferRef){.size = bytes}}}};
+    picture.bytes = lp_picture_bytes(&picture.decoded);
     for (passed = 0; picture.image.width < count; picture.image.width++)
         context.accept(context.user, &picture);
     int kept = count - passed;
