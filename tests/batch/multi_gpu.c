@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <libavutil/avstring.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -134,22 +135,25 @@ static const char *run_tasks(latchpipe_batch *batch, int first, int count, latch
     return error.message;
 }
 
-static int count_descriptors(void) {
+/* Pipes do not count. A batch makes none, and ThreadSanitizer keeps two to its symbolizer from the moment
+ * that it first has a suppression to look up. */
+static int count_open_files(void) {
     DIR *folder = opendir("/proc/self/fd");
     int count = 0;
-    while (folder && readdir(folder))
-        count++;
+    struct stat file;
+    for (const struct dirent *each = NULL; folder && (each = readdir(folder));)
+        count += fstatat(dirfd(folder), each->d_name, &file, 0) == 0 && !S_ISFIFO(file.st_mode);
     assert_true(folder && closedir(folder) == 0);
     return count;
 }
 
 static void every_gpu_works_and_is_opened_once(void **state) {
     (void)state;
-    int descriptors = count_descriptors();
+    int open_files = count_open_files();
     latchpipe_batch *batch = open_batch(LATCHPIPE_DEVICE_CUDA, NONE);
     for (int first = 0; first < TASKS; first += TASKS / 2)
         run_tasks(batch, first, TASKS / 2, LATCHPIPE_OK);
-    assert_int_equal(count_descriptors(), descriptors);
+    assert_int_equal(count_open_files(), open_files);
     latchpipe_batch_summary summary;
     latchpipe_batch_get_summary(batch, &summary);
     latchpipe_batch_close(batch);
